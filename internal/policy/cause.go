@@ -1,0 +1,81 @@
+package policy
+
+import (
+	"strings"
+	"time"
+)
+
+// Cause is how a pod came to end. It sets how long the pod stays, and never makes it a candidate.
+type Cause string
+
+// The causes.
+const (
+	Shutdown Cause = "shutdown"
+	Unmarked Cause = "unmarked"
+	Rejected Cause = "rejected"
+	Evicted  Cause = "evicted"
+	Other    Cause = "other"
+)
+
+// Causes lists every cause.
+func Causes() []Cause { return []Cause{Shutdown, Unmarked, Rejected, Evicted, Other} }
+
+// causeOf reads the status reason before the DisruptionTarget condition, which can outlive a reboot.
+func causeOf(pod *Pod, node *Node, finishedAt time.Time) Cause {
+	switch reason := pod.StatusReason; {
+	case reason == "Terminated" || reason == "NodeShutdown" || reason == "Shutdown":
+		return Shutdown
+	case strings.HasPrefix(pod.StatusMessage, "Pod was rejected") || isRejection(reason):
+		return Rejected
+	case reason == "Evicted" || reason == "Preempting":
+		return Evicted
+	case pod.disruption != "":
+		return pod.disruption
+	case node != nil && node.Ready && !finishedAt.IsZero() && !finishedAt.After(node.ReadySince):
+		return Unmarked
+	}
+	return Other
+}
+
+// isRejection knows the kubelet's admission failures, for kubelets that word the message otherwise.
+func isRejection(reason string) bool {
+	switch reason {
+	case "UnexpectedAdmissionError", "NodeAffinity", "NodeName", "NodePorts", "TaintToleration",
+		"TopologyAffinityError", "SMTAlignmentError", "InvalidNodeInfo", "SysctlForbidden", "AppArmor",
+		"PodOSNotSupported", "PodOSSelectorNodeLabelDoesNotMatch":
+		return true
+	}
+	return strings.HasPrefix(reason, "OutOf")
+}
+
+// disruptionCause reads the message because shutdown and eviction share the condition's reason.
+func disruptionCause(message string) Cause {
+	message = strings.ToLower(message)
+	if strings.Contains(message, "node shutdown") || strings.Contains(message, "node is shutting down") {
+		return Shutdown
+	}
+	return Evicted
+}
+
+// finishedAt is the latest credible sign of the pod's end.
+func (p *Pod) finishedAt(now time.Time) time.Time {
+	latest := func(times ...int64) (last time.Time) {
+		for _, seconds := range times {
+			if t := time.Unix(seconds, 0).UTC(); Credible(t, now) {
+				last = later(last, t)
+			}
+		}
+		return last
+	}
+	ended := latest(p.ends...)
+	if ended.IsZero() {
+		ended = latest(p.statusWrites...)
+	}
+	return later(ended, latest(p.created))
+}
+
+// Credible is false for a time that a wrong clock wrote. A board with no hardware clock boots in
+// 1970 and counts up from there.
+func Credible(t, now time.Time) bool {
+	return t.UTC().Year() > 1970 && !t.After(now.Add(24*time.Hour))
+}

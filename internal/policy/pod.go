@@ -1,0 +1,141 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// KeepAnnotation opts a pod out with any value but "false".
+const KeepAnnotation = "nodesweep/keep"
+
+// maxMessage bounds what one pod's status message can cost in memory and in the log.
+const maxMessage = 1024
+
+// Pod is what the rule and the record need of a pod. An agent holds thousands, so it stays small.
+type Pod struct {
+	Namespace, Name, UID, ResourceVersion string
+
+	Node, Phase                 string
+	StatusReason, StatusMessage string
+	Owner                       Owner // zero without a controller
+	OwnerName                   string
+	Containers                  []Container
+	Deleting, Mirror, OptedOut  bool
+
+	labels     flatLabels
+	disruption Cause // what a true DisruptionTarget condition says
+	// Unix seconds. All are kept, since which are credible depends on when the rule is asked.
+	created            int64
+	ends, statusWrites []int64
+}
+
+// Container is how one container ended.
+type Container struct {
+	Name, Reason       string
+	ExitCode, Restarts int32
+	Exited             bool // false where the kubelet never reported an end, so ExitCode means nothing
+}
+
+// Terminated is true only of the two phases that a pod never leaves.
+func (p *Pod) Terminated() bool {
+	return p.Phase == string(corev1.PodSucceeded) || p.Phase == string(corev1.PodFailed)
+}
+
+// NewPod shrinks a pod.
+func NewPod(in *corev1.Pod) *Pod {
+	_, mirror := in.Annotations[corev1.MirrorPodAnnotationKey]
+	keep, annotated := in.Annotations[KeepAnnotation]
+	p := &Pod{
+		Namespace: shared(in.Namespace), Name: in.Name, UID: string(in.UID), ResourceVersion: in.ResourceVersion,
+		Node: shared(in.Spec.NodeName), Phase: shared(string(in.Status.Phase)),
+		Deleting: in.DeletionTimestamp != nil, Mirror: mirror, OptedOut: annotated && keep != "false",
+	}
+	p.readOwners(in.OwnerReferences)
+	if !p.Terminated() {
+		return p
+	}
+
+	p.labels = flatLabels(shared(labels.Set(in.Labels).String()))
+	p.created = in.CreationTimestamp.Unix()
+	p.readStatus(&in.Status)
+	for _, write := range in.ManagedFields {
+		if write.Subresource == "status" && write.Time != nil {
+			p.statusWrites = append(p.statusWrites, write.Time.Unix())
+		}
+	}
+	return p
+}
+
+func (p *Pod) readOwners(refs []metav1.OwnerReference) {
+	for _, ref := range refs {
+		group, _, hasGroup := strings.Cut(ref.APIVersion, "/")
+		if !hasGroup {
+			group = ""
+		}
+		if group == "" && ref.Kind == "Node" {
+			p.Mirror = true
+		}
+		// The server allows one controller. Should a file show more, a Job among them protects the pod.
+		if ref.Controller != nil && *ref.Controller && p.Owner != Job() {
+			p.Owner, p.OwnerName = NewOwner(shared(group), shared(ref.Kind)), shared(ref.Name)
+		}
+	}
+}
+
+func (p *Pod) readStatus(status *corev1.PodStatus) {
+	message := status.Message
+	if len(message) > maxMessage {
+		message = strings.ToValidUTF8(message[:maxMessage], "") + "…"
+	}
+	p.StatusReason, p.StatusMessage = shared(status.Reason), shared(message)
+
+	for _, c := range status.Conditions {
+		switch {
+		case c.Type == corev1.PodReady && c.Status == corev1.ConditionFalse:
+			p.ends = append(p.ends, c.LastTransitionTime.Unix())
+		case c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue:
+			p.ends = append(p.ends, c.LastTransitionTime.Unix())
+			p.disruption = disruptionCause(c.Message)
+		}
+	}
+	for _, s := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses) {
+		c := Container{Name: shared(s.Name), Restarts: s.RestartCount}
+		if end := s.State.Terminated; end != nil {
+			c.Exited, c.ExitCode, c.Reason = true, end.ExitCode, shared(end.Reason)
+			p.ends = append(p.ends, end.FinishedAt.Unix())
+		} else if s.State.Waiting != nil {
+			c.Reason = shared(s.State.Waiting.Reason)
+		}
+		p.Containers = append(p.Containers, c)
+	}
+}
+
+// shared lets the pods of one flood hold one copy of the strings that they have in common.
+func shared(s string) string { return unique.Make(s).Value() }
+
+// flatLabels is "key=value,key=value": a map a pod would outweigh all the rest.
+type flatLabels string
+
+func (l flatLabels) Lookup(key string) (string, bool) {
+	for pair := range strings.SplitSeq(string(l), ",") {
+		if k, value, ok := strings.Cut(pair, "="); ok && k == key {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+func (l flatLabels) Has(key string) bool {
+	_, ok := l.Lookup(key)
+	return ok
+}
+
+func (l flatLabels) Get(key string) string {
+	value, _ := l.Lookup(key)
+	return value
+}

@@ -1,0 +1,89 @@
+package policy
+
+import (
+	"math"
+	"path"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Never is the minimum age of a cause whose pods are always kept.
+const Never = time.Duration(math.MaxInt64)
+
+// Policy is the part of the rule that an operator can change. The zero value deletes nothing.
+type Policy struct {
+	Owners     []Owner
+	MinAge     map[Cause]time.Duration
+	SettleTime time.Duration
+	Namespaces Namespaces
+	Selector   labels.Selector // nil selects every pod
+}
+
+// Default is the policy that applies with no configuration.
+func Default() Policy {
+	return Policy{
+		Owners: []Owner{{"apps", "ReplicaSet"}, {"apps", "StatefulSet"}, {"apps", "DaemonSet"}},
+		MinAge: map[Cause]time.Duration{
+			Shutdown: 0, Unmarked: 0, Rejected: time.Minute, Evicted: time.Hour, Other: time.Hour,
+		},
+		SettleTime: 30 * time.Second,
+	}
+}
+
+// WithMinAge gives every cause the same age, except those that are never swept.
+func (p Policy) WithMinAge(age time.Duration) Policy {
+	ages := map[Cause]time.Duration{}
+	for _, cause := range Causes() {
+		if ages[cause] = p.minAge(cause); ages[cause] != Never {
+			ages[cause] = age
+		}
+	}
+	p.MinAge = ages
+	return p
+}
+
+func (p Policy) minAge(cause Cause) time.Duration {
+	if age, ok := p.MinAge[cause]; ok {
+		return age
+	}
+	return Never
+}
+
+func (p Policy) selects(pod *Pod) bool {
+	return p.Selector == nil || p.Selector.Matches(pod.labels)
+}
+
+// Owner is the group and kind of a controller. Other groups reuse the built-in kinds' names.
+type Owner struct{ Group, Kind string }
+
+// NewOwner counts the old extensions group as apps.
+func NewOwner(group, kind string) Owner {
+	if group == "extensions" {
+		group = "apps"
+	}
+	return Owner{group, kind}
+}
+
+// Job is the owner whose pods are history.
+func Job() Owner { return Owner{"batch", "Job"} }
+
+func (o Owner) String() string {
+	if o.Group == "" {
+		return o.Kind
+	}
+	return o.Kind + "." + o.Group
+}
+
+// Namespaces limits the rule by globs. An empty Include means all, and Exclude wins.
+type Namespaces struct{ Include, Exclude []string }
+
+func (n Namespaces) allow(namespace string) bool {
+	matches := func(glob string) bool {
+		ok, _ := path.Match(glob, namespace) // Malformed globs are refused when the file is read.
+		return ok
+	}
+	return !slices.ContainsFunc(n.Exclude, matches) &&
+		(len(n.Include) == 0 || slices.ContainsFunc(n.Include, matches))
+}

@@ -1,0 +1,122 @@
+// Package policy holds the rule that decides whether a pod is a leftover.
+// It does no I/O and reads no clock.
+package policy
+
+import (
+	"slices"
+	"time"
+)
+
+// Action is what to do with a pod. The zero value keeps it.
+type Action uint8
+
+// The actions, from the most careful to the least.
+const (
+	Keep Action = iota
+	Wait
+	Delete
+)
+
+func (a Action) String() string { return [...]string{"keep", "wait", "delete"}[a] }
+
+// Reason names the row of the rule that applied.
+type Reason string
+
+// The reasons, in the order in which Decide tries them.
+const (
+	NotTerminated   Reason = "not-terminated"
+	AlreadyDeleting Reason = "already-deleting"
+	MirrorPod       Reason = "mirror-pod"
+	NoController    Reason = "no-controller"
+	JobHistory      Reason = "job-history"
+	OtherOwner      Reason = "other-owner"
+	NotOnANode      Reason = "not-on-a-node"
+	OptedOut        Reason = "opted-out"
+	Excluded        Reason = "excluded"
+	NodeNotReady    Reason = "node-not-ready"
+	NodeSettling    Reason = "node-settling"
+	TooYoung        Reason = "too-young"
+	Leftover        Reason = "leftover"
+)
+
+// Verdict is the rule's answer for one pod.
+type Verdict struct {
+	Action     Action
+	Reason     Reason
+	Cause      Cause     // empty where the pod could never be a leftover
+	FinishedAt time.Time // zero where the pod has not ended, or nothing says when it did
+	DueAt      time.Time // when a wait ends; zero where time alone will not end it
+}
+
+// Decide is the rule. A nil node is unknown.
+func Decide(pod *Pod, node *Node, p Policy, now time.Time) Verdict {
+	if !pod.Terminated() {
+		return Verdict{Reason: NotTerminated}
+	}
+	v := Verdict{FinishedAt: pod.finishedAt(now)}
+	if v.Reason = protection(pod, p); v.Reason != "" {
+		return v
+	}
+
+	v.Cause = causeOf(pod, node, v.FinishedAt)
+	minAge := p.minAge(v.Cause)
+	if !p.Namespaces.allow(pod.Namespace) || !p.selects(pod) || minAge == Never {
+		v.Reason = Excluded
+		return v
+	}
+
+	var settled, aged time.Time
+	if node != nil {
+		settled = node.SettleFrom.Add(p.SettleTime)
+	}
+	if minAge > 0 {
+		aged = v.FinishedAt.Add(minAge)
+	}
+	ageUnknown := minAge > 0 && v.FinishedAt.IsZero()
+
+	v.Action = Wait
+	switch {
+	case node != nil && !node.Ready:
+		v.Reason = NodeNotReady
+		return v
+	case now.Before(settled):
+		v.Reason = NodeSettling
+	case now.Before(aged) || ageUnknown:
+		v.Reason = TooYoung
+	default:
+		v.Action, v.Reason = Delete, Leftover
+		return v
+	}
+	if !ageUnknown {
+		v.DueAt = later(settled, aged)
+	}
+	return v
+}
+
+// protection says why a terminated pod stays whatever its cause, age and node.
+func protection(pod *Pod, p Policy) Reason {
+	switch {
+	case pod.Deleting:
+		return AlreadyDeleting
+	case pod.Mirror:
+		return MirrorPod
+	case pod.Owner == Owner{}:
+		return NoController
+	case pod.Owner == Job():
+		return JobHistory
+	case !slices.Contains(p.Owners, pod.Owner):
+		return OtherOwner
+	case pod.Node == "":
+		return NotOnANode
+	case pod.OptedOut:
+		return OptedOut
+	}
+	return ""
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
