@@ -1,0 +1,96 @@
+// Package config reads, validates and reloads the configuration file.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/nodesweep/nodesweep/internal/policy"
+)
+
+// MaxSize is the largest file that is read: all that a ConfigMap can hold.
+const MaxSize = 1 << 20
+
+// Config is everything that the file can set.
+type Config struct {
+	Policy      policy.Policy
+	DryRun      bool
+	Concurrency int
+}
+
+// Default is the configuration with no file.
+func Default() Config { return Config{Policy: policy.Default(), Concurrency: 8} }
+
+// Load reads a file at start, where an empty one means the defaults.
+func Load(path string) (Config, error) {
+	content, err := read(path)
+	if err != nil {
+		return Config{}, err
+	}
+	c, err := parse(path, content)
+	if errors.Is(err, errEmpty) {
+		return Default(), nil
+	}
+	return c, err
+}
+
+func read(path string) ([]byte, error) {
+	fail := func(err error) ([]byte, error) {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+		return nil, fmt.Errorf("%s: cannot read the config file: %w", path, err)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return fail(err)
+	}
+	defer f.Close()
+	content, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
+	if err != nil {
+		return fail(err)
+	}
+	if len(content) > MaxSize {
+		return fail(errors.New("it is larger than the limit of 1 MiB"))
+	}
+	return content, nil
+}
+
+// Setting is one key and its value, as the file would spell them.
+type Setting struct{ Key, Value string }
+
+// Settings lists every key.
+func (c Config) Settings() []Setting {
+	p := c.Policy
+	settings := []Setting{{"owners", fmt.Sprint(p.Owners)}}
+	for _, cause := range policy.Causes() {
+		settings = append(settings, Setting{"minAge." + string(cause), FormatAge(p.MinAge[cause])})
+	}
+	selector := ""
+	if p.Selector != nil {
+		selector = p.Selector.String()
+	}
+	return append(settings,
+		Setting{"settleTime", FormatAge(p.SettleTime)},
+		Setting{"namespaces.include", fmt.Sprint(p.Namespaces.Include)},
+		Setting{"namespaces.exclude", fmt.Sprint(p.Namespaces.Exclude)},
+		Setting{"selector", fmt.Sprintf("%q", selector)},
+		Setting{"dryRun", fmt.Sprint(c.DryRun)},
+		Setting{"concurrency", fmt.Sprint(c.Concurrency)},
+	)
+}
+
+// Changes lists what differs from an earlier configuration, as "key: old -> new".
+func (c Config) Changes(from Config) []string {
+	var changes []string
+	before := from.Settings()
+	for i, s := range c.Settings() {
+		if s != before[i] {
+			changes = append(changes, fmt.Sprintf("%s: %s -> %s", s.Key, before[i].Value, s.Value))
+		}
+	}
+	return changes
+}
