@@ -1,0 +1,92 @@
+package kube
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// Failure sorts errors by their consequence. It is the reason label of the failure metric.
+type Failure string
+
+// The failures.
+const (
+	Gone         Failure = "gone"         // 404
+	Conflict     Failure = "conflict"     // 409: the object is no longer the one that was judged
+	Throttled    Failure = "throttled"    // 429
+	Unauthorized Failure = "unauthorized" // 401
+	Forbidden    Failure = "forbidden"    // 403 from authorization: it holds for every pod
+	Refused      Failure = "refused"      // any other 4xx, as from admission: it holds for this pod
+	ServerError  Failure = "server_error" // 5xx
+	Unreachable  Failure = "unreachable"  // no answer, so the request may have taken effect
+)
+
+// Error is a request that did not succeed.
+type Error struct {
+	Failure    Failure
+	RetryAfter time.Duration // how long the server asked us to stay away
+	Err        error
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// AsError finds the failed request in err. Any other error counts as no answer.
+func AsError(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	return &Error{Failure: Unreachable, Err: err}
+}
+
+func classify(err error, seen *reply) *Error {
+	e := &Error{Failure: Unreachable, RetryAfter: seen.retryAfter, Err: err}
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return e
+	}
+	switch code := status.Status().Code; {
+	case code == http.StatusNotFound && !apierrors.IsUnexpectedServerError(err):
+		e.Failure = Gone
+	case code == http.StatusConflict:
+		e.Failure = Conflict
+	case code == http.StatusTooManyRequests:
+		e.Failure = Throttled
+	case code == http.StatusUnauthorized:
+		e.Failure = Unauthorized
+	// Admission answers 403 too. Only the wording tells the two apart.
+	case code == http.StatusForbidden && strings.Contains(err.Error(), `User "`) && strings.Contains(err.Error(), `" cannot `):
+		e.Failure = Forbidden
+	// A 404 that is not the server's own comes from something in front of it, and says nothing of the pod.
+	case code >= http.StatusInternalServerError || code == http.StatusNotFound:
+		e.Failure = ServerError
+	default:
+		e.Failure = Refused
+	}
+	return e
+}
+
+// Remedy tells an operator what to do.
+func (e *Error) Remedy() string {
+	switch text := e.Error(); {
+	case strings.Contains(text, "cannot impersonate"):
+		return "acting as the node needs Kubernetes 1.36 or later and the role in deploy/daemonset; " +
+			"on an older cluster install deploy/compat (in the chart, scope: policy)"
+	case strings.Contains(text, "x509:"):
+		return "check this machine's clock, and that the kubeconfig trusts the server's certificate"
+	case e.Failure == Unauthorized:
+		return "the server rejects the credentials; renew them, or re-create the pod if its ServiceAccount was replaced"
+	case e.Failure == Forbidden:
+		return "grant the permission that the error names; for an install, apply its ClusterRole and binding again"
+	case e.Failure == Refused:
+		return "see the error for what refused the request; to leave a pod alone, annotate it with nodesweep/keep"
+	case e.Failure == Throttled:
+		return "the API server is shedding load; if that lasts, check its priority and fairness settings"
+	case e.Failure == Unreachable:
+		return "check that the API server is up and that the network lets this machine reach it"
+	}
+	return "check the health of the API server, etcd and any admission webhook"
+}
