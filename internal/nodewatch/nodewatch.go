@@ -1,0 +1,128 @@
+// Package nodewatch holds the state of the agent's own Node, and signals when it changes.
+package nodewatch
+
+import (
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/nodesweep/nodesweep/internal/policy"
+)
+
+// maxSkew is how far a node's clock may run ahead of the cluster's before its times are ignored.
+const maxSkew = time.Minute
+
+// Watcher is a view of one Node, fed by kube.Client.WatchNode.
+type Watcher struct {
+	name    string
+	now     func() time.Time
+	log     *zap.Logger
+	changed chan struct{}
+
+	mu                    sync.Mutex
+	read, exists, current bool
+	reported              policy.Node // as the server has it
+	state                 policy.Node // with the times corrected by what we saw
+}
+
+// New returns a Watcher that has read nothing yet.
+func New(name string, now func() time.Time, log *zap.Logger) *Watcher {
+	return &Watcher{name: name, now: now, log: log, changed: make(chan struct{}, 1)}
+}
+
+// Node returns the last known state, and whether it is current.
+func (w *Watcher) Node() (node policy.Node, current bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.state, w.current
+}
+
+// Exists is true once the Node has been read, until it is deleted.
+func (w *Watcher) Exists() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.exists
+}
+
+// Changed holds one signal however many changes there were. Heartbeats are no change.
+func (w *Watcher) Changed() <-chan struct{} { return w.changed }
+
+// Replace takes a fresh list.
+func (w *Watcher) Replace(nodes []policy.Node) {
+	for _, node := range nodes {
+		if node.Name == w.name {
+			w.set(node, true)
+			return
+		}
+	}
+	w.set(policy.Node{}, false)
+}
+
+// Put takes a new version of the Node.
+func (w *Watcher) Put(node policy.Node) {
+	if node.Name == w.name {
+		w.set(node, true)
+	}
+}
+
+// Remove takes the Node's deletion.
+func (w *Watcher) Remove(node policy.Node) {
+	if node.Name == w.name {
+		w.set(policy.Node{}, false)
+	}
+}
+
+// SetCurrent says whether the watch is open.
+func (w *Watcher) SetCurrent(current bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.current = current
+	w.signal()
+}
+
+func (w *Watcher) set(node policy.Node, exists bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.read && exists == w.exists && node == w.reported {
+		return
+	}
+	w.state = w.corrected(node)
+	w.read, w.exists, w.reported = true, exists, node
+	w.signal()
+
+	switch bootID := zap.String("bootID", node.BootID); {
+	case !exists:
+		w.log.Error("node not found", zap.String("remedy",
+			"nothing is deleted until it registers; check that --node or NODE_NAME is a name from kubectl get nodes"))
+	case node.Ready:
+		w.log.Info("node is ready", bootID, zap.Time("since", w.state.SettleFrom))
+	default:
+		w.log.Info("node is not ready", bootID)
+	}
+}
+
+// corrected weighs the kubelet's transition time against what this agent saw for itself.
+func (w *Watcher) corrected(node policy.Node) policy.Node {
+	if !node.Ready {
+		return node
+	}
+	switch now := w.now(); {
+	case w.state.Ready && w.state.BootID != "" && node.BootID != w.state.BootID:
+		// After a crash and a quick boot, Ready keeps its old transition time.
+		node.ReadySince, node.SettleFrom = now, now
+	case !policy.Credible(node.ReadySince, now) || node.ReadySince.After(now.Add(maxSkew)):
+		node.ReadySince, node.SettleFrom = time.Time{}, now
+	case w.read || node.ReadySince.After(now):
+		// We saw it become Ready, so it settles from now even if its clock is behind.
+		node.SettleFrom = now
+	}
+	return node
+}
+
+func (w *Watcher) signal() {
+	select {
+	case w.changed <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,80 @@
+package telemetry
+
+import (
+	"runtime"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/policy"
+)
+
+// Metrics are the agent's counters and gauges.
+type Metrics struct {
+	registry            *prometheus.Registry
+	swept, failures     *prometheus.CounterVec
+	lastSweep, reloaded prometheus.Gauge
+}
+
+// NewMetrics registers the metrics that the agent sets. Those read from its State are added by Handler.
+func NewMetrics(version string) *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	with := promauto.With(registry)
+	m := &Metrics{
+		registry: registry,
+		swept: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "nodesweep_pods_swept_total", Help: "Deletes that the API server confirmed.",
+		}, []string{"owner_kind", "cause"}),
+		failures: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "nodesweep_delete_failures_total", Help: "Deletes that failed or got no answer.",
+		}, []string{"reason"}),
+		lastSweep: with.NewGauge(prometheus.GaugeOpts{
+			Name: "nodesweep_last_sweep_timestamp_seconds", Help: "When the last sweep that deleted something ended; 0 if none has.",
+		}),
+		reloaded: with.NewGauge(prometheus.GaugeOpts{
+			Name: "nodesweep_config_last_reload_successful", Help: "0 while the config file is rejected and an earlier one is in force.",
+		}),
+	}
+	with.NewGauge(prometheus.GaugeOpts{
+		Name: "nodesweep_build_info", Help: "Always 1.",
+		ConstLabels: prometheus.Labels{"version": version, "goversion": runtime.Version()},
+	}).Set(1)
+	m.reloaded.Set(1)
+
+	// A series that starts at zero shows its first increase.
+	for _, cause := range policy.Causes() {
+		m.swept.WithLabelValues("ReplicaSet", string(cause))
+	}
+	for _, f := range []kube.Failure{kube.Throttled, kube.Unauthorized, kube.Forbidden, kube.Refused, kube.ServerError, kube.Unreachable} {
+		m.failures.WithLabelValues(string(f))
+	}
+	return m
+}
+
+// SetConfigOK records whether the config file, as it stands, was accepted.
+func (m *Metrics) SetConfigOK(ok bool) { m.reloaded.Set(number(ok)) }
+
+func (m *Metrics) observe(s State) {
+	gauge := func(name, help string, read func() float64) {
+		promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)
+	}
+	gauge("nodesweep_pods_waiting", "Terminated pods that wait for their node or their age.",
+		func() float64 { return float64(s.Waiting()) })
+	gauge("nodesweep_node_ready", "1 if the node was Ready when last seen.",
+		func() float64 { return number(s.NodeReady()) })
+	gauge("nodesweep_api_connected", "1 while the watches on the node and its pods are both open.",
+		func() float64 { return number(s.Connected()) })
+	// The whole Go collector would add some thirty series for every node.
+	gauge("go_goroutines", "Number of goroutines that currently exist.",
+		func() float64 { return float64(runtime.NumGoroutine()) })
+}
+
+func number(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
