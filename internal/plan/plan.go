@@ -1,0 +1,141 @@
+// Package plan shows the rule's verdicts as a table or as JSON.
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/nodesweep/nodesweep/internal/policy"
+)
+
+// Input is what a plan is made from.
+type Input struct {
+	Pods  []*policy.Pod
+	Nodes map[string]policy.Node
+	// Live says that Nodes is complete, so a node that it lacks is missing and not merely unknown.
+	Live    bool
+	Skipped map[string]int
+	Policy  policy.Policy
+	Now     time.Time
+	Node    string // only this node's pods, if set
+	All     bool   // show pods that have not terminated, and fold no rows
+}
+
+// Plan is every verdict, deletions first.
+type Plan struct {
+	Summary Summary
+
+	rows []row
+	now  time.Time
+	all  bool
+}
+
+type row struct {
+	*policy.Pod
+	policy.Verdict
+}
+
+// Tally counts verdicts.
+type Tally struct {
+	Delete int `json:"delete"`
+	Wait   int `json:"wait"`
+	Keep   int `json:"keep"`
+}
+
+func (t *Tally) add(action policy.Action) {
+	switch action {
+	case policy.Delete:
+		t.Delete++
+	case policy.Wait:
+		t.Wait++
+	case policy.Keep:
+		t.Keep++
+	}
+}
+
+func (t Tally) total() int { return t.Delete + t.Wait + t.Keep }
+
+// Summary counts every pod, shown or not.
+type Summary struct {
+	Pods       int `json:"pods"`
+	Terminated int `json:"terminated"`
+	Tally
+	ByReason     map[policy.Reason]int `json:"byReason"`
+	ByOwnerKind  map[string]*Tally     `json:"byOwnerKind"` // terminated pods only
+	UnknownNodes int                   `json:"unknownNodes"`
+	Skipped      map[string]int        `json:"skipped,omitempty"`
+}
+
+// New applies the rule to each pod.
+func New(in Input) *Plan {
+	p := &Plan{now: in.Now, all: in.All, Summary: Summary{
+		ByReason: map[policy.Reason]int{}, ByOwnerKind: map[string]*Tally{}, Skipped: in.Skipped,
+	}}
+	unknown := map[string]bool{}
+	for _, pod := range in.Pods {
+		if in.Node != "" && pod.Node != in.Node {
+			continue
+		}
+		var node *policy.Node
+		if n, known := in.Nodes[pod.Node]; known || in.Live {
+			node = &n
+		}
+		r := row{pod, policy.Decide(pod, node, in.Policy, in.Now)}
+		if node == nil && r.Action != policy.Keep {
+			unknown[pod.Node] = true
+		}
+		p.Summary.count(r)
+		if in.All || pod.Terminated() {
+			p.rows = append(p.rows, r)
+		}
+	}
+	p.Summary.UnknownNodes = len(unknown)
+	slices.SortFunc(p.rows, func(a, b row) int {
+		if c := compareLikeness(a, b); c != 0 {
+			return c
+		}
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
+	})
+	return p
+}
+
+func (s *Summary) count(r row) {
+	s.Pods++
+	s.add(r.Action)
+	s.ByReason[r.Reason]++
+	if !r.Terminated() {
+		return
+	}
+	s.Terminated++
+	kind := cmp.Or(ownerKind(r.Owner), "<none>")
+	if s.ByOwnerKind[kind] == nil {
+		s.ByOwnerKind[kind] = &Tally{}
+	}
+	s.ByOwnerKind[kind].add(r.Action)
+}
+
+// ownerKind adds the group outside Kubernetes' own, or another group's StatefulSet would pass for the real one.
+func ownerKind(o policy.Owner) string {
+	if o.Group == "apps" || o.Group == "batch" {
+		return o.Kind
+	}
+	return o.String()
+}
+
+// compareLikeness orders the rows, and is zero for pods that tell the same story.
+func compareLikeness(a, b row) int {
+	rank := func(r row) int {
+		if !r.Terminated() {
+			return 1
+		}
+		return -int(r.Action)
+	}
+	c := cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Namespace, b.Namespace),
+		cmp.Compare(a.Owner.Kind, b.Owner.Kind), cmp.Compare(a.Owner.Group, b.Owner.Group))
+	// A CronJob's pods each have a Job of their own, and are alike all the same.
+	if c != 0 || a.Reason == policy.JobHistory {
+		return c
+	}
+	return cmp.Or(cmp.Compare(a.OwnerName, b.OwnerName), cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.Phase, b.Phase))
+}
