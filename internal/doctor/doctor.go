@@ -1,0 +1,93 @@
+// Package doctor explains what lingers in a cluster that a sweep must not touch. It only reads.
+// Each check is a pure function over what was read.
+package doctor
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/policy"
+)
+
+// Options narrow the checks, and shape the commands that they suggest.
+type Options struct {
+	Node   string
+	Policy policy.Policy
+	Now    time.Time
+	// ClusterFlags and PolicyFlags repeat the operator's own, so that a command means the same cluster and rule.
+	ClusterFlags, PolicyFlags []string
+}
+
+// Finding is one thing that lingers.
+type Finding struct {
+	Check     string `json:"check"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	Node      string `json:"node,omitempty"`
+	Why       string `json:"why"`
+	Command   string `json:"command"`
+}
+
+// NotRun is a check whose input could not be read.
+type NotRun struct {
+	Check  string `json:"check"`
+	Error  string `json:"error"`
+	Remedy string `json:"remedy"`
+}
+
+// Report is all that doctor has to say.
+type Report struct {
+	Findings []Finding    `json:"findings"`
+	NotRun   []NotRun     `json:"notRun"`
+	Nodes    []NodeReport `json:"nodes,omitempty"`
+	Install  *Install     `json:"install,omitempty"`
+}
+
+// Healthy is true if every check ran and found nothing.
+func (r *Report) Healthy() bool { return len(r.Findings)+len(r.NotRun) == 0 }
+
+// Examine runs every check whose input was read.
+func Examine(s *State, o Options) *Report {
+	r := &Report{Findings: []Finding{}, NotRun: []NotRun{}}
+	ready := func(check string, needs ...resource) bool {
+		for _, need := range needs {
+			if err := s.errs[need]; err != nil {
+				r.NotRun = append(r.NotRun, NotRun{check, err.Error(), kube.AsError(err).Remedy()})
+				return false
+			}
+		}
+		return true
+	}
+	run := func(name string, check func(*State, Options) []Finding, needs ...resource) {
+		if !ready(name, needs...) {
+			return
+		}
+		findings := check(s, o)
+		slices.SortStableFunc(findings, func(a, b Finding) int {
+			return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+		})
+		for _, f := range findings {
+			f.Check = name
+			r.Findings = append(r.Findings, f)
+		}
+	}
+
+	run("orphaned-replicaset", orphanedReplicaSets, replicaSets, deployments, pods)
+	run("unavailable-apiservice", unavailableAPIServices, apiServices)
+	if o.Node != "" || autoscalerInEvidence(s) {
+		run("autoscaler", autoscalerHolds, nodes, pods, budgets, replicaSets, jobs)
+		r.Nodes = nodeReports(s, o)
+	} else {
+		ready("autoscaler", nodes, pods, autoscalerStatus) // The evidence may be in what could not be read.
+	}
+	run("stale-budget", staleBudgets, budgets, pods)
+	run("finished-jobs", finishedJobs, jobs)
+	run("stuck-leftover", stuckLeftovers, pods, nodes)
+	if ready("install", serverVersion) {
+		r.Install = installFor(s.version)
+	}
+	return r
+}
