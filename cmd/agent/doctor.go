@@ -1,0 +1,64 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodesweep/nodesweep/internal/doctor"
+	"github.com/nodesweep/nodesweep/internal/sweep"
+)
+
+type doctorFlags struct {
+	common
+	output format
+}
+
+func newDoctor() *cobra.Command {
+	var f doctorFlags
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Explain why ReplicaSets, budgets, Jobs and nodes linger",
+		Long: `Read the cluster with your own kubeconfig, and explain what lingers that a sweep must not touch.
+Each finding comes with a command that you may choose to run; doctor itself changes nothing.
+Exits 1 if there is a finding or a check could not run.`,
+		Example: `  # I deleted the Deployment and its pods are still there
+  nodesweep doctor
+
+  # This node will not scale down
+  nodesweep doctor --node worker-1
+
+  nodesweep doctor -o json | jq -r '.findings[].command'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	f.register(cmd, "say what holds the node with this `name` against the autoscaler, and list its pods")
+	f.output.register(cmd)
+	return cmd
+}
+
+func (f *doctorFlags) run(cmd *cobra.Command) error {
+	cfg, _, err := f.load()
+	if err != nil {
+		return err
+	}
+	client, err := f.connect("")
+	if err != nil {
+		return err
+	}
+	state := doctor.Read(cmd.Context(), client)
+	if f.node != "" && state.LacksNode(f.node) {
+		return fmt.Errorf("%q: %w", f.node, sweep.ErrNoSuchNode)
+	}
+	report := doctor.Examine(state, doctor.Options{
+		Node: f.node, Policy: cfg.Policy, Now: client.Now(),
+		ClusterFlags: f.given("kubeconfig", "context"), PolicyFlags: f.given("config", "min-age"),
+	})
+	if err := f.output.write(cmd.OutOrStdout(), report); err != nil {
+		return err
+	}
+	if !report.Healthy() {
+		return errReported
+	}
+	return nil
+}

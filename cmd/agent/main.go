@@ -1,0 +1,84 @@
+// Command nodesweep deletes the dead pods that a node reboot leaves behind.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/printable"
+)
+
+func main() {
+	os.Exit(execute(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+// failure is an error met while doing the work: exit 1. Any other is bad usage or input: exit 2.
+type failure struct{ error }
+
+// errReported is a failure that the command's own output has already described.
+var errReported = failure{errors.New("see above")}
+
+// failed adds what to do about a failed request.
+func failed(err error) error {
+	if e, ok := errors.AsType[*kube.Error](err); ok {
+		return failure{fmt.Errorf("%w; %s", err, e.Remedy())}
+	}
+	return failure{err}
+}
+
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRoot()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, errReported) {
+		fmt.Fprintln(stderr, "nodesweep:", printable.String(strings.Join(strings.Fields(err.Error()), " ")))
+	}
+	if errors.As(err, new(failure)) {
+		return 1
+	}
+	return 2
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "nodesweep",
+		Short: "Delete the dead pods that a node reboot leaves behind",
+		Long: `nodesweep deletes the terminated pods of ReplicaSets, StatefulSets and DaemonSets once their
+node is Ready again. It never deletes a running pod, a Job's pod or a pod with no controller.
+
+Exit status: 0 done, 1 failed, 2 bad usage or input.`,
+		Example: `  # See what would go, with no rights and no cluster
+  kubectl get pods,nodes -A -o json | nodesweep plan --from-file -
+
+  # Clean one node, once
+  nodesweep sweep --node worker-1`,
+		Version:       currentVersion(),
+		SilenceErrors: true, SilenceUsage: true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	root.AddCommand(newRun(), newPlan(), newSweep(), newDoctor(), newVersion())
+	return root
+}
+
+// stoppable is for the commands that delete, which must log what is in flight before they exit.
+func stoppable(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+}

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"go.uber.org/zap"
+
+	"github.com/nodesweep/nodesweep/internal/config"
+	"github.com/nodesweep/nodesweep/internal/sweep"
+	"github.com/nodesweep/nodesweep/internal/telemetry"
+)
+
+// reloader carries a changed config file to the running agent.
+type reloader struct {
+	agent    *sweep.Agent
+	metrics  *telemetry.Metrics
+	log      *zap.Logger
+	override func(config.Config) config.Config
+	current  config.Config
+	rejected bool
+}
+
+func (r *reloader) ConfigRead(c config.Config) {
+	c = r.override(c)
+	if changes := c.Changes(r.current); len(changes) > 0 || r.rejected {
+		r.agent.SetConfig(c)
+		r.metrics.SetConfigOK(true)
+		r.log.Info("config reloaded", zap.Strings("changes", changes))
+	}
+	r.current, r.rejected = c, false
+}
+
+func (r *reloader) ConfigRejected(err error) {
+	r.rejected = true
+	r.metrics.SetConfigOK(false)
+	r.log.Error("config rejected", zap.Error(err),
+		zap.String("remedy", "the last good configuration stays; correct the file, since a restart with a bad one fails"))
+}
+
+func (r *reloader) ConfigPolled(reason error) {
+	r.log.Warn("cannot watch the config file, so polling it", zap.Error(reason))
+}
+
+func settings(c config.Config) zap.Field {
+	var fields []zap.Field
+	for _, s := range c.Settings() {
+		fields = append(fields, zap.String(s.Key, s.Value))
+	}
+	return zap.Dict("config", fields...)
+}
