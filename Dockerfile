@@ -1,0 +1,19 @@
+ARG GO_IMAGE=docker.io/library/golang:1.26
+
+# Go cross-compiles, so no platform needs an emulator.
+FROM --platform=$BUILDPLATFORM ${GO_IMAGE} AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY cmd cmd
+COPY internal internal
+ARG TARGETARCH
+ARG VERSION=dev
+RUN CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH \
+    go build -trimpath -buildvcs=false -ldflags "-s -w -X main.version=$VERSION" -o /nodesweep ./cmd/agent
+
+FROM scratch
+COPY --from=build /nodesweep /nodesweep
+USER 65532:65532
+ENTRYPOINT ["/nodesweep"]
+CMD ["run"]
