@@ -1,0 +1,75 @@
+# How the agent is held to its own node. docs/security.md says what each grants.
+#   auto           node-identity on Kubernetes 1.36 and later, else policy
+#   node-identity  the agent acts as its node, through constrained impersonation
+#   policy         plain grants, and an admission policy that narrows deletes and follows config.owners
+#   none           plain grants alone: the token can delete any pod
+scope: auto
+
+image:
+  # No image is published: build one with make image, and name it here.
+  repository: nodesweep
+  # Empty means the chart's appVersion.
+  tag: ""
+  # sha256:..., which wins over the tag.
+  digest: ""
+  # Always, IfNotPresent or Never.
+  pullPolicy: IfNotPresent
+
+# Secrets for a private registry, each as {name: ...}.
+imagePullSecrets: []
+
+# The agent's config file; docs/configuration.md has its keys. A change restarts no pod.
+config: {}
+
+# The agent's requests and limits.
+resources:
+  requests: {cpu: 5m, memory: 24Mi}
+  limits: {memory: 64Mi}
+
+# The Go runtime's soft limit. Keep it at about half of the memory limit.
+goMemLimit: 32MiB
+
+# Every taint is tolerated, or a tainted node would silently never be swept.
+tolerations:
+  - operator: Exists
+
+# The nodes that get an agent.
+nodeSelector:
+  kubernetes.io/os: linux
+
+# With none, the agent preempts no workload, and a node that is full gets no agent.
+priorityClassName: ""
+
+# Labels added to every object, pods included.
+labels: {}
+# Annotations added to every object but the pods.
+annotations: {}
+# Labels added to the pods.
+podLabels: {}
+# Annotations added to the pods.
+podAnnotations: {}
+
+monitoring:
+  # Labels added to the PodMonitor and the alerts, for a Prometheus that selects by label.
+  labels: {}
+  podMonitor:
+    # Scrape the agents. Needs the Prometheus Operator's CRDs.
+    enabled: false
+    # How often.
+    interval: 30s
+  alerts:
+    # Install the PrometheusRule. Needs the same CRDs.
+    enabled: false
+    # Names of alerts to leave out, such as NodesweepNodeWithoutAgent where only some nodes get an agent.
+    exclude: []
+  dashboard:
+    # Install the Grafana dashboard, as a ConfigMap labelled for Grafana's sidecar.
+    enabled: false
+
+networkPolicy:
+  # Let in only scrapes, and let out only the API server's ports.
+  enabled: false
+  # The NetworkPolicy peers that may scrape. Empty means any.
+  from: []
+  # The API server's ports, before and after the Service's translation.
+  apiServerPorts: [443, 6443]
