@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
@@ -23,13 +24,17 @@ const MaxConcurrency = 64
 var errEmpty = errors.New("the file is empty; write {} to return to the defaults")
 
 func parse(name string, content []byte) (Config, error) {
+	content, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), content)
+	if err != nil {
+		return Config{}, fmt.Errorf("%s: %w", name, err)
+	}
 	root, err := document(name, content)
 	if err != nil {
 		return Config{}, err
 	}
 	c := Default()
 	p := &c.Policy
-	err = value{file: name, node: root}.fields(map[string]func(value) error{
+	err = value{file: newSource(name, content), node: root}.fields(map[string]func(value) error{
 		"owners": func(v value) (err error) {
 			if v.null() {
 				return v.errorf("has no value; list the owners, or write [] for none")
@@ -49,10 +54,6 @@ func parse(name string, content []byte) (Config, error) {
 			})
 		},
 		"selector": func(v value) error {
-			// Unquoted, "!keep" is a YAML tag on an empty value, which would select every pod.
-			if v.node.Style&yaml.TaggedStyle != 0 {
-				return v.errorf("starts with !, so it needs quotes")
-			}
 			if v.null() {
 				return nil
 			}
@@ -132,88 +133,4 @@ func parseConcurrency(s string) (int, error) {
 		return 0, fmt.Errorf("%q is not a whole number from 1 to %d", s, MaxConcurrency)
 	}
 	return n, nil
-}
-
-// value is a place in the file, which knows how to name itself in an error.
-type value struct {
-	file, key string
-	node      *yaml.Node
-}
-
-func (v value) errorf(format string, args ...any) error {
-	if v.key == "" {
-		return fmt.Errorf("%s:%d: %w", v.file, v.node.Line, fmt.Errorf(format, args...))
-	}
-	return fmt.Errorf("%s:%d: %s: %w", v.file, v.node.Line, v.key, fmt.Errorf(format, args...))
-}
-
-func (v value) null() bool { return v.node.ShortTag() == "!!null" }
-
-func (v value) at(key string, node *yaml.Node) value {
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
-	return value{v.file, strings.Trim(v.key+"."+key, "."), node}
-}
-
-func (v value) fields(setters map[string]func(value) error) error {
-	known := slices.Sorted(maps.Keys(setters))
-	if v.node.Kind != yaml.MappingNode {
-		return v.errorf("expected key: value lines; the keys are %s", strings.Join(known, ", "))
-	}
-	seen := map[string]int{}
-	for pair := range slices.Chunk(v.node.Content, 2) {
-		name := pair[0].Value
-		key := v.at(name, pair[0])
-		set, ok := setters[name]
-		if !ok {
-			return key.errorf("unknown key; %s", suggestKey(name, known))
-		}
-		if line, duplicate := seen[name]; duplicate {
-			return key.errorf("duplicate key, already set on line %d; keep one", line)
-		}
-		seen[name] = pair[0].Line
-		if err := set(v.at(name, pair[1])); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func scalar[T any](v value, parse func(string) (T, error)) (parsed T, err error) {
-	if v.node.Kind != yaml.ScalarNode {
-		return parsed, v.errorf("expected one value, not a list or a map")
-	}
-	if v.null() {
-		return parsed, v.errorf("has no value; give one, or leave it out")
-	}
-	if parsed, err = parse(strings.TrimSpace(v.node.Value)); err != nil {
-		return parsed, v.errorf("%w", err)
-	}
-	return parsed, nil
-}
-
-func into[T any](target *T, parse func(string) (T, error)) func(value) error {
-	return func(v value) (err error) {
-		*target, err = scalar(v, parse)
-		return err
-	}
-}
-
-func list[T any](v value, parse func(string) (T, error)) ([]T, error) {
-	if v.null() {
-		return nil, nil
-	}
-	if v.node.Kind != yaml.SequenceNode {
-		return nil, v.errorf("expected a list; write [%s]", v.node.Value)
-	}
-	var items []T
-	for _, node := range v.node.Content {
-		item, err := scalar(v.at("", node), parse)
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, item)
-	}
-	return items, nil
 }

@@ -1,0 +1,45 @@
+package kube
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/nodesweep/nodesweep/internal/policy"
+)
+
+func TestOldServersRefusalNamesTheCompatInstall(t *testing.T) {
+	err := apierrors.NewForbidden(schema.GroupResource{Resource: "users"}, "system:node:a",
+		errors.New(`User "system:serviceaccount:nodesweep:nodesweep" cannot impersonate resource "users"`))
+	if e := classify(err, &reply{}); e.Failure != Forbidden || !strings.Contains(e.Remedy(), "deploy/compat") {
+		t.Errorf("got %s: %s", e.Failure, e.Remedy())
+	}
+}
+
+// The client has no server, so a request would panic.
+func TestPodWithoutItsIdentityIsNeverSent(t *testing.T) {
+	for _, pod := range []policy.Pod{
+		{Namespace: "a", UID: "c", ResourceVersion: "1"},
+		{Namespace: "a", Name: "b", ResourceVersion: "1"},
+		{Namespace: "a", Name: "b", UID: "c"},
+	} {
+		if err := new(Client).DeletePod(t.Context(), &pod); AsError(err).Failure != Refused {
+			t.Errorf("%+v: got %v", pod, err)
+		}
+	}
+}
+
+func TestClockFollowsTheServerOnlyWhereTheyDisagree(t *testing.T) {
+	server := time.Date(2026, 1, 3, 0, 0, 0, 0, time.UTC)
+	for skew, local := range map[time.Duration]bool{time.Second: true, time.Hour: false, -time.Hour: false} {
+		c := &clock{wall: func() time.Time { return server.Add(skew) }}
+		c.last.Store(&sample{date: server, at: time.Now()})
+		if got := c.now(); got.Equal(c.wall()) != local || got.Sub(server).Abs() > time.Minute {
+			t.Errorf("skew %s: got %s", skew, got)
+		}
+	}
+}

@@ -1,0 +1,65 @@
+package nodewatch
+
+import (
+	"testing"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/nodesweep/nodesweep/internal/policy"
+)
+
+var now = time.Date(2026, 1, 3, 0, 0, 0, 0, time.UTC)
+
+func ready(since time.Time, bootID string) policy.Node {
+	return policy.Node{Name: "n", Ready: true, ReadySince: since, SettleFrom: since, BootID: bootID}
+}
+
+func TestTimesAreWeighedAgainstWhatWasSeen(t *testing.T) {
+	earlier, never := now.Add(-time.Hour), time.Time{}
+	for name, c := range map[string]struct {
+		seen                   []policy.Node
+		readySince, settleFrom time.Time
+	}{
+		"started after Ready":   {[]policy.Node{ready(earlier, "a")}, earlier, earlier},
+		"heartbeat":             {[]policy.Node{ready(earlier, "a"), ready(earlier, "a")}, earlier, earlier},
+		"new boot ID alone":     {[]policy.Node{ready(earlier, "a"), ready(earlier, "b")}, now, now},
+		"seen, clock behind":    {[]policy.Node{{Name: "n"}, ready(earlier, "b")}, earlier, now},
+		"clock in 1970":         {[]policy.Node{ready(time.Unix(20, 0), "a")}, never, now},
+		"clock hours ahead":     {[]policy.Node{ready(now.Add(time.Hour), "a")}, never, now},
+		"clock a moment ahead":  {[]policy.Node{ready(now.Add(time.Second), "a")}, now.Add(time.Second), now},
+		"another node is Ready": {[]policy.Node{{Name: "n"}, {Name: "other", Ready: true, ReadySince: now}}, never, never},
+	} {
+		w := New("n", func() time.Time { return now }, zap.NewNop())
+		for _, node := range c.seen {
+			w.Put(node)
+		}
+		if got, _ := w.Node(); !got.ReadySince.Equal(c.readySince) || !got.SettleFrom.Equal(c.settleFrom) {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestOnlyAChangeIsSignalled(t *testing.T) {
+	w := New("n", time.Now, zap.NewNop())
+	for i, step := range []struct {
+		do             func()
+		changed, ready bool
+	}{
+		{func() {}, false, false},
+		{func() { w.Replace([]policy.Node{ready(now, "a")}) }, true, true},
+		{func() { w.Put(ready(now, "a")) }, false, true},
+		{func() { w.Replace(nil) }, true, false},
+		{func() { w.Put(ready(now, "a")) }, true, true},
+		{func() { w.Remove(ready(now, "a")) }, true, false},
+	} {
+		step.do()
+		changed := len(w.Changed()) == 1
+		if changed {
+			<-w.Changed()
+		}
+		if node, _ := w.Node(); changed != step.changed || node.Ready != step.ready || w.Exists() != step.ready {
+			t.Errorf("step %d: changed %t, %+v", i, changed, node)
+		}
+	}
+}
