@@ -22,7 +22,7 @@ type Request struct {
 	User                               struct{ Extra map[string][]string }
 	ObjectRef                          struct{ Resource, Subresource, Namespace, Name string }
 	ResponseStatus                     struct{ Code int }
-	ResponseObject                     json.RawMessage
+	RequestObject, ResponseObject      json.RawMessage
 	Received                           time.Time `json:"requestReceivedTimestamp"`
 	Answered                           time.Time `json:"stageTimestamp"`
 }

@@ -51,19 +51,33 @@ type link struct {
 	dead           atomic.Bool
 }
 
+func forwardTo(t T, config *rest.Config) *httputil.ReverseProxy {
+	target, err := url.Parse(config.Host)
+	Check(t, err)
+	transport, err := rest.TransportFor(config)
+	Check(t, err)
+	return &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: transport,
+		FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
+	}
+}
+
+// ProxyAsAdmin is a way to the server for an Interceptor, on which no permission stops a request.
+func (c *Cluster) ProxyAsAdmin(t T) http.Handler {
+	server := forwardTo(t, c.Config)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Del("Authorization")
+		r.Header.Del("Impersonate-User")
+		server.ServeHTTP(w, r)
+	})
+}
+
 // NewProxy starts a proxy that passes everything on.
 func (c *Cluster) NewProxy(t T) *Proxy {
-	target, err := url.Parse(c.Config.Host)
-	Check(t, err)
-	transport, err := rest.TransportFor(rest.AnonymousClientConfig(c.Config))
-	Check(t, err)
-	quiet := log.New(io.Discard, "", 0)
-	server := &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: transport, FlushInterval: -1, ErrorLog: quiet,
-	}
+	server := forwardTo(t, rest.AnonymousClientConfig(c.Config))
 	p := &Proxy{}
 	behind := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { p.serve(w, r, server) }))
-	behind.EnableHTTP2, behind.Config.ErrorLog = true, quiet
+	behind.EnableHTTP2, behind.Config.ErrorLog = true, server.ErrorLog
 	behind.StartTLS()
 	p.behind = behind.Listener.Addr().String()
 

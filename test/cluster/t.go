@@ -73,8 +73,9 @@ func Root(t T) string {
 
 // Main runs a program as if it were a test, and returns its exit status. Cleanups run on Ctrl-C too.
 func Main(run func(T)) (status int) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // Or a closed pipe would end us without the cleanups.
 	p := &program{ctx: ctx}
 	defer func() {
 		switch problem := recover().(type) {
@@ -118,4 +119,18 @@ func (p *program) TempDir() string {
 	Check(p, err)
 	p.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return dir
+}
+
+// RunTests is for a TestMain under Main: on Ctrl-C it abandons the tests, so that the cleanups run.
+func RunTests(t T, run func() int) {
+	status := make(chan int, 1)
+	go func() { status <- run() }()
+	select {
+	case <-t.Context().Done():
+		t.Fatalf("interrupted")
+	case s := <-status:
+		if s != 0 {
+			t.Fatalf("tests failed")
+		}
+	}
 }

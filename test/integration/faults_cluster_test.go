@@ -1,0 +1,216 @@
+package integration
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodesweep/nodesweep/test/cluster"
+)
+
+// ownAccount gives the scene an account of its own with the shipped role, and returns how to grant that.
+func (s *scene) ownAccount() (grant func()) {
+	s.c.Kubectl(s, "-n", cluster.Namespace, "create", "serviceaccount", s.name)
+	spec := s.id.Pod.Spec
+	spec.ServiceAccountName = s.name
+	s.id = s.c.PodIdentity(s, s.name, spec)
+	return func() {
+		s.c.Kubectl(s, "create", "clusterrolebinding", s.name, "--clusterrole", cluster.Name, "--serviceaccount", cluster.Namespace+":"+s.name)
+	}
+}
+
+func TestPermissionsRemovedAndRestored(t *testing.T) {
+	s := newScene(t)
+	grant := s.ownAccount()
+	a := s.start()
+	line := a.AwaitLine(t, "cannot read the cluster")
+	expect(t, "reason", line.Text("reason"), "forbidden")
+	expectText(t, line.Text("remedy"), "ole") // role, or ClusterRole
+	expect(t, "ready", a.Ready(t), false)
+	grant()
+	s.awaitGone(s.leftovers(1)...)
+
+	// The watches stay open, so now only the deletes are refused. The server remembers a decision for a while.
+	s.c.Kubectl(t, "delete", "clusterrolebinding", s.name)
+	s.await("a refusal", func() bool {
+		s.leftovers(1)
+		time.Sleep(time.Second)
+		return a.Metric(t, `nodesweep_delete_failures_total{reason="forbidden"}`) > 0
+	})
+	s.leftovers(10)
+	time.Sleep(10 * time.Second)
+	grant()
+	cluster.Await(t, 10*time.Second, "the sweep to resume", func() bool { return s.present(s.doomed...) == 0 })
+	s.verify()
+}
+
+func TestRotatedToken(t *testing.T) {
+	s := newScene(t)
+	a := s.start()
+	s.awaitGone(s.leftovers(1)...)
+	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if strings.HasSuffix(r.Header.Get("Authorization"), s.id.Token) {
+			r.Header.Set("Authorization", "Bearer expired")
+		}
+		server.ServeHTTP(w, r)
+	})
+	s.leftovers(5)
+	expect(t, "reason", a.AwaitLine(t, "delete failed").Text("reason"), "unauthorized")
+	cluster.Check(t, os.WriteFile(a.TokenFile, []byte(s.c.AgentIdentity(t, s.name).Token), 0o600))
+	cluster.Await(t, 10*time.Second, "the sweep to resume", func() bool { return s.present(s.doomed...) == 0 })
+	s.verify()
+}
+
+// protect creates a pod that an admission policy never lets anyone delete.
+func (s *scene) protect() {
+	pod := s.pod("a-protected", cluster.ShutDown)
+	s.keep(pod)
+	s.c.Apply(s, fmt.Sprintf(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %[1]s}
+spec:
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}]}
+  validations: [{expression: "oldObject.metadata.uid != '%[2]s'", reason: Forbidden, message: under legal hold}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}`, s.name, pod.UID))
+	s.await("the policy to hold", func() bool {
+		return s.c.Admin.CoreV1().Pods(s.name).Delete(s.Context(), pod.Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}) != nil
+	})
+}
+
+func TestAdmissionRefusesOnePodForEver(t *testing.T) {
+	s := newScene(t)
+	s.protect()
+	s.leftovers(10)
+	s.setConfig("{settleTime: 0s, concurrency: 1}")
+	a := s.start()
+	line := a.AwaitLine(t, "delete failed")
+	expect(t, "reason", line.Text("reason"), "refused")
+	expectText(t, line.Text("error"), "under legal hold")
+	s.await("a fourth attempt", func() bool { return a.Metric(t, "nodesweep_delete_failures_total") == 4 })
+	s.expectNoDeletes(5 * time.Second) // It has backed off to 8 s.
+	s.awaitGone(s.leftovers(1)...)
+	s.verify()
+}
+
+func TestFinalizerIsLeftAlone(t *testing.T) {
+	s := newScene(t)
+	pod := s.leftovers(1, func(p *corev1.Pod) { p.Finalizers = []string{"example.test/hold"} })[0]
+	s.leftovers(3)
+	a := s.start()
+	a.AwaitLine(t, "sweep finished")
+	s.proxy.Down()
+	s.proxy.Up(t)
+	s.awaitGone(s.leftovers(1)...)
+	s.verify()
+	expect(t, "deletes, at one a pod", s.deletes(), 5)
+	expectText(t, s.c.Kubectl(t, "get", "pod", "-n", s.name, pod.Name, "-o", "jsonpath={.metadata.finalizers}"), "example.test/hold")
+}
+
+func TestTerminatingNamespace(t *testing.T) {
+	s := newScene(t)
+	s.leftovers(5)
+	s.c.Kubectl(t, "delete", "namespace", s.name, "--wait=false")
+	s.start()
+	s.verify()
+}
+
+func TestNodeDeletedAndRegisteredAgain(t *testing.T) {
+	s := newScene(t)
+	a, release := s.midSweep()
+	s.c.Kubectl(t, "delete", "node", s.name)
+	a.AwaitLine(t, "node not found")
+	release()
+	a.AwaitMetric(t, "nodesweep_pods_waiting", 22)
+	expect(t, "deletes", s.deletes(), 18)
+	expect(t, "ready", a.Ready(t), false)
+	s.c.SetNode(t, s.name, cluster.NodeState{Ready: true, Since: time.Now(), BootID: "boot-2"})
+	s.verify()
+}
+
+func TestReadyFlapping(t *testing.T) {
+	s := newScene(t)
+	s.leftovers(5)
+	s.setConfig("settleTime: 5s")
+	s.setReady(false)
+	a := s.start()
+	a.AwaitReady(t, true)
+	for range 8 { // Ready for longer than the settle time in all, but never at a stretch.
+		s.setReady(true)
+		time.Sleep(800 * time.Millisecond)
+		s.setReady(false)
+	}
+	expect(t, "deletes", s.deletes(), 0)
+	s.setReady(true)
+	s.verify()
+}
+
+func TestTwoAgentsOnOneNode(t *testing.T) {
+	s := newScene(t)
+	s.leftovers(60)
+	s.setReady(false)
+	first, second := s.start(), s.start()
+	first.AwaitReady(t, true)
+	second.AwaitReady(t, true)
+	s.setReady(true)
+	s.awaitGone(s.doomed...)
+	expect(t, "exit status", first.Stop(syscall.SIGTERM), 0)
+	s.verify()
+	expect(t, "pods logged as swept", len(s.log().Lines(t, "swept pod")), len(s.deletions()))
+	expect(t, "failures", len(s.log().Lines(t, "delete failed")), 0)
+}
+
+func TestSIGTERMMidSweep(t *testing.T) {
+	t.Parallel()
+	for name, answered := range map[string]bool{"replies come": true, "replies never come": false} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			a, release := s.midSweep()
+			want := map[string]int{"swept pod": 10, "delete failed": 8}
+			if answered {
+				time.AfterFunc(500*time.Millisecond, release)
+				want = map[string]int{"swept pod": 18, "delete failed": 0}
+			}
+			signalled := time.Now()
+			expect(t, "exit status", a.Stop(syscall.SIGTERM), 0)
+			if took := time.Since(signalled); took > 2*time.Second {
+				t.Errorf("exited after %s, want 2s at most", took)
+			}
+			for msg, n := range want {
+				expect(t, msg, len(a.Log().Lines(t, msg)), n)
+			}
+			expect(t, "deletes", s.deletes(), 18)
+			release()
+			s.start()
+			s.verify()
+		})
+	}
+}
+
+// The deletes take effect, and the agent dies before it hears so.
+func TestSIGKILLMidSweep(t *testing.T) {
+	s := newScene(t)
+	s.leftovers(20)
+	s.onDelete(func(_ int, _ http.ResponseWriter, r *http.Request, server http.Handler) {
+		server.ServeHTTP(httptest.NewRecorder(), r)
+		<-r.Context().Done()
+	})
+	a := s.start()
+	s.await("8 deletions", func() bool { return len(s.deletions()) == 8 })
+	a.Stop(syscall.SIGKILL)
+	s.proxy.Intercept(nil)
+	s.start()
+	s.verify()
+}

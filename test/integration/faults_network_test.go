@@ -1,0 +1,231 @@
+package integration
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nodesweep/nodesweep/test/cluster"
+)
+
+func TestServerAwayAtStart(t *testing.T) {
+	s := newScene(t)
+	s.leftovers(10)
+	s.proxy.Down()
+	a := s.start()
+	expectText(t, a.AwaitLine(t, "cannot read the cluster").Text("remedy"), "API server is up")
+	alive, _ := a.Get(t, "/healthz")
+	expect(t, "alive", alive, true)
+	expect(t, "ready", a.Ready(t), false)
+	s.proxy.Up(t)
+	s.expectSweepingWithin(10 * time.Second)
+	s.verify()
+}
+
+func TestServerAwayMidSweep(t *testing.T) {
+	s := newScene(t)
+	a, _ := s.midSweep()
+	s.proxy.Down()
+	a.AwaitLine(t, "cannot read the cluster")
+	s.proxy.Intercept(nil)
+	s.proxy.Up(t)
+	s.expectSweepingWithin(10 * time.Second)
+	s.verify()
+}
+
+func TestServerAwayForMinutes(t *testing.T) {
+	s := newScene(t)
+	a := s.start()
+	a.AwaitReady(t, true)
+	s.proxy.Down()
+	s.leftovers(5)
+	for range 13 {
+		time.Sleep(10 * time.Second)
+		alive, _ := a.Get(t, "/healthz")
+		expect(t, "alive", alive, true)
+		expect(t, "connected", a.Metric(t, "nodesweep_api_connected"), 0)
+	}
+	s.proxy.Up(t)
+	s.expectSweepingWithin(10 * time.Second)
+	s.verify()
+	expect(t, "complaints, at one a minute for each resource", len(a.Log().Lines(t, "cannot read the cluster")), 6)
+}
+
+func TestPacketsSilentlyDropped(t *testing.T) {
+	t.Parallel()
+	// In the brief case the server is back before the agent has noticed that its connection is dead.
+	for name, noticed := range map[string]bool{"briefly": false, "until noticed": true} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			a := s.start()
+			a.AwaitReady(t, true)
+			s.proxy.Silence()
+			s.leftovers(5)
+			if noticed {
+				a.AwaitLine(t, "cannot read the cluster")
+				expect(t, "ready", a.Ready(t), false)
+			}
+			s.proxy.Up(t)
+			s.expectSweepingWithin(20 * time.Second)
+			s.verify()
+		})
+	}
+}
+
+// A resumed watch would say Ready until it had caught up, and deletes would slip out meanwhile.
+func TestNodeThatWentDownUnseenIsNotSwept(t *testing.T) {
+	s := newScene(t)
+	a, release := s.midSweep()
+	time.Sleep(1100 * time.Millisecond) // A reflector resumes only a watch that lasted a second.
+	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		switch {
+		case r.URL.Path != "/api/v1/nodes":
+			server.ServeHTTP(w, r)
+		case cluster.IsWatch(r): // It opens, and lags.
+			w.Header().Set("Content-Type", "application/json")
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		default:
+			refuse(w, http.StatusServiceUnavailable)
+		}
+	})
+	reads := len(s.proxy.Seen(http.MethodGet))
+	s.proxy.CutWatches()
+	s.await("the agent to come back", func() bool { return len(s.proxy.Seen(http.MethodGet)) >= reads+2 })
+	s.setReady(false)
+	release()
+	s.expectNoDeletes(2 * time.Second)
+
+	s.proxy.Intercept(nil)
+	a.AwaitMetric(t, "nodesweep_pods_waiting", 22)
+	s.setReady(true)
+	s.verify()
+}
+
+func TestHonoursRetryAfter(t *testing.T) {
+	s := newScene(t)
+	s.leftovers(20)
+	s.setConfig("{settleTime: 0s, concurrency: 1}")
+	var listed atomic.Bool
+	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.Method == http.MethodDelete && s.deletes() == 1 || r.URL.Path == "/api/v1/pods" && !listed.Swap(true) {
+			w.Header().Set("Retry-After", "3")
+			refuse(w, http.StatusTooManyRequests)
+			return
+		}
+		server.ServeHTTP(w, r)
+	})
+	a := s.start()
+	a.AwaitMetric(t, `nodesweep_delete_failures_total{reason="throttled"}`, 1)
+	s.verify()
+
+	var lists []cluster.Seen
+	for _, r := range s.proxy.Seen(http.MethodGet) {
+		if r.URL.Path == "/api/v1/pods" {
+			lists = append(lists, r)
+		}
+	}
+	for _, requests := range [][]cluster.Seen{lists, s.proxy.Seen(http.MethodDelete)} {
+		if gap := requests[1].At.Sub(requests[0].At); gap < 3*time.Second {
+			t.Errorf("the next %s came after %s, want 3s or more", requests[0].Method, gap)
+		}
+	}
+	expect(t, "deletes", s.deletes(), 21)
+}
+
+func TestServerErrorsAreProbedAndNotHammered(t *testing.T) {
+	s := newScene(t)
+	s.leftovers(40)
+	s.onDelete(func(_ int, w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		refuse(w, http.StatusInternalServerError)
+	})
+	s.start()
+	s.await("an attempt on each pod", func() bool { return s.deletes() >= 40 })
+	time.Sleep(15 * time.Second)
+	if retries := s.deletes() - 40; retries < 3 || retries > 12 {
+		t.Errorf("%d retries in 15 s, want a few", retries)
+	}
+	s.proxy.Intercept(nil)
+	s.expectSweepingWithin(10 * time.Second)
+	s.verify()
+}
+
+func TestPodsThatAlwaysDrawAnErrorHoldUpNoOther(t *testing.T) {
+	s := newScene(t)
+	s.keep(cluster.Numbered(20, s.name, "cursed", s.name, cluster.ShutDown)...)
+	s.onDelete(func(_ int, w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if strings.Contains(r.URL.Path, "cursed") {
+			refuse(w, http.StatusInternalServerError)
+			return
+		}
+		server.ServeHTTP(w, r)
+	})
+	a := s.start()
+	s.await("an attempt on each pod", func() bool { return s.deletes() >= 20 })
+	s.leftovers(20)
+	a.AwaitLine(t, "sweep finished")
+	s.verify()
+}
+
+func TestWatchCut(t *testing.T) {
+	s := newScene(t)
+	a := s.start()
+	for range 3 {
+		a.AwaitReady(t, true)
+		s.proxy.CutWatches()
+		s.awaitGone(s.leftovers(3)...)
+	}
+	s.verify()
+}
+
+func TestWatchExpired(t *testing.T) {
+	s := newScene(t)
+	var watches atomic.Int64
+	created := make(chan struct{})
+	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if cluster.IsWatch(r) && r.URL.Path == "/api/v1/pods" && watches.Add(1) == 1 {
+			<-created
+			query := r.URL.Query()
+			query.Set("resourceVersion", "1") // The server itself answers 410.
+			r.URL.RawQuery = query.Encode()
+		}
+		server.ServeHTTP(w, r)
+	})
+	a := s.start("--log-level", "debug")
+	s.await("the watch", func() bool { return watches.Load() == 1 })
+	s.leftovers(5) // Only a new list can show these.
+	close(created)
+	a.AwaitLine(t, "sweep finished")
+	s.verify()
+	expect(t, "watches", watches.Load(), 2)
+}
+
+func TestReplyLostAfterDeleteTookEffect(t *testing.T) {
+	s := newScene(t)
+	s.leftovers(5)
+	s.onDelete(func(_ int, _ http.ResponseWriter, r *http.Request, server http.Handler) {
+		server.ServeHTTP(httptest.NewRecorder(), r)
+		panic(http.ErrAbortHandler)
+	})
+	a := s.start()
+	s.await("each failure", func() bool { return len(a.Log().Lines(t, "delete failed")) >= 5 })
+	s.verify()
+	expect(t, "deletes claimed without confirmation", len(a.Log().Lines(t, "swept pod")), 0)
+	expect(t, "the cause in a failure", a.AwaitLine(t, "delete failed").Text("cause"), "shutdown")
+}
+
+func TestA404FromSomethingElseIsNotTakenForDone(t *testing.T) {
+	s := newScene(t)
+	s.leftovers(1)
+	s.onDelete(func(n int, w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if n == 1 {
+			server = http.NotFoundHandler()
+		}
+		server.ServeHTTP(w, r)
+	})
+	s.start()
+	s.verify()
+}
