@@ -32,7 +32,7 @@ func (r *reloader) ConfigRejected(err error) {
 	r.rejected = true
 	r.metrics.SetConfigOK(false)
 	r.log.Error("config rejected", zap.Error(err),
-		zap.String("remedy", "the last good configuration stays; correct the file, since a restart with a bad one fails"))
+		zap.String("remedy", "the last good configuration stays; correct the file before a restart, which will not remember it"))
 }
 
 func (r *reloader) ConfigPolled(reason error) {

@@ -19,7 +19,7 @@ const (
 	Throttled    Failure = "throttled"    // 429
 	Unauthorized Failure = "unauthorized" // 401
 	Forbidden    Failure = "forbidden"    // 403 from authorization: it holds for every pod
-	Refused      Failure = "refused"      // any other 4xx, as from admission: it holds for this pod
+	Refused      Failure = "refused"      // by admission, or any other 4xx: it holds for this pod
 	ServerError  Failure = "server_error" // 5xx
 	Unreachable  Failure = "unreachable"  // no answer, so the request may have taken effect
 )
@@ -60,6 +60,10 @@ func classify(err error, seen *reply) *Error {
 	// Admission answers 403 too. Only the wording tells the two apart.
 	case code == http.StatusForbidden && strings.Contains(err.Error(), `User "`) && strings.Contains(err.Error(), `" cannot `):
 		e.Failure = Forbidden
+	case strings.Contains(err.Error(), "not yet ready to handle request"): // admission, while the server starts
+		e.Failure = ServerError
+	case strings.Contains(err.Error(), "failed calling webhook"): // a 500, but only for the pods that it covers
+		e.Failure = Refused
 	// A 404 that is not the server's own comes from something in front of it, and says nothing of the pod.
 	case code >= http.StatusInternalServerError || code == http.StatusNotFound:
 		e.Failure = ServerError
@@ -88,5 +92,5 @@ func (e *Error) Remedy() string {
 	case e.Failure == Unreachable:
 		return "check that the API server is up and that the network lets this machine reach it"
 	}
-	return "check the health of the API server, etcd and any admission webhook"
+	return "check the health of the API server and etcd"
 }

@@ -20,6 +20,28 @@ func TestOldServersRefusalNamesTheCompatInstall(t *testing.T) {
 	}
 }
 
+func TestAdmissionTroubleIsSortedByWhomItConcerns(t *testing.T) {
+	for err, want := range map[error]Failure{
+		apierrors.NewInternalError(errors.New(`failed calling webhook "a.example.test": timeout`)):         Refused,
+		apierrors.NewForbidden(schema.GroupResource{}, "a", errors.New("not yet ready to handle request")): ServerError,
+	} {
+		if got := classify(err, &reply{}).Failure; got != want {
+			t.Errorf("%v: got %s, want %s", err, got, want)
+		}
+	}
+}
+
+func TestClockThatStepsAfterAgreeingGivesTheEarlierTime(t *testing.T) {
+	for step, want := range map[time.Duration]time.Duration{-2 * time.Hour: -2 * time.Hour, 2 * time.Hour: 0} {
+		c := &clock{wall: time.Now}
+		c.set(time.Now())
+		c.wall = func() time.Time { return time.Now().Add(step) }
+		if got := time.Until(c.now()).Round(time.Hour); got != want {
+			t.Errorf("step %s: off by %s, want %s", step, got, want)
+		}
+	}
+}
+
 // The client has no server, so a request would panic.
 func TestPodWithoutItsIdentityIsNeverSent(t *testing.T) {
 	for _, pod := range []policy.Pod{
@@ -37,7 +59,7 @@ func TestClockFollowsTheServerOnlyWhereTheyDisagree(t *testing.T) {
 	server := time.Date(2026, 1, 3, 0, 0, 0, 0, time.UTC)
 	for skew, local := range map[time.Duration]bool{time.Second: true, time.Hour: false, -time.Hour: false} {
 		c := &clock{wall: func() time.Time { return server.Add(skew) }}
-		c.last.Store(&sample{date: server, at: time.Now()})
+		c.set(server)
 		if got := c.now(); got.Equal(c.wall()) != local || got.Sub(server).Abs() > time.Minute {
 			t.Errorf("skew %s: got %s", skew, got)
 		}

@@ -15,8 +15,12 @@ import (
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-// pageSize sets the peak of memory: one page is the most that is ever held whole.
-const pageSize = 250
+// One page is the most that is ever held whole, so it sets the peak of memory. Pods differ tenfold
+// in size, so each page is sized from the one before.
+const (
+	firstPage, smallestPage, largestPage = 100, 10, 500
+	pageBytes                            = 1 << 20
+)
 
 // PodQuery picks pods on the server. Its zero value is every pod.
 type PodQuery struct {
@@ -130,9 +134,11 @@ func (c *Client) pages(ctx context.Context, what, selector string, request func(
 	page func(rest.Result) (metav1.ListMeta, error),
 ) (string, error) {
 	var meta metav1.ListMeta
-	for {
-		options := &metav1.ListOptions{FieldSelector: selector, Limit: pageSize, Continue: meta.Continue}
+	for limit := int64(firstPage); ; {
+		options := &metav1.ListOptions{FieldSelector: selector, Limit: limit, Continue: meta.Continue}
 		err := read(ctx, request().VersionedParams(options, c.params), func(r rest.Result) (err error) {
+			body, _ := r.Raw()
+			limit = min(max(limit*pageBytes/int64(len(body)+1), smallestPage), largestPage)
 			meta, err = page(r)
 			return err
 		})

@@ -38,7 +38,7 @@ func (c *Client) observe(next http.RoundTripper) http.RoundTripper {
 			}
 			// A failure may come from a load balancer, with a clock of its own.
 			if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil && resp.StatusCode == http.StatusOK {
-				c.clock.last.Store(&sample{date: date, at: time.Now()})
+				c.clock.set(date)
 			}
 		}
 		if r, ok := req.Context().Value(replyKey{}).(*reply); ok {
@@ -55,7 +55,17 @@ type clock struct {
 	last atomic.Pointer[sample]
 }
 
-type sample struct{ date, at time.Time }
+type sample struct {
+	date, at time.Time
+	agreed   bool
+}
+
+// agree allows for a header that counts whole seconds.
+func agree(a, b time.Time) bool { return a.Sub(b).Abs() <= 3*time.Second }
+
+func (c *clock) set(date time.Time) {
+	c.last.Store(&sample{date: date, at: time.Now(), agreed: agree(date, c.wall())})
+}
 
 func (c *clock) now() time.Time {
 	// Round drops the monotonic reading, so that times compare by the calendar.
@@ -64,10 +74,11 @@ func (c *clock) now() time.Time {
 	if s == nil {
 		return local
 	}
-	// The header counts whole seconds, so the local clock is the finer one while the two agree.
-	const agreement = 3 * time.Second
-	if server := s.date.Add(time.Since(s.at)); local.Sub(server).Abs() > agreement {
-		return server
+	// While the two agree the local clock is the finer. If it has stepped back since they did, the
+	// server's may have too, as on a cluster of one machine, and the earlier time keeps more pods.
+	server := s.date.Add(time.Since(s.at))
+	if agree(local, server) || s.agreed && local.Before(server) {
+		return local
 	}
-	return local
+	return server
 }

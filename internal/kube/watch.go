@@ -84,6 +84,8 @@ func follow[O runtime.Object, T any](ctx context.Context, s *source[O, T], examp
 	}
 }
 
+const maxBriefWatches = 3
+
 // errRelist makes the reflector return, where it would retry some errors out of sight.
 var errRelist = errors.New("the watch must start again from a list")
 
@@ -99,9 +101,10 @@ type source[O runtime.Object, T any] struct {
 	view               View[T]
 	report             Reporter
 
-	listed   []T       // from ListWithContext to Replace
-	renewAt  time.Time // a watch that ends before this was cut
-	watchErr error
+	listed       []T       // from ListWithContext to Replace
+	renewAt      time.Time // a watch that ends before this was cut
+	watchErr     error
+	briefWatches int // in a row
 }
 
 // IsWatchListSemanticsUnSupported turns streaming lists off. One makes the server walk every pod in
@@ -143,10 +146,19 @@ func (s *source[O, T]) WatchWithContext(ctx context.Context, options metav1.List
 		s.watchErr = fmt.Errorf("watching %s: %w", s.resource, classify(err, seen))
 		return nil, errRelist
 	}
-	s.report(s.resource, nil)
+	// The reflector says nothing of a watch that opens and then ends at once.
+	if s.briefWatches < maxBriefWatches {
+		s.report(s.resource, nil)
+	} else {
+		s.report(s.resource, errors.New("each watch ends as soon as it opens, as behind a proxy that does not stream"))
+	}
 	s.view.SetCurrent(true)
+	opened := time.Now()
 	return openWatch{w, func() {
 		s.view.SetCurrent(false)
+		if s.briefWatches++; time.Since(opened) > time.Second {
+			s.briefWatches = 0
+		}
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			s.renewAt = time.Now().Add(lifetime) // It outlived its time, so it had gone deaf.
 		}

@@ -35,6 +35,9 @@ func New(name string, now func() time.Time, log *zap.Logger) *Watcher {
 func (w *Watcher) Node() (node policy.Node, current bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if now := w.now(); w.state.SettleFrom.After(now.Add(maxSkew)) { // The cluster's clock has stepped back.
+		w.state.ReadySince, w.state.SettleFrom = time.Time{}, now
+	}
 	return w.state, w.current
 }
 
@@ -108,7 +111,7 @@ func (w *Watcher) corrected(node policy.Node) policy.Node {
 		return node
 	}
 	switch now := w.now(); {
-	case w.state.Ready && w.state.BootID != "" && node.BootID != w.state.BootID:
+	case w.state.Ready && w.state.BootID != "" && node.BootID != w.state.BootID && node.ReadySince.Equal(w.reported.ReadySince):
 		// After a crash and a quick boot, Ready keeps its old transition time.
 		node.ReadySince, node.SettleFrom = now, now
 	case !policy.Credible(node.ReadySince, now) || node.ReadySince.After(now.Add(maxSkew)):

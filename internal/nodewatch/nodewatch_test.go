@@ -24,6 +24,7 @@ func TestTimesAreWeighedAgainstWhatWasSeen(t *testing.T) {
 		"started after Ready":   {[]policy.Node{ready(earlier, "a")}, earlier, earlier},
 		"heartbeat":             {[]policy.Node{ready(earlier, "a"), ready(earlier, "a")}, earlier, earlier},
 		"new boot ID alone":     {[]policy.Node{ready(earlier, "a"), ready(earlier, "b")}, now, now},
+		"reboot missed":         {[]policy.Node{ready(earlier.Add(-time.Hour), "a"), ready(earlier, "b")}, earlier, now},
 		"seen, clock behind":    {[]policy.Node{{Name: "n"}, ready(earlier, "b")}, earlier, now},
 		"clock in 1970":         {[]policy.Node{ready(time.Unix(20, 0), "a")}, never, now},
 		"clock hours ahead":     {[]policy.Node{ready(now.Add(time.Hour), "a")}, never, now},
@@ -37,6 +38,16 @@ func TestTimesAreWeighedAgainstWhatWasSeen(t *testing.T) {
 		if got, _ := w.Node(); !got.ReadySince.Equal(c.readySince) || !got.SettleFrom.Equal(c.settleFrom) {
 			t.Errorf("%s: got %+v", name, got)
 		}
+	}
+}
+
+func TestClockSteppingBackDoesNotStallTheNode(t *testing.T) {
+	clock := now
+	w := New("n", func() time.Time { return clock }, zap.NewNop())
+	w.Put(ready(now, "a"))
+	clock = now.Add(-2 * time.Hour)
+	if got, _ := w.Node(); !got.SettleFrom.Equal(clock) || !got.ReadySince.IsZero() {
+		t.Errorf("got %+v", got)
 	}
 }
 

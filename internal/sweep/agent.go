@@ -13,6 +13,8 @@ import (
 const (
 	// quietTime without a delete ends a sweep, so that pods which fall due together make one.
 	quietTime = time.Second
+	// maxSweep ends a sweep that a create-and-reject loop would hold open for ever, unreported.
+	maxSweep = 5 * time.Minute
 	// maxWait bounds how long a verdict stands, in case the cluster's clock was stepped. It costs no request.
 	maxWait = time.Minute
 )
@@ -214,6 +216,10 @@ func (a *Agent) settle(r result) {
 	if r.err == nil || a.ended.IsZero() {
 		a.ended = time.Now()
 		a.quiet.Reset(quietTime)
+		if a.ended.Sub(a.started) > maxSweep {
+			a.finish()
+			a.started = time.Now()
+		}
 	}
 }
 

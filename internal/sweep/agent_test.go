@@ -21,6 +21,7 @@ type rig struct {
 	*Agent
 	mu             sync.Mutex
 	answer         func(*policy.Pod) error
+	after          []func(*rig, *policy.Pod) // a delete that worked
 	sent           []time.Duration
 	inFlight, most int
 	sweeps         []Summary
@@ -52,13 +53,16 @@ func (r *rig) DeletePod(_ context.Context, pod *policy.Pod) error {
 	err := r.answer(pod)
 	if err == nil {
 		r.Pods.Remove(pod)
+		for _, f := range r.after {
+			f(r, pod)
+		}
 	}
 	return err
 }
 
 // run gives an agent some leftovers on a node that has just become Ready, and returns after it has stopped.
-func run(t *testing.T, pods int, length time.Duration, answer func(*policy.Pod) error) *rig {
-	r := &rig{answer: answer, start: time.Now()}
+func run(t *testing.T, pods int, length time.Duration, answer func(*policy.Pod) error, after ...func(*rig, *policy.Pod)) *rig {
+	r := &rig{answer: answer, after: after, start: time.Now()}
 	r.Agent = NewAgent("n", r, r, r, config.Default())
 	for i := range pods {
 		r.Pods.Put(&policy.Pod{
@@ -92,7 +96,7 @@ func TestSweepsAtTheDueTimeWithBoundedConcurrencyAndForgets(t *testing.T) {
 }
 
 func TestRefusedPodBacksOffToMinutes(t *testing.T) {
-	for _, f := range []kube.Failure{kube.Refused, kube.Conflict} {
+	for _, f := range []kube.Failure{kube.Refused, kube.Conflict, kube.Gone} {
 		synctest.Test(t, func(t *testing.T) {
 			r := run(t, 1, 24*time.Hour, func(*policy.Pod) error { return failing(f) })
 			if n := len(r.sent); r.sent[n-1]-r.sent[n-2] < lastBackoff || n < 250 || len(r.sweeps) > 0 {
@@ -100,6 +104,19 @@ func TestRefusedPodBacksOffToMinutes(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestEndlessSweepIsStillReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := run(t, 1, 12*time.Minute, func(*policy.Pod) error { return nil }, func(r *rig, gone *policy.Pod) {
+			next := *gone
+			next.UID = fmt.Sprint("again-", len(r.sent))
+			r.Pods.Put(&next)
+		})
+		if len(r.sweeps) != 3 {
+			t.Errorf("sweeps: %+v", r.sweeps)
+		}
+	})
 }
 
 func TestLongOutageCostsFewRequestsAndEndsAtOnce(t *testing.T) {

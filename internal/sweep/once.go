@@ -121,13 +121,11 @@ func (p *Pass) sweep(ctx, deletes context.Context, pod *policy.Pod) (*int, error
 		switch e := send(deletes, p.Cluster.DeletePod, p.Recorder, record, attempt); {
 		case e == nil:
 			return &p.summary.Swept, nil
-		case e.Failure == kube.Gone:
-			return &p.summary.Gone, nil
 		case e.Failure == kube.Unauthorized || e.RetryAfter > maxPause || e.Failure == kube.Unreachable && attempt > 1:
 			return unfinished, fmt.Errorf("deleting %s/%s: %w", pod.Namespace, pod.Name, e)
-		case e.Failure == kube.Refused || e.Failure == kube.Forbidden || attempt == maxAttempts:
+		case e.Failure == kube.Refused || e.Failure == kube.Forbidden:
 			return unfinished, nil
-		case e.Failure == kube.Conflict:
+		case e.Failure == kube.Conflict || e.Failure == kube.Gone: // Admission can give a 404 for a pod that exists.
 			fresh, err := p.Cluster.Pods(ctx, kube.PodQuery{Namespace: pod.Namespace, Name: pod.Name})
 			if err != nil {
 				return unfinished, err
@@ -138,8 +136,11 @@ func (p *Pass) sweep(ctx, deletes context.Context, pod *policy.Pod) (*int, error
 			pod = fresh[0]
 		default:
 			p.pause(e.RetryAfter)
-			kube.Sleep(ctx, backoff(firstProbe, lastProbe, attempt-1))
 		}
+		if attempt == maxAttempts {
+			return unfinished, nil
+		}
+		kube.Sleep(ctx, backoff(firstProbe, lastProbe, attempt-1))
 	}
 }
 

@@ -18,6 +18,7 @@ const (
 // attempts is what the agent remembers of a pod that it wanted to delete.
 type attempts struct {
 	count     int
+	backoffs  int
 	notBefore time.Time
 	conflict  string // the resourceVersion that drew a 409; a newer one need not wait
 
@@ -64,18 +65,22 @@ func (r *retries) allow(pod *policy.Pod, past *attempts) bool {
 func (r *retries) note(pod *policy.Pod, past *attempts, err *kube.Error) {
 	past.conflict, past.notBefore = "", time.Time{}
 	switch {
-	case err == nil || err.Failure == kube.Gone:
+	case err == nil:
 		past.done, r.progress = true, true
 		if past.count > 1 {
 			r.probes = 0
 			r.release(len(r.parked))
 		}
 		return
-	case err.Failure == kube.Conflict || err.Failure == kube.Refused:
+	// A 404 is final only once the watch agrees: NodeRestriction gives one for any pod that its own
+	// cache lacks, as after a restart.
+	case err.Failure == kube.Gone || err.Failure == kube.Conflict || err.Failure == kube.Refused:
+		r.progress = r.progress || err.Failure == kube.Gone
 		if err.Failure == kube.Conflict {
 			past.conflict = pod.ResourceVersion
 		}
-		past.notBefore = time.Now().Add(backoff(firstBackoff, lastBackoff, past.count-1))
+		past.notBefore = time.Now().Add(backoff(firstBackoff, lastBackoff, past.backoffs))
+		past.backoffs++
 		r.queue.Add(pod.UID)
 	default:
 		past.parked = true

@@ -25,9 +25,11 @@ func (r Records) Swept(rec sweep.Record) { r.Log.Info("swept pod", evidence(rec)
 
 // Skipped logs a delete that found nothing to do.
 func (r Records) Skipped(rec sweep.Record, why kube.Failure, attempt int) {
-	if why == kube.Gone {
-		r.Log.Info("pod already gone", identity(rec.Pod)...)
-	} else if worthLogging(attempt) {
+	switch {
+	case !worthLogging(attempt):
+	case why == kube.Gone:
+		r.Log.Info("pod not found", identity(rec.Pod)...)
+	default:
 		r.Log.Info("pod changed before its delete", identity(rec.Pod)...)
 	}
 }

@@ -23,7 +23,7 @@ func (c *Cluster) Load(t T, pods []*corev1.Pod) {
 	defer etcd.Close()
 	c.Create(t, pods[0])
 	encoder := protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
-	for batch := range slices.Chunk(pods[1:], 100) {
+	for batch := range slices.Chunk(pods[1:], 25) {
 		var puts []clientv3.Op
 		for _, pod := range batch {
 			name, node := pod.Name, pod.Spec.NodeName

@@ -125,7 +125,7 @@ func TestSweepRidesOutPassingFaults(t *testing.T) {
 	s.setConfig("concurrency: 1")
 	r := s.operate(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		switch n := s.deletes(); {
-		case r.Method != http.MethodDelete || n > 3:
+		case r.Method != http.MethodDelete || n > 4:
 			server.ServeHTTP(w, r)
 		case n == 1:
 			server.ServeHTTP(httptest.NewRecorder(), r)
@@ -133,8 +133,10 @@ func TestSweepRidesOutPassingFaults(t *testing.T) {
 		case n == 2:
 			w.Header().Set("Retry-After", "2")
 			refuse(w, http.StatusTooManyRequests)
-		default:
+		case n == 3:
 			refuse(w, http.StatusInternalServerError)
+		default:
+			refuse(w, http.StatusNotFound) // of a pod that exists
 		}
 	}, "sweep", "--node", s.name, "--config", s.config)
 	expect(t, "exit status", r.Status, 0)

@@ -217,15 +217,35 @@ func TestReplyLostAfterDeleteTookEffect(t *testing.T) {
 	expect(t, "the cause in a failure", a.AwaitLine(t, "delete failed").Text("cause"), "shutdown")
 }
 
-func TestA404FromSomethingElseIsNotTakenForDone(t *testing.T) {
+// One 404 is a load balancer's. The other is what NodeRestriction answers while its cache is cold.
+func TestA404ForAPodThatExistsIsNotTakenForDone(t *testing.T) {
 	s := newScene(t)
-	s.leftovers(1)
+	s.leftovers(2)
 	s.onDelete(func(n int, w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if n == 1 {
-			server = http.NotFoundHandler()
+		switch n {
+		case 1:
+			http.NotFound(w, r)
+		case 2:
+			refuse(w, http.StatusNotFound)
+		default:
+			server.ServeHTTP(w, r)
 		}
-		server.ServeHTTP(w, r)
 	})
 	s.start()
+	s.verify()
+}
+
+func TestWatchesThatEndAtOnceAreReported(t *testing.T) {
+	s := newScene(t)
+	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if w.Header().Set("Content-Type", "application/json"); !cluster.IsWatch(r) {
+			w.Header().Del("Content-Type")
+			server.ServeHTTP(w, r)
+		}
+	})
+	a := s.start()
+	expectText(t, a.AwaitLine(t, "cannot read the cluster").Text("error"), "ends as soon as it opens")
+	s.proxy.Intercept(nil)
+	s.leftovers(1)
 	s.verify()
 }
