@@ -1,0 +1,68 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/nodesweep/nodesweep/test/cluster"
+)
+
+var (
+	suite cluster.T
+	// builderEnv makes scripts/image build with no engine, no base image and no network.
+	builderEnv []string
+	binary     string
+)
+
+func TestMain(m *testing.M) {
+	os.Exit(cluster.Main(func(t cluster.T) {
+		if os.Geteuid() != 0 {
+			t.Fatalf("the lab needs root; see test/lab/README.md")
+		}
+		suite = t
+		cluster.Run(t, cluster.Command(t, cluster.Root(t)+"/test/lab/lab", "install"))
+		binary = cluster.BuildAgent(t)
+		standInForGoImage(t)
+		cluster.RunTests(t, m.Run)
+	}))
+}
+
+// standInForGoImage makes an image of the installed toolchain, in a store of the test's own.
+func standInForGoImage(t cluster.T) {
+	goEnv := func(name string) string {
+		return strings.TrimSpace(cluster.Run(t, cluster.Command(t, "go", "env", name)))
+	}
+	cluster.Run(t, cluster.Command(t, "go", "-C", cluster.Root(t), "mod", "download"))
+	store := t.TempDir()
+	builderEnv = []string{
+		"CONTAINERS_STORAGE_CONF=" + cluster.WriteFile(t, "storage.conf",
+			fmt.Sprintf("[storage]\ndriver = \"vfs\"\ngraphroot = \"%s/graph\"\nrunroot = \"%[1]s/run\"\n", store)),
+		"BUILDER=buildah", "PUSH_FLAGS=--tls-verify=false",
+		fmt.Sprintf("BUILD_FLAGS=--isolation chroot --pull-never --build-arg GO_IMAGE=localhost/go-stand-in -v %s:/mod -v %s:/cache",
+			goEnv("GOMODCACHE"), goEnv("GOCACHE")),
+	}
+	build := cluster.Command(t, "bash", "-euc", `
+		c=$(buildah from scratch)
+		root=$(buildah mount "$c")
+		mkdir -p "$root"/{bin,tmp,usr/local/go}
+		cp /bin/busybox "$root/bin/sh"
+		cp -RL "$0"/{VERSION,go.env,bin,lib,pkg,src} "$root/usr/local/go"
+		buildah config --env PATH=/usr/local/go/bin:/bin --env GOROOT=/usr/local/go \
+			--env GOMODCACHE=/mod --env GOCACHE=/cache --env GOPROXY=off --env GOTOOLCHAIN=local "$c"
+		buildah commit -q --rm "$c" localhost/go-stand-in`, goEnv("GOROOT"))
+	build.Env = append(os.Environ(), builderEnv...)
+	cluster.Run(t, build)
+}
+
+func expectText(t *testing.T, text string, wants ...string) {
+	t.Helper()
+	for _, want := range wants {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %q in:\n%s", want, text)
+		}
+	}
+}

@@ -1,0 +1,221 @@
+//go:build linux
+
+package e2e
+
+import (
+	"encoding/json"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodesweep/nodesweep/internal/doctor"
+	"github.com/nodesweep/nodesweep/test/cluster"
+)
+
+func TestDefaultInstall(t *testing.T) {
+	l := newLab(t, 3, false)
+	l.run("make deploy", func(l *lab) {
+		expectText(l.T, l.do("exec", "make", "deploy", "IMAGE="+image, "VERSION=first"),
+			`About to apply deploy/daemonset to the context "lab"`, "successfully rolled out")
+	})
+	l.run("rolling reboot under Prometheus", func(l *lab) {
+		p := l.startPrometheus()
+		rollingReboot(l)
+		p.expectTrueCounts()
+	})
+	l.run("ConfigMap edit", func(l *lab) {
+		l.awaitReload("settleTime: 30s -> 3s", func() { l.setConfig("settleTime: 3s") }, "node-1", "node-2", "node-3")
+	})
+	l.run("crash and quick boot", crashAndQuickBoot)
+	l.run("reboot with the API server down", rebootWithServerDown)
+	l.run("three reboots in a row", threeRebootsInARow)
+	l.run("rolling update", rollingUpdate)
+	l.run("make undeploy", undeploy)
+}
+
+func undeploy(l *lab) {
+	expectText(l.T, l.do("exec", "make", "undeploy"), `context "lab"`)
+	l.expectNothingLeft("namespaces,daemonsets,events")
+}
+
+// The node crashes while leftovers wait for it to settle. It boots with Ready unchanged.
+func crashAndQuickBoot(l *lab) {
+	const node = "node-1"
+	l.setConfig("settleTime: 1h")
+	left, readySince := l.reboot(node)
+	l.agentLog(node)
+	l.setConfig("settleTime: 3s")
+	l.do("crash", node)
+	if len(l.leftovers(node)) < len(left) {
+		l.Fatal("the leftovers went before the crash")
+	}
+	l.Logf("Ready kept its transition time: %t", l.boot(node).Equal(readySince))
+	l.expectSwept(node, left)
+}
+
+func rebootWithServerDown(l *lab) {
+	const node = "node-1"
+	l.awaitWorkloads()
+	others, bootID := l.agentLog("node-2"), l.node(node).Status.NodeInfo.BootID
+	l.do("shutdown", node)
+	left := l.leftovers(node)
+	l.do("api-stop")
+	l.do("boot", node)
+	l.do("reboot", "node-3") // The whole of this one happens unseen.
+	time.Sleep(10 * time.Second)
+	l.do("api-start")
+	l.awaitBoot(node, bootID)
+	l.expectSwept(node, left)
+	l.agentLog("node-3")
+	l.await("node-3 to be clean", func() bool { return len(l.leftovers("node-3")) == 0 })
+
+	log := string(l.agentLog("node-2"))
+	if !strings.HasPrefix(log, string(others)) {
+		l.Error("the agent of node-2 restarted")
+	}
+	expectText(l.T, log, "cannot read the cluster", "reading the cluster again")
+}
+
+// The DaemonSet controller backs off from the agent's own rejected pods, so each start can come later.
+func threeRebootsInARow(l *lab) {
+	const node = "node-1"
+	l.setConfig("settleTime: 20s")
+	var left []corev1.Pod
+	var readySince time.Time
+	for range 3 {
+		left, readySince = l.reboot(node)
+	}
+	cluster.Await(l, 16*time.Minute, "the agent's backoff", func() bool { time.Sleep(time.Second); return len(l.leftovers(node)) == 0 })
+	_, last := l.expectSwept(node, left)
+	l.Logf("%d leftovers; the agent started at %s, and they were gone %s after Ready at %s", len(left),
+		l.agentLog(node).Lines(l, "starting")[0]["ts"], last.Sub(readySince).Round(time.Second), readySince.UTC().Format(time.TimeOnly))
+	l.expectSurvivors()
+}
+
+// The agents are replaced while leftovers wait, and the new ones take over.
+func rollingUpdate(l *lab) {
+	const node = "node-2"
+	l.setConfig("settleTime: 1h")
+	l.kubectl("rollout", "restart", "-n", "apps", "deployment/web") // to spread its pods again
+	l.awaitWorkloads()
+	left, _ := l.reboot(node)
+	l.agentLog(node)
+	before := l.agents()
+	l.do("exec", "make", "deploy", "IMAGE="+image, "VERSION=second") // It also restores the default config.
+	if after := l.agents(); len(after) != 3 || slices.ContainsFunc(after, func(id string) bool { return slices.Contains(before, id) }) {
+		l.Errorf("the agents were %v and are %v", before, after)
+	}
+	expectText(l.T, string(l.agentLog(node)), `"version":"second"`)
+	l.expectSwept(node, left)
+}
+
+func TestOlderCluster(t *testing.T) {
+	l := newLab(t, 3, true)
+	l.run("default install deletes nothing and names the remedy", defaultInstallOnOldServer)
+	l.run("make deploy picks compat", func(l *lab) {
+		expectText(l.T, l.do("exec", "make", "deploy", "IMAGE="+image), "About to apply deploy/compat", "successfully rolled out")
+		l.await("the earlier leftovers to go", func() bool { return len(l.leftovers("node-3")) == 0 })
+	})
+	l.run("rolling reboot", func(l *lab) {
+		l.kubectl("rollout", "restart", "-n", "apps", "deployment/web") // to give node-3 pods again
+		l.awaitWorkloads()
+		rollingReboot(l)
+	})
+	l.run("make undeploy", undeploy)
+}
+
+func defaultInstallOnOldServer(l *lab) {
+	l.do("exec", "make", "image", "IMAGE="+image, "PLATFORMS=linux/"+runtime.GOARCH)
+	l.kubectl("apply", "-f", cluster.WriteFile(l, "install.yaml", l.do("exec", "scripts/manifest", "daemonset", image)))
+	l.setConfig("settleTime: 0s")
+	left, _ := l.reboot("node-3")
+	l.await("each agent to name the remedy", func() bool {
+		running := l.pods(cluster.Namespace, func(p *corev1.Pod) bool { return p.Status.Phase == corev1.PodRunning })
+		return len(running) == 3 && !slices.ContainsFunc(running, func(p corev1.Pod) bool {
+			return !strings.Contains(l.try("kubectl", "logs", "-n", p.Namespace, p.Name).Stdout, "deploy/compat")
+		})
+	})
+	time.Sleep(6 * time.Second) // longer than the probe's period
+	if ready, deleted := len(l.agents()), len(l.audit.Deletions(l, "nodesweep/")); ready+deleted > 0 || len(l.leftovers("node-3")) < len(left) {
+		l.Errorf("%d agents are ready, and %d pods were deleted", ready, deleted)
+	}
+}
+
+func TestSingleNode(t *testing.T) {
+	l := newLab(t, 1, false)
+	l.do("exec", "make", "image", "IMAGE="+image, "PLATFORMS=linux/"+runtime.GOARCH)
+	outside := t.TempDir()
+	l.do("exec", "helm", "package", "deploy/helm", "--destination", outside)
+	helm := func(l *lab, args ...string) string {
+		cmd := l.command(append([]string{"exec", "helm", "--namespace", cluster.Namespace}, args...)...)
+		cmd.Dir = outside
+		return cluster.Run(l, cmd)
+	}
+	install := func(l *lab, settleTime string) string {
+		return helm(l, "upgrade", "--install", "nodesweep", "nodesweep-0.0.0-dev.tgz", "--create-namespace", "--wait",
+			"--set", "image.repository="+repository+",image.tag=e2e,networkPolicy.enabled=true,config.settleTime="+settleTime)
+	}
+
+	l.run("helm install", func(l *lab) { expectText(l.T, install(l, "3s"), "scope node-identity") })
+	l.run("reboot with a create-and-reject flood", flood)
+	l.run("helm upgrade restarts no pod", func(l *lab) {
+		l.awaitReload("settleTime: 3s -> 1m", func() { install(l, "1m") }, "node-1")
+	})
+	l.run("helm uninstall", func(l *lab) {
+		helm(l, "uninstall", "nodesweep", "--wait")
+		l.expectNothingLeft("pods,daemonsets,configmaps,secrets,serviceaccounts,networkpolicies")
+	})
+	l.run("cronjob", cronJob)
+	l.run("doctor with real controllers", doctorWithControllers)
+}
+
+// Each replacement of a pod that tolerates every taint is bound to the stopping node, and rejected.
+func flood(l *lab) {
+	l.kubectl("scale", "-n", "apps", "deployment/pinned", "--replicas=5")
+	l.awaitWorkloads()
+	l.kubectl("patch", "-n", "apps", "deployment/stubborn", "-p", `{"spec":{"template":{"spec":{"terminationGracePeriodSeconds":12}}}}`)
+	l.awaitWorkloads() // A pod that is slow to stop draws the shutdown out.
+	left, readySince := l.reboot("node-1")
+	rejected := len(slices.DeleteFunc(slices.Clone(left), func(p corev1.Pod) bool { return p.Status.Reason != "NodeShutdown" }))
+	if rejected < 20 {
+		l.Fatalf("only %d pods were rejected, which is no flood", rejected)
+	}
+	first, last := l.expectSwept("node-1", left)
+	l.Logf("%d leftovers, %d of them rejected; swept in %s, ending %s after Ready",
+		len(left), rejected, last.Sub(first).Round(time.Millisecond), last.Sub(readySince).Round(time.Second))
+	l.expectSurvivors()
+}
+
+func cronJob(l *lab) {
+	l.kubectl("apply", "-f", cluster.WriteFile(l, "install.yaml", l.do("exec", "scripts/manifest", "cronjob", image)))
+	l.kubectl("create", "job", "-n", cluster.Namespace, "now", "--from=cronjob/nodesweep")
+	l.kubectl("wait", "-n", cluster.Namespace, "job/now", "--for=condition=Complete", "--timeout=2m")
+	expectText(l.T, l.kubectl("logs", "-n", cluster.Namespace, "job/now"), "Swept 0 pods", "4 kept")
+	undeploy(l)
+}
+
+// The integration tests play the controllers' part. Here the commands must do their work through the real ones.
+func doctorWithControllers(l *lab) {
+	l.kubectl("patch", "-n", "apps", "deployment/pinned", "-p",
+		`{"spec":{"template":{"metadata":{"annotations":{"cluster-autoscaler.kubernetes.io/safe-to-evict":"false"}}}}}`)
+	l.awaitWorkloads()
+	l.kubectl("create", "-n", "apps", "poddisruptionbudget", "db", "--selector=app=db", "--max-unavailable=0")
+	l.kubectl("wait", "-n", "apps", "poddisruptionbudget/db", "--for=jsonpath={.status.currentHealthy}=3", "--timeout=3m")
+	l.kubectl("delete", "-n", "apps", "deployment/web", "--cascade=orphan")
+
+	var report doctor.Report
+	cluster.Check(l, json.Unmarshal([]byte(l.try("exec", binary, "doctor", "-o", "json").Stdout), &report))
+	var found []string
+	for _, f := range report.Findings {
+		found = append(found, f.Check+" "+f.Kind)
+		l.do("exec", "sh", "-c", f.Command)
+	}
+	if want := []string{"orphaned-replicaset ReplicaSet", "autoscaler PodDisruptionBudget", "autoscaler Deployment", "finished-jobs Namespace"}; !slices.Equal(found, want) {
+		l.Errorf("found %q, want %q", found, want)
+	}
+	l.await("a clean bill", func() bool { return l.try("exec", binary, "doctor").Status == 0 })
+}
