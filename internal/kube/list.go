@@ -19,7 +19,7 @@ import (
 // in size, so each page is sized from the one before.
 const (
 	firstPage, smallestPage, largestPage = 100, 10, 500
-	pageBytes                            = 1 << 20
+	pageBytes                            = 2 << 20
 )
 
 // PodQuery picks pods on the server. Its zero value is every pod.

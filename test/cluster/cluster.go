@@ -49,7 +49,7 @@ func Start(t T, flags ...string) *Cluster {
 		name, value, _ := strings.Cut(flag, "=")
 		server.Configure().Set(name, value)
 	}
-	t.Cleanup(func() {
+	AlwaysCleanup(t, func() {
 		// Environment.Stop gives up on etcd if the server is slow to go.
 		_ = server.Stop()
 		if etcd := c.env.ControlPlane.Etcd; etcd != nil {

@@ -2,11 +2,11 @@ package cluster
 
 import (
 	"bytes"
-	"slices"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
@@ -23,20 +23,22 @@ func (c *Cluster) Load(t T, pods []*corev1.Pod) {
 	defer etcd.Close()
 	c.Create(t, pods[0])
 	encoder := protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
-	for batch := range slices.Chunk(pods[1:], 25) {
-		var puts []clientv3.Op
-		for _, pod := range batch {
-			name, node := pod.Name, pod.Spec.NodeName
-			*pod = *pods[0]
-			pod.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
-			pod.Name, pod.Spec.NodeName, pod.UID, pod.ResourceVersion = name, node, uuid.NewUUID(), ""
-			var stored bytes.Buffer
-			Check(t, encoder.Encode(pod, &stored))
-			puts = append(puts, clientv3.OpPut("/registry/pods/"+pod.Namespace+"/"+pod.Name, stored.String()))
-		}
-		_, err := etcd.Txn(t.Context()).Then(puts...).Commit()
-		Check(t, err)
+	// One revision each: a watch that resumes in the middle of a shared one skips the rest of it.
+	var group errgroup.Group
+	group.SetLimit(16)
+	for _, pod := range pods[1:] {
+		name, node := pod.Name, pod.Spec.NodeName
+		*pod = *pods[0]
+		pod.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
+		pod.Name, pod.Spec.NodeName, pod.UID, pod.ResourceVersion = name, node, uuid.NewUUID(), ""
+		var stored bytes.Buffer
+		Check(t, encoder.Encode(pod, &stored))
+		group.Go(func() error {
+			_, err := etcd.Put(t.Context(), "/registry/pods/"+pod.Namespace+"/"+pod.Name, stored.String())
+			return err
+		})
 	}
+	Check(t, group.Wait())
 	last := pods[len(pods)-1]
 	Await(t, time.Minute, "the server's cache to hold the pods", func() bool {
 		cached, err := c.Admin.CoreV1().Pods(last.Namespace).Get(t.Context(), last.Name, metav1.GetOptions{ResourceVersion: "0"})

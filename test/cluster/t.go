@@ -121,12 +121,25 @@ func (p *program) TempDir() string {
 	return dir
 }
 
+// unfinished holds the cleanups that must run even if their test is abandoned.
+var unfinished sync.Map
+
+// AlwaysCleanup is t.Cleanup for what an interrupt does not reach: envtest's servers and the lab.
+func AlwaysCleanup(t T, cleanup func()) {
+	once := sync.OnceFunc(cleanup)
+	unfinished.Store(&once, once)
+	t.Cleanup(once)
+}
+
 // RunTests is for a TestMain under Main: on Ctrl-C it abandons the tests, so that the cleanups run.
 func RunTests(t T, run func() int) {
 	status := make(chan int, 1)
 	go func() { status <- run() }()
 	select {
 	case <-t.Context().Done():
+		for _, cleanup := range unfinished.Range {
+			cleanup.(func())()
+		}
 		t.Fatalf("interrupted")
 	case s := <-status:
 		if s != 0 {

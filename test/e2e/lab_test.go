@@ -15,7 +15,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -55,9 +54,7 @@ func newLab(t *testing.T, nodes int, old bool) *lab {
 	l.env = append(slices.Concat(os.Environ(), builderEnv), "LAB="+dir, "PATH="+path, "KUBECONFIG="+dir+"/admin.kubeconfig", "LAB_POWEROFF_DELAY=2")
 	down := exec.CommandContext(context.WithoutCancel(t.Context()), l.script(), "down")
 	down.Env = l.env
-	cleanup := sync.OnceFunc(func() { _ = down.Run() })
-	t.Cleanup(cleanup)
-	suite.Cleanup(cleanup) // for Ctrl-C
+	cluster.AlwaysCleanup(t, func() { _ = down.Run() })
 	l.do("up", fmt.Sprint(nodes))
 
 	config, err := clientcmd.BuildConfigFromFlags("", dir+"/admin.kubeconfig")

@@ -12,7 +12,6 @@ import (
 )
 
 var (
-	suite cluster.T
 	// builderEnv makes scripts/image build with no engine, no base image and no network.
 	builderEnv []string
 	binary     string
@@ -23,7 +22,6 @@ func TestMain(m *testing.M) {
 		if os.Geteuid() != 0 {
 			t.Fatalf("the lab needs root; see test/lab/README.md")
 		}
-		suite = t
 		cluster.Run(t, cluster.Command(t, cluster.Root(t)+"/test/lab/lab", "install"))
 		binary = cluster.BuildAgent(t)
 		standInForGoImage(t)

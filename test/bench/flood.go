@@ -1,0 +1,217 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/nodesweep/nodesweep/test/cluster"
+)
+
+// scene is one node's leftovers, for one contender to delete.
+type scene struct {
+	node string
+	id   cluster.Identity
+	pods []*corev1.Pod
+}
+
+// outcome is a timing, and for the agent what it cost.
+type outcome struct {
+	seconds, cpuSeconds, peakMiB float64
+	deletes, otherRequests       int
+	firstDelete                  time.Duration // after the pods fell due
+}
+
+func (o outcome) cost() string {
+	return fmt.Sprintf("%d DELETE, %d others; %.2f s of CPU", o.deletes, o.otherRequests, o.cpuSeconds)
+}
+
+func (b *bench) newScene(n int, shapes ...cluster.Shape) scene {
+	node, id := b.newNode()
+	s := scene{node, id, cluster.Numbered(n, node, "left", node, append(shapes, realistic, cluster.ShutDown)...)}
+	b.c.Load(b, s.pods)
+	pods := cluster.NewClient(b, b.credentials(s)).CoreV1().Pods(node)
+	cluster.Await(b, time.Minute, "admission's own cache to hold the pods", func() bool {
+		return pods.Delete(b.Context(), s.pods[n-1].Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}) == nil
+	})
+	cluster.Sleep(b, 500*time.Millisecond) // The server finishes with the load.
+	cluster.Check(b, os.Truncate(string(b.c.Audit), 0))
+	return s
+}
+
+// deleteTimes reads from the audit log when the first of the scene's deletes arrived and the last was answered.
+func (b *bench) deleteTimes(s scene) (first, last time.Time) {
+	b.Helper()
+	deleted := 0
+	cluster.Await(b, 2*time.Minute, "the leftovers to go", func() bool {
+		time.Sleep(time.Second)
+		left, err := b.c.Admin.CoreV1().Pods(s.node).List(b.Context(), metav1.ListOptions{Limit: 1})
+		return err == nil && len(left.Items) == 0
+	})
+	for _, r := range b.c.Audit.Requests(b, "/namespaces/"+s.node+"/pods/") {
+		if deleted++; first.IsZero() || r.Received.Before(first) {
+			first = r.Received
+		}
+		if r.Answered.After(last) {
+			last = r.Answered
+		}
+	}
+	if deleted < len(s.pods) {
+		b.Fatalf("the audit log has %d deletes of %d pods", deleted, len(s.pods))
+	}
+	return first, last
+}
+
+// agent runs with no config, on a node whose settle time ends just after the agent has read its pods.
+func (b *bench) agent(s scene) (o outcome) {
+	due := time.Now().Add(2*time.Second + time.Duration(len(s.pods))*500*time.Microsecond).Truncate(time.Second)
+	b.c.SetNode(b, s.node, cluster.NodeState{Ready: true, Since: due.Add(-30 * time.Second), BootID: "boot-2"})
+	a := b.c.StartAgent(b, b.binary, s.id, b.c.Endpoint())
+	a.AwaitReady(b, true)
+	cluster.Await(b, 4*time.Minute, "the sweep", func() bool {
+		time.Sleep(time.Second)
+		return a.Metric(b, "nodesweep_last_sweep_timestamp_seconds") > 0
+	})
+	first, last := b.deleteTimes(s)
+	o.firstDelete = first.Sub(due)
+	o.seconds, o.peakMiB = last.Sub(due).Seconds(), b.memory(a.Process.Pid, "VmHWM")
+	o.cpuSeconds = a.Metric(b, "process_cpu_seconds_total")
+	a.Stop(syscall.SIGTERM)
+	for _, r := range b.c.Audit.Requests(b, s.id.Pod.Name) {
+		if r.Verb == "delete" {
+			o.deletes++
+		} else {
+			o.otherRequests++
+		}
+	}
+	return o
+}
+
+// floor is a client that knows the names already, watches nothing and logs nothing.
+func (b *bench) floor(config *rest.Config, s scene) outcome {
+	pods := cluster.NewClient(b, config).CoreV1().Pods(s.node)
+	var group errgroup.Group
+	group.SetLimit(8)
+	for _, pod := range s.pods {
+		group.Go(func() error { return pods.Delete(b.Context(), pod.Name, metav1.DeleteOptions{}) })
+	}
+	cluster.Check(b, group.Wait())
+	return b.firstToLast(s)
+}
+
+func (b *bench) firstToLast(s scene) outcome {
+	first, last := b.deleteTimes(s)
+	return outcome{seconds: last.Sub(first).Seconds()}
+}
+
+func (b *bench) credentials(s scene) *rest.Config {
+	if s.id.Impersonate {
+		return b.c.ConfigFor(s.id, s.node)
+	}
+	return b.c.ConfigFor(s.id, "")
+}
+
+func (b *bench) floorAsAgent(s scene) outcome { return b.floor(b.credentials(s), s) }
+
+func (b *bench) kubectl(s scene) outcome {
+	b.c.Kubectl(b, "delete", "pods", "-n", s.node, "--field-selector", "status.phase=Succeeded", "--wait=false")
+	return b.firstToLast(s)
+}
+
+// podGC is timed from its first delete, so its 20 s period does not count against it.
+func (b *bench) podGC(s scene) outcome {
+	// Its threshold cannot be 0, so it is left the one newest pod.
+	time.Sleep(time.Second)
+	spare := cluster.Pod("running", "spare", s.node, cluster.ShutDown)
+	b.c.Create(b, spare)
+	defer b.c.Remove(b, spare)
+	gc := b.c.Command(b, "kube-controller-manager", "--kubeconfig", b.c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
+		"--controllers=podgc", "--terminated-pod-gc-threshold=1")
+	cluster.Check(b, gc.Start())
+	defer func() { _, _ = gc.Process.Kill(), gc.Wait() }()
+	return b.firstToLast(s)
+}
+
+func flood(b *bench) {
+	b.start()
+	type contender struct {
+		name string
+		run  func(scene) outcome
+	}
+	contenders := []contender{
+		{"nodesweep", b.agent},
+		{"floor, with the agent's credentials", b.floorAsAgent},
+		{"floor, as admin", func(s scene) outcome { return b.floor(b.c.Config, s) }},
+		{"kubectl delete --wait=false, as admin", b.kubectl},
+	}
+	if _, err := exec.LookPath("kube-controller-manager"); err == nil {
+		version := strings.TrimSpace(cluster.Run(b, cluster.Command(b, "kube-controller-manager", "--version")))
+		contenders = append(contenders, contender{"pod garbage collector, " + version, b.podGC})
+	} else {
+		fmt.Println("kube-controller-manager is not on the PATH, so the pod garbage collector is left out")
+	}
+	b.floorAsAgent(b.newScene(1000)) // to warm the server
+
+	for _, n := range []int{110, 1000} {
+		seconds := make([]samples, len(contenders))
+		var agent outcome
+		for run := range b.runs {
+			for k := range contenders {
+				i := (k + run) % len(contenders) // No contender always goes first.
+				if slow := strings.HasPrefix(contenders[i].name, "pod garbage"); slow && run >= 3 {
+					continue
+				}
+				o := contenders[i].run(b.newScene(n))
+				if seconds[i] = append(seconds[i], o.seconds); i == 0 {
+					agent = o
+				}
+			}
+		}
+		for i, c := range contenders {
+			report(fmt.Sprintf("%d leftovers, s: %s", n, c.name), seconds[i])
+		}
+		report(fmt.Sprintf("%d leftovers, the agent's requests", n), agent.cost())
+		if n == 1000 {
+			target("times the floor with the agent's credentials", seconds[0].median()/seconds[1].median(), 1.15)
+			target("times the floor as admin", seconds[0].median()/seconds[2].median(), 1.15)
+		}
+	}
+}
+
+func large(b *bench) {
+	for _, streaming := range []bool{true, false} {
+		status := cluster.Main(func(t cluster.T) {
+			b.T = t
+			b.start(fmt.Sprint("feature-gates=WatchList=", streaming))
+			b.floorAsAgent(b.newScene(1000))
+			var small, big, peak samples
+			var o outcome
+			for range min(b.runs, 3) {
+				small = append(small, b.agent(b.newScene(1000)).seconds)
+				o = b.agent(b.newScene(10000))
+				big, peak = append(big, o.seconds), append(peak, o.peakMiB)
+			}
+			report("1,000 leftovers, s", small)
+			report("10,000 leftovers, s", big)
+			report("10,000 leftovers, the agent's requests", o.cost())
+			report("10,000 leftovers, peak resident MiB", peak)
+			target("time a pod, against that at 1,000", big.median()/10/small.median(), 1.3)
+			target("highest peak, MiB", slices.Max(peak), 48)
+			if streaming {
+				target("1,000 leftovers of 40 KB each, peak MiB", b.agent(b.newScene(1000, bulky)).peakMiB, 48)
+			}
+		})
+		if status != 0 {
+			b.Fatalf("the run failed")
+		}
+	}
+}

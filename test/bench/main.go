@@ -1,0 +1,115 @@
+// Command bench measures the built binary against a real API server. It needs Linux, for /proc.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nodesweep/nodesweep/test/cluster"
+)
+
+const (
+	background = 5000
+	mib        = 1 << 20
+)
+
+// bench is one control plane, with running pods on other nodes.
+type bench struct {
+	cluster.T
+	c      *cluster.Cluster
+	binary string
+	runs   int
+	serial int
+}
+
+func main() {
+	only := flag.String("only", "flood,large,latency,idle,fleet,plan,doctor", "the parts to run")
+	runs := flag.Int("runs", 5, "repeats of each timing")
+	flag.Parse()
+	os.Exit(cluster.Main(func(t cluster.T) {
+		binary := filepath.Join(cluster.Root(t), "bin", "nodesweep")
+		info, err := os.Stat(binary)
+		cluster.Check(t, err)
+		fmt.Printf("%s, %d cores. Figures are median (least to most).\n", runtime.Version(), runtime.NumCPU())
+		target("binary, MB", float64(info.Size())/1e6, 24)
+
+		for part := range strings.SplitSeq(*only, ",") {
+			run := map[string]func(*bench){
+				"flood": flood, "large": large, "latency": latency, "idle": idle, "fleet": fleet, "plan": plan, "doctor": doctor,
+			}[part]
+			if run == nil {
+				t.Fatalf("there is no part named %q", part)
+			}
+			fmt.Printf("\n== %s\n", part)
+			// A part's own scope ends its control plane before the next starts.
+			if status := cluster.Main(func(t cluster.T) { run(&bench{T: t, binary: binary, runs: *runs}) }); status != 0 {
+				t.Fatalf("%s failed", part)
+			}
+		}
+	}))
+}
+
+// start brings up the control plane and the running pods.
+func (b *bench) start(flags ...string) {
+	b.c = cluster.Start(b, flags...)
+	b.c.Install(b, "")
+	b.c.CreateNamespace(b, "running")
+	pods := cluster.Numbered(background, "running", "web", "", realistic)
+	for i, pod := range pods {
+		if pod.Spec.NodeName = fmt.Sprint("other-", i/100); i%100 == 0 {
+			b.c.SetNode(b, pod.Spec.NodeName, cluster.LongReady())
+		}
+	}
+	b.c.Load(b, pods)
+	fmt.Printf("Kubernetes %s %v, %d running pods on other nodes\n", b.c.Version, flags, background)
+}
+
+// newNode makes a Ready node with a namespace of the same name, and the identity of its agent.
+func (b *bench) newNode() (string, cluster.Identity) {
+	b.serial++
+	name := fmt.Sprintf("bench-%03d", b.serial)
+	b.c.CreateNamespace(b, name)
+	b.c.SetNode(b, name, cluster.LongReady())
+	return name, b.c.AgentIdentity(b, name)
+}
+
+type samples []float64
+
+func (s samples) median() float64 {
+	sorted := slices.Sorted(slices.Values(s))
+	return (sorted[len(s)/2] + sorted[(len(s)-1)/2]) / 2
+}
+
+func (s samples) String() string {
+	return fmt.Sprintf("%.2f (%.2f to %.2f)", s.median(), slices.Min(s), slices.Max(s))
+}
+
+func report(what string, value any) { fmt.Printf("%-62s %v\n", what, value) }
+
+func target(what string, got, limit float64) {
+	verdict := "met"
+	if got > limit {
+		verdict = "MISSED"
+	}
+	report(what, fmt.Sprintf("%.2f; target %g: %s", got, limit, verdict))
+}
+
+// memory reads a line of a process' status, in MiB.
+func (b *bench) memory(pid int, key string) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	cluster.Check(b, err)
+	m := regexp.MustCompile(key + `:\s+(\d+) kB`).FindSubmatch(status)
+	if m == nil {
+		return 0 // It has exited.
+	}
+	kib, err := strconv.ParseFloat(string(m[1]), 64)
+	cluster.Check(b, err)
+	return kib / 1024
+}

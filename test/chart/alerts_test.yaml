@@ -1,0 +1,49 @@
+rule_files: [rules.yaml]
+evaluation_interval: 1m
+tests:
+  - name: an ordinary reboot fires nothing
+    # The only control-plane node, a, is down for 10 minutes, and its agent then waits out a backoff
+    # of 15. The agent of b is cut off meanwhile, and a few of its deletes fail.
+    interval: 1m
+    input_series:
+      - {series: 'kube_node_status_condition{node="a", condition="Ready", status="true"}', values: 1x15 0x4 1x70}
+      - {series: 'kube_node_status_condition{node="b", condition="Ready", status="true"}', values: 1x90}
+      - {series: 'nodesweep_build_info{node="a", run="1"}', values: 1x9 stale}
+      - {series: 'nodesweep_build_info{node="a", run="2"}', values: _x36 1x54}
+      - {series: 'nodesweep_build_info{node="b"}', values: 1x90}
+      - {series: 'nodesweep_api_connected{node="a", run="1"}', values: 1x8 0 stale}
+      - {series: 'nodesweep_api_connected{node="a", run="2"}', values: _x36 0 1x53}
+      - {series: 'nodesweep_api_connected{node="b"}', values: 1x9 0x10 1x69}
+      - {series: 'nodesweep_delete_failures_total{node="b", reason="unreachable"}', values: 0x9 8x10 9x69}
+      - {series: 'nodesweep_config_last_reload_successful{node="b"}', values: 1x90}
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing"}[90m])
+        eval_time: 90m
+        exp_samples: []
+      - expr: count(count_over_time(ALERTS{alertstate="pending"}[90m]))
+        eval_time: 90m
+        exp_samples: [{value: 4}]
+
+  - name: each lasting fault fires, and stops when it is mended
+    interval: 1m
+    input_series:
+      - {series: 'nodesweep_api_connected{node="a"}', values: 0x59 1x30}
+      - {series: 'nodesweep_config_last_reload_successful{node="a"}', values: 0x59 1x30}
+      - {series: 'nodesweep_config_last_reload_successful{node="b"}', values: 0x59 1x30}
+      # One refused pod, at its longest backoff.
+      - series: 'nodesweep_delete_failures_total{node="b", reason="refused"}'
+        values: 1x5 2x5 3x5 4x5 5x5 6x5 7x5 8x5 9x5 10x36
+      - {series: 'kube_node_status_condition{node="c", condition="Ready", status="true"}', values: 1x90}
+      - {series: 'kube_node_status_condition{node="down", condition="Ready", status="true"}', values: 0x90}
+      - {series: 'nodesweep_build_info{node="c"}', values: _x60 1x30}
+    promql_expr_test:
+      - expr: count by (alertname, node) (ALERTS{alertstate="firing"})
+        eval_time: 50m
+        exp_samples:
+          - {labels: '{alertname="NodesweepAgentCutOff", node="a"}', value: 1}
+          - {labels: '{alertname="NodesweepConfigRejected"}', value: 1}
+          - {labels: '{alertname="NodesweepDeletesFailing", node="b"}', value: 1}
+          - {labels: '{alertname="NodesweepNodeWithoutAgent", node="c"}', value: 1}
+      - expr: ALERTS
+        eval_time: 80m
+        exp_samples: []
