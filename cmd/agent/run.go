@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 
@@ -75,6 +76,10 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 
+	// The agent waits on the server and little else. More threads only cost the node CPU and memory.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+	}
 	nodeLog := log.With(zap.String("node", f.node))
 	metrics := telemetry.NewMetrics(currentVersion())
 	events := telemetry.NewEvents(func(ctx context.Context, reason, message string) error {

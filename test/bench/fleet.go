@@ -26,7 +26,7 @@ func fleet(b *bench) {
 	awaitAll(true)
 
 	var recovery, requests, throttled, otherwise samples
-	for range b.runs {
+	for range min(b.runs, 3) {
 		b.c.StopServer()
 		awaitAll(false)
 		cluster.Sleep(b, 15*time.Second) // Every backoff reaches its cap.

@@ -167,7 +167,7 @@ func flood(b *bench) {
 		for run := range b.runs {
 			for k := range contenders {
 				i := (k + run) % len(contenders) // No contender always goes first.
-				if slow := strings.HasPrefix(contenders[i].name, "pod garbage"); slow && run >= 3 {
+				if slow := strings.HasPrefix(contenders[i].name, "pod garbage"); slow && run >= 2 {
 					continue
 				}
 				o := contenders[i].run(b.newScene(n))

@@ -31,7 +31,7 @@ type bench struct {
 
 func main() {
 	only := flag.String("only", "flood,large,latency,idle,fleet,plan,doctor", "the parts to run")
-	runs := flag.Int("runs", 5, "repeats of each timing")
+	runs := flag.Int("runs", 9, "repeats of each timing; the slow ones stop at 2 or 3")
 	flag.Parse()
 	os.Exit(cluster.Main(func(t cluster.T) {
 		binary := filepath.Join(cluster.Root(t), "bin", "nodesweep")
