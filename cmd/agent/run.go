@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -76,10 +77,7 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 
-	// The agent waits on the server and little else. More threads only cost the node CPU and memory.
-	if os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(1)
-	}
+	staySmall()
 	nodeLog := log.With(zap.String("node", f.node))
 	metrics := telemetry.NewMetrics(currentVersion())
 	events := telemetry.NewEvents(func(ctx context.Context, reason, message string) error {
@@ -112,6 +110,17 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	posting.Wait()
 	nodeLog.Info("stopped")
 	return nil
+}
+
+// staySmall sets what the environment has not. The agent waits on the server and little else, so
+// more threads only cost the node CPU and memory. The limit is the one that the installs give.
+func staySmall() {
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(32 << 20)
+	}
 }
 
 func state(agent *sweep.Agent, node *nodewatch.Watcher) telemetry.State {

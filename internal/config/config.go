@@ -38,23 +38,23 @@ func Load(path string) (Config, error) {
 }
 
 func read(path string) ([]byte, error) {
-	fail := func(err error) ([]byte, error) {
+	fail := func(err error) error {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
 		}
-		return nil, fmt.Errorf("%s: cannot read the config file: %w", path, err)
+		return fmt.Errorf("%s: cannot read the config file: %w", path, err)
 	}
 	f, err := os.Open(path)
 	if err != nil {
-		return fail(err)
+		return nil, fail(err)
 	}
 	defer f.Close()
 	content, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
 	if err != nil {
-		return fail(err)
+		return nil, fail(err)
 	}
 	if len(content) > MaxSize {
-		return fail(errors.New("it is larger than the limit of 1 MiB"))
+		return nil, fail(errors.New("it is larger than the limit of 1 MiB"))
 	}
 	return content, nil
 }

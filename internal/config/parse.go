@@ -80,7 +80,7 @@ func document(name string, content []byte) (*yaml.Node, error) {
 			return root, nil
 		case err != nil:
 			place := regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`).ReplaceAllString(err.Error(), "$1: not valid YAML: $2")
-			return nil, fmt.Errorf("%s:%s; indent with spaces, and quote a value that starts with * or !", name, strings.TrimPrefix(place, ":"))
+			return nil, fmt.Errorf("%s:%s; indent with spaces, and put a value that starts with * or ! in quotes", name, strings.TrimPrefix(place, ":"))
 		case doc.Content[0].ShortTag() == "!!null":
 		case root != nil:
 			return nil, fmt.Errorf("%s:%d: a second YAML document; put every key in one", name, doc.Line)

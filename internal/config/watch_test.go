@@ -61,8 +61,8 @@ func TestReloadsHoweverTheFileIsSaved(t *testing.T) {
 		"ConfigMap": func(t *testing.T, path, content string) {
 			dir := filepath.Dir(path)
 			old, _ := os.Readlink(dir + "/..data")
-			version, err := os.MkdirTemp(dir, "..version")
-			check(t, err)
+			version := filepath.Join(dir, ".."+content)
+			check(t, os.Mkdir(version, 0o700))
 			write(t, version+"/config.yaml", content)
 			check(t, os.Symlink(version, dir+"/..data_tmp"))
 			check(t, os.Rename(dir+"/..data_tmp", dir+"/..data"))

@@ -35,7 +35,12 @@ func Start(t T, flags ...string) *Cluster {
 	c.Audit = Audit(filepath.Join(c.home, "audit.log"))
 	// UseExistingCluster is set so that no variable can point this at the caller's own cluster.
 	c.env = &envtest.Environment{
-		BinaryAssetsDirectory: c.binaries, UseExistingCluster: new(false),
+		UseExistingCluster: new(false),
+		ControlPlane: envtest.ControlPlane{
+			Etcd:        &envtest.Etcd{Path: filepath.Join(c.binaries, "etcd")},
+			APIServer:   &envtest.APIServer{Path: filepath.Join(c.binaries, "kube-apiserver")},
+			KubectlPath: filepath.Join(c.binaries, "kubectl"),
+		},
 		ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: 5 * time.Second,
 	}
 	server := c.env.ControlPlane.GetAPIServer()
@@ -52,9 +57,7 @@ func Start(t T, flags ...string) *Cluster {
 	AlwaysCleanup(t, func() {
 		// Environment.Stop gives up on etcd if the server is slow to go.
 		_ = server.Stop()
-		if etcd := c.env.ControlPlane.Etcd; etcd != nil {
-			_ = etcd.Stop()
-		}
+		_ = c.env.ControlPlane.Etcd.Stop()
 	})
 	config, err := c.env.Start()
 	Check(t, err)
