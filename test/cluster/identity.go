@@ -13,7 +13,10 @@ import (
 )
 
 // Namespace and Name are those of every install.
-const Namespace, Name = "nodesweep", "nodesweep"
+const (
+	Namespace = "nodesweep"
+	Name      = "nodesweep"
+)
 
 // Identity is what the kubelet would give the installed DaemonSet's pod on one node.
 type Identity struct {

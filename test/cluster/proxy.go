@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -42,7 +43,7 @@ type Proxy struct {
 	mu      sync.Mutex
 	front   net.Listener
 	links   []*link
-	watches []context.CancelFunc
+	watches []context.CancelCauseFunc
 	seen    []Seen
 }
 
@@ -99,8 +100,12 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, server http.Handle
 	p.mu.Lock()
 	p.seen = append(p.seen, Seen{r.Method, new(*r.URL), time.Now()})
 	if IsWatch(r) {
-		ctx, cancel := context.WithCancel(r.Context())
-		defer cancel()
+		ctx, cancel := context.WithCancelCause(r.Context())
+		defer func() {
+			if cancel(nil); errors.Is(context.Cause(ctx), io.EOF) {
+				_ = recover() // The reverse proxy aborts the stream by a panic.
+			}
+		}()
 		r, p.watches = r.WithContext(ctx), append(p.watches, cancel)
 	}
 	p.mu.Unlock()
@@ -124,12 +129,17 @@ func (p *Proxy) Seen(method string) []Seen {
 	return slices.DeleteFunc(slices.Clone(p.seen), func(s Seen) bool { return method != "" && s.Method != method })
 }
 
-// CutWatches ends every open watch.
-func (p *Proxy) CutWatches() {
+// CutWatches breaks every open watch.
+func (p *Proxy) CutWatches() { p.stopWatches(nil) }
+
+// EndWatches ends every open watch early but cleanly, which a client may resume.
+func (p *Proxy) EndWatches() { p.stopWatches(io.EOF) }
+
+func (p *Proxy) stopWatches(cause error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, cancel := range p.watches {
-		cancel()
+		cancel(cause)
 	}
 	p.watches = nil
 }

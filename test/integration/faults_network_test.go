@@ -93,7 +93,7 @@ func TestNodeThatWentDownUnseenIsNotSwept(t *testing.T) {
 		}
 	})
 	reads := len(s.proxy.Seen(http.MethodGet))
-	s.proxy.CutWatches()
+	s.proxy.EndWatches()
 	s.await("the agent to come back", func() bool { return len(s.proxy.Seen(http.MethodGet)) >= reads+2 })
 	s.setReady(false)
 	release()
@@ -173,9 +173,9 @@ func TestPodsThatAlwaysDrawAnErrorHoldUpNoOther(t *testing.T) {
 func TestWatchCut(t *testing.T) {
 	s := newScene(t)
 	a := s.start()
-	for range 3 {
+	for _, stop := range []func(){s.proxy.CutWatches, s.proxy.EndWatches, s.proxy.CutWatches} {
 		a.AwaitReady(t, true)
-		s.proxy.CutWatches()
+		stop()
 		s.awaitGone(s.leftovers(3)...)
 	}
 	s.verify()

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/nodesweep/nodesweep/internal/config"
+	"github.com/nodesweep/nodesweep/internal/telemetry"
+)
+
+var checkout = os.DirFS("../..")
+
+func page(t *testing.T, name string) string {
+	t.Helper()
+	content, err := fs.ReadFile(checkout, name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+func matches(pattern, text string) (found []string) {
+	for _, m := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		found = append(found, m[1])
+	}
+	return found
+}
+
+func TestDocsHaveEveryFlag(t *testing.T) {
+	sections := strings.Split(page(t, "docs/commands.md"), "\n## ")
+	for _, cmd := range newRoot().Commands() {
+		text := ""
+		for _, section := range sections {
+			if strings.HasPrefix(section, cmd.Name()+"\n") {
+				text = sections[0] + section
+			}
+		}
+		if text == "" {
+			t.Errorf("%s has no section", cmd.Name())
+		}
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if !regexp.MustCompile("(?m)^\\| [^|]*`--" + f.Name + "[` ]").MatchString(text) {
+				t.Errorf("%s --%s is not documented", cmd.Name(), f.Name)
+			}
+		})
+	}
+}
+
+func TestDocsHaveEveryConfigKey(t *testing.T) {
+	text := page(t, "docs/configuration.md")
+	keys := strings.Split(matches(`the keys here are (.*)`, nodesweep(t, "", "plan", "--config", file(t, "zzz: 1")).stderr)[0], ", ")
+	for _, s := range config.Default().Settings() {
+		keys = append(keys, s.Key)
+	}
+	for _, key := range keys {
+		if !strings.Contains(text, "`"+key+"`") && !strings.Contains(text, "`"+key+".") {
+			t.Errorf("%s is not documented", key)
+		}
+	}
+	for i, example := range matches("(?s)```yaml\n(.*?)```", text) {
+		if c, err := config.Load(file(t, example)); err != nil || (i == 0) != (len(c.Changes(config.Default())) == 0) {
+			t.Errorf("example %d, of which only the first shows the defaults: %v", i, err)
+		}
+	}
+}
+
+func TestDocsHaveEveryMetric(t *testing.T) {
+	yes, scrape := func() bool { return true }, httptest.NewRecorder()
+	telemetry.Handler(telemetry.NewMetrics(""), telemetry.State{Connected: yes, NodeReady: yes, Waiting: func() int { return 0 }}).
+		ServeHTTP(scrape, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+	served, text := matches(`# TYPE (nodesweep_\w+)`, scrape.Body.String()), page(t, "docs/operating.md")
+	for _, name := range served {
+		if !strings.Contains(text, "| `"+name+"` |") {
+			t.Errorf("%s is not documented", name)
+		}
+	}
+	for _, name := range matches(`(nodesweep_\w+)`, text+page(t, "deploy/helm/files/alerts.yaml")+page(t, "deploy/helm/files/nodesweep.json")) {
+		if !strings.Contains(scrape.Body.String(), "# TYPE "+name+" ") {
+			t.Errorf("%s is not served", name)
+		}
+	}
+}
+
+func TestReadmeShowsRealOutput(t *testing.T) {
+	command, output, _ := strings.Cut(matches("(?s)\\$ bin/nodesweep (plan .*?)```", page(t, "README.md"))[0], "\n")
+	t.Chdir("../..")
+	if r := nodesweep(t, "", strings.Fields(command)...); r.stdout != output {
+		t.Errorf("the output is now:\n%s%s", r.stdout, r.stderr)
+	}
+}
+
+func TestDocsLinkToFilesAndTestsThatExist(t *testing.T) {
+	var tests string
+	for _, pattern := range []string{"internal/*/*_test.go", "test/*/*_test.go"} {
+		files, _ := fs.Glob(checkout, pattern)
+		for _, name := range files {
+			tests += page(t, name)
+		}
+	}
+	pages, _ := fs.Glob(checkout, "docs/*.md")
+	for _, name := range append(pages, "README.md") {
+		for _, test := range matches("`(Test[A-Z]\\w+)`", page(t, name)) {
+			if !strings.Contains(tests, "func "+test+"(") {
+				t.Errorf("%s names %s, which does not exist", name, test)
+			}
+		}
+		for _, link := range matches(`\]\(([^):]+)\)`, page(t, name)) {
+			target, anchor, _ := strings.Cut(link, "#")
+			if target == "" {
+				target = path.Base(name)
+			}
+			text := strings.NewReplacer(" ", "-", "?", "").Replace(strings.ToLower(page(t, path.Join(path.Dir(name), target))))
+			if anchor != "" && !strings.Contains(text, "#-"+anchor+"\n") {
+				t.Errorf("%s links to %s, which has no such heading", name, link)
+			}
+		}
+	}
+}
