@@ -117,7 +117,7 @@ func TestDocsLinkToFilesAndTestsThatExist(t *testing.T) {
 			if target == "" {
 				target = path.Base(name)
 			}
-			text := strings.NewReplacer(" ", "-", "?", "").Replace(strings.ToLower(page(t, path.Join(path.Dir(name), target))))
+			text := strings.NewReplacer(" ", "-", "?", "", ",", "").Replace(strings.ToLower(page(t, path.Join(path.Dir(name), target))))
 			if anchor != "" && !strings.Contains(text, "#-"+anchor+"\n") {
 				t.Errorf("%s links to %s, which has no such heading", name, link)
 			}
