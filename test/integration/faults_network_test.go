@@ -51,7 +51,10 @@ func TestServerAwayForMinutes(t *testing.T) {
 	s.proxy.Up(t)
 	s.expectSweepingWithin(10 * time.Second)
 	s.verify()
-	expect(t, "complaints, at one a minute for each resource", len(a.Log().Lines(t, "cannot read the cluster")), 6)
+	// One a minute for each resource. The backoff's jitter can put the third after the outage.
+	if n := len(a.Log().Lines(t, "cannot read the cluster")); n < 4 || n > 6 {
+		t.Errorf("%d complaints in 130 s, want 4 to 6", n)
+	}
 }
 
 func TestPacketsSilentlyDropped(t *testing.T) {
