@@ -62,14 +62,12 @@ func (s *State) LacksNode(name string) bool {
 // Read lists each kind once, in pages, and two of them again if a ReplicaSet looks orphaned.
 func Read(ctx context.Context, r Reader) *State {
 	s := &State{nodes: map[string]node{}, errs: map[resource]error{}}
-	var unreachable error
 	read := func(what resource, do func(path string) error) {
-		if s.errs[what] = unreachable; unreachable == nil {
-			s.errs[what] = do(string(what))
-		}
 		// Waiting out the same timeout for every kind would look like a hang.
-		if err := s.errs[what]; err != nil && what == serverVersion && kube.AsError(err).Failure == kube.Unreachable {
-			unreachable = err
+		if err := s.errs[serverVersion]; err != nil && kube.AsError(err).Failure == kube.Unreachable {
+			s.errs[what] = err
+		} else {
+			s.errs[what] = do(string(what))
 		}
 	}
 	// ReplicaSets come first: a Deployment made between the two lists is then not missed.

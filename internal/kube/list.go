@@ -164,12 +164,3 @@ func read(ctx context.Context, req *rest.Request, decode func(rest.Result) error
 		}
 	}
 }
-
-// Sleep is false if ctx ended first.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
-}

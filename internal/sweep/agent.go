@@ -100,7 +100,7 @@ func (a *Agent) Alive(ctx context.Context) bool {
 
 // Run sweeps until ctx ends, and then until the deletes in flight are logged.
 func (a *Agent) Run(ctx context.Context) {
-	deletes, cancel := draining(ctx)
+	deletes, cancel := kube.Outlast(ctx, drainTime)
 	defer cancel()
 	queued := make(chan string)
 	go a.Pods.feed(queued, ctx.Done())

@@ -73,7 +73,7 @@ func (p *Pass) Run(ctx context.Context) (Summary, error) {
 
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	deletes, cancel := draining(ctx)
+	deletes, cancel := kube.Outlast(ctx, drainTime)
 	defer cancel()
 	var running sync.WaitGroup
 	slots := make(chan struct{}, p.Config.Concurrency)

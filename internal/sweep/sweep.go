@@ -55,10 +55,3 @@ func send(ctx context.Context, del func(context.Context, *policy.Pod) error, rec
 	}
 	return e
 }
-
-// draining returns a context for deletes, which outlasts ctx by drainTime so that their replies are logged.
-func draining(ctx context.Context) (context.Context, context.CancelFunc) {
-	deletes, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(drainTime, cancel) })
-	return deletes, func() { stop(); cancel() }
-}

@@ -43,9 +43,8 @@ func (e *Events) add(swept int) {
 
 // Run posts until ctx ends, and then makes one short attempt at what is left.
 func (e *Events) Run(ctx context.Context) {
-	posts, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	posts, cancel := kube.Outlast(ctx, lastEventTime)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastEventTime, cancel) })()
 
 	for limit := rate.NewLimiter(rate.Every(eventInterval), eventBurst); ctx.Err() == nil; {
 		select {
