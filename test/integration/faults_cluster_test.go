@@ -58,7 +58,9 @@ func TestRotatedToken(t *testing.T) {
 	s.awaitGone(s.leftovers(1)...)
 	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if strings.HasSuffix(r.Header.Get("Authorization"), s.id.Token) {
-			r.Header.Set("Authorization", "Bearer expired")
+			// The server would also close its connection to the proxy, under the other requests on it.
+			refuse(w, http.StatusUnauthorized)
+			return
 		}
 		server.ServeHTTP(w, r)
 	})

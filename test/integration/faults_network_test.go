@@ -191,9 +191,8 @@ func TestWatchExpired(t *testing.T) {
 	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if cluster.IsWatch(r) && r.URL.Path == "/api/v1/pods" && watches.Add(1) == 1 {
 			<-created
-			query := r.URL.Query()
-			query.Set("resourceVersion", "1") // The server itself answers 410.
-			r.URL.RawQuery = query.Encode()
+			expire(w)
+			return
 		}
 		server.ServeHTTP(w, r)
 	})

@@ -118,9 +118,9 @@ func (r *randomRun) faults() []fault {
 		{"410", func() func() {
 			defer r.proxy.CutWatches()
 			return intercept(func(w http.ResponseWriter, req *http.Request, server http.Handler) {
-				if query := req.URL.Query(); cluster.IsWatch(req) {
-					query.Set("resourceVersion", "1")
-					req.URL.RawQuery = query.Encode()
+				if cluster.IsWatch(req) {
+					expire(w)
+					return
 				}
 				server.ServeHTTP(w, req)
 			})()

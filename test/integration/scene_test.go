@@ -246,6 +246,13 @@ func refuse(w http.ResponseWriter, code int32) {
 	})
 }
 
+// expire answers a watch as the server does when its resourceVersion is too old. The server itself
+// cannot be made to: whether it still holds an old version depends on how busy it has been.
+func expire(w http.ResponseWriter) {
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprintln(w, `{"type":"ERROR","object":{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Expired","code":410}}`)
+}
+
 func expect[V comparable](t *testing.T, what string, got, want V) {
 	t.Helper()
 	if got != want {
