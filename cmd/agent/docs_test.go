@@ -99,7 +99,7 @@ func TestReadmeShowsRealOutput(t *testing.T) {
 
 func TestDocsLinkToFilesAndTestsThatExist(t *testing.T) {
 	var tests string
-	for _, pattern := range []string{"internal/*/*_test.go", "test/*/*_test.go"} {
+	for _, pattern := range []string{"internal/*/*_test.go", "internal/*/*/*_test.go", "cmd/*/*_test.go", "test/*/*_test.go"} {
 		files, _ := fs.Glob(checkout, pattern)
 		for _, name := range files {
 			tests += page(t, name)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodesweep/nodesweep/internal/doctor"
+	"github.com/nodesweep/nodesweep/internal/inspect/doctor"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodesweep/nodesweep/internal/inspect/plan"
+	"github.com/nodesweep/nodesweep/internal/inspect/snapshot"
 	"github.com/nodesweep/nodesweep/internal/kube"
-	"github.com/nodesweep/nodesweep/internal/plan"
-	"github.com/nodesweep/nodesweep/internal/snapshot"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 )
 

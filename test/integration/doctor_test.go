@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/nodesweep/nodesweep/internal/doctor"
+	"github.com/nodesweep/nodesweep/internal/inspect/doctor"
 	"github.com/nodesweep/nodesweep/test/cluster"
 )
 

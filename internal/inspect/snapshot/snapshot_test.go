@@ -32,9 +32,9 @@ const pod = `{"kind": "Pod", "metadata": {"name": "a"}, "status": {"phase": "Fai
 func TestEveryWayOfSavingGivesTheSameAnswer(t *testing.T) {
 	var items []map[string]any
 	var shapes []struct{ Pod map[string]any }
-	clean := must(os.ReadFile("../policy/testdata/after-rolling-reboot.json"))
+	clean := must(os.ReadFile("../../policy/testdata/after-rolling-reboot.json"))
 	must(0, json.Unmarshal(clean, &struct{ Items *[]map[string]any }{&items}))
-	must(0, json.Unmarshal(must(os.ReadFile("../policy/testdata/pod-shapes.json")), &shapes))
+	must(0, json.Unmarshal(must(os.ReadFile("../../policy/testdata/pod-shapes.json")), &shapes))
 	items = items[:14]
 	for _, s := range shapes {
 		items = append(items, s.Pod)
@@ -188,7 +188,7 @@ func TestEndlessInputIsRefused(t *testing.T) {
 
 // PUBLIC_CASES may name a directory of other projects' files, which are not ours to ship.
 func TestSavedFiles(t *testing.T) {
-	files := []string{"../../examples/pods.json"}
+	files := []string{"../../../examples/pods.json"}
 	if dir := os.Getenv("PUBLIC_CASES"); dir != "" {
 		files = append(files, must(filepath.Glob(dir+"/*.[jy][sa][om][nl]"))...)
 	}
