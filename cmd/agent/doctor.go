@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodesweep/nodesweep/internal/inspect/doctor"
-	"github.com/nodesweep/nodesweep/internal/sweep"
+	"github.com/nodesweep/nodesweep/internal/kube"
 )
 
 type doctorFlags struct {
@@ -42,13 +42,13 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	client, err := f.connect("")
+	client, err := kube.NewReader(f.cluster())
 	if err != nil {
 		return err
 	}
 	state := doctor.Read(cmd.Context(), client)
 	if f.node != "" && state.LacksNode(f.node) {
-		return fmt.Errorf("%q: %w", f.node, sweep.ErrNoSuchNode)
+		return fmt.Errorf("%q: %w", f.node, kube.ErrNoSuchNode)
 	}
 	report := doctor.Examine(state, doctor.Options{
 		Node: f.node, Policy: cfg.Policy, Now: client.Now(),

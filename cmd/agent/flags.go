@@ -68,11 +68,8 @@ func (c *common) load() (config.Config, func(config.Config) config.Config, error
 	return override(cfg), override, nil
 }
 
-func (c *common) connect(impersonateNode string) (*kube.Client, error) {
-	return kube.New(kube.Options{
-		Kubeconfig: c.kubeconfig, Context: c.context, ImpersonateNode: impersonateNode,
-		UserAgent: "nodesweep/" + currentVersion(),
-	})
+func (c *common) cluster() kube.Options {
+	return kube.Options{Kubeconfig: c.kubeconfig, Context: c.context, UserAgent: "nodesweep/" + currentVersion()}
 }
 
 // given repeats those of the named flags that were set.

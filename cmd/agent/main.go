@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -78,7 +79,20 @@ Exit status: 0 done, 1 failed, 2 bad usage or input.`,
 	return root
 }
 
-// stoppable is for the commands that delete, which must log what is in flight before they exit.
-func stoppable(ctx context.Context) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+// stopTime is when a command that was told to stop exits, whatever it is waiting for.
+const stopTime = 1600 * time.Millisecond
+
+// stoppable is for the commands that delete, which must log what is in flight before they exit. If
+// their output blocks, they exit with the given status all the same.
+func stoppable(ctx context.Context, status int) context.Context {
+	ctx, stop := context.WithCancelCause(ctx)
+	signal.Ignore(syscall.SIGPIPE) // A closed pipe is a log that fails, like any other.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		stop(fmt.Errorf("%s signal received", <-signals))
+		time.Sleep(stopTime)
+		os.Exit(status)
+	}()
+	return ctx
 }

@@ -174,7 +174,7 @@ func TestBinaryLinksOnlyTheCoreAPIGroup(t *testing.T) {
 
 func TestImportsPointOneWay(t *testing.T) {
 	const internal = "github.com/nodesweep/nodesweep/internal/"
-	for pkg, barred := range map[string]string{"policy": "", "kube": "telemetry", "sweep": "telemetry"} {
+	for pkg, barred := range map[string]string{"policy": "", "kube": "sweep", "sweep": "telemetry", "inspect/...": "sweep"} {
 		for _, dep := range imports(t, internal+pkg) {
 			if dep != internal+pkg && strings.HasPrefix(dep, internal+barred) {
 				t.Errorf("%s imports %s", pkg, dep)

@@ -13,7 +13,7 @@ import (
 	"github.com/nodesweep/nodesweep/internal/inspect/plan"
 	"github.com/nodesweep/nodesweep/internal/inspect/snapshot"
 	"github.com/nodesweep/nodesweep/internal/kube"
-	"github.com/nodesweep/nodesweep/internal/sweep"
+	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
 type planFlags struct {
@@ -78,7 +78,7 @@ func (f *planFlags) run(cmd *cobra.Command) error {
 	p := plan.New(in)
 	if _, known := in.Nodes[f.node]; f.node != "" && !known && p.Summary.Pods == 0 {
 		if in.Live {
-			return fmt.Errorf("%q: %w", f.node, sweep.ErrNoSuchNode)
+			return fmt.Errorf("%q: %w", f.node, kube.ErrNoSuchNode)
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "nodesweep: nothing in the snapshot names the node %q\n", f.node)
 	}
@@ -103,11 +103,11 @@ func (f *planFlags) readFile(stdin io.Reader) (plan.Input, error) {
 }
 
 func (f *planFlags) readCluster(ctx context.Context) (in plan.Input, err error) {
-	client, err := f.connect("")
+	client, err := kube.NewReader(f.cluster())
 	if err != nil {
 		return in, fmt.Errorf("%w; or use --from-file", err)
 	}
-	if in.Pods, err = client.Pods(ctx, kube.PodQuery{Node: f.node}); err != nil {
+	if _, err = client.EachPod(ctx, kube.PodQuery{Node: f.node}, func(p *policy.Pod) { in.Pods = append(in.Pods, p) }); err != nil {
 		return in, failed(err)
 	}
 	if in.Nodes, err = client.Nodes(ctx, f.node); err != nil {

@@ -21,7 +21,7 @@ type reloader struct {
 func (r *reloader) ConfigRead(c config.Config) {
 	c = r.override(c)
 	if changes := c.Changes(r.current); len(changes) > 0 || r.rejected {
-		r.agent.SetConfig(c)
+		r.agent.SetSettings(engineSettings(c))
 		r.metrics.SetConfigOK(true)
 		r.log.Info("config reloaded", zap.Strings("changes", changes))
 	}
@@ -37,6 +37,18 @@ func (r *reloader) ConfigRejected(err error) {
 
 func (r *reloader) ConfigPolled(reason error) {
 	r.log.Warn("cannot watch the config file, so polling it", zap.Error(reason))
+}
+
+func engineSettings(c config.Config) sweep.Settings {
+	return sweep.Settings{Policy: c.Policy, DryRun: c.DryRun, Concurrency: c.Concurrency}
+}
+
+// warnIfEmpty speaks up because an empty file is more often a slip in a template than a choice.
+func warnIfEmpty(log *telemetry.Log, c config.Config, path string) {
+	if c.Empty {
+		log.WarnAtAnyLevel("config file is empty", zap.String("file", path), zap.String("remedy",
+			"the defaults apply, so leftovers are swept in every namespace; write {} if that is meant"))
+	}
 }
 
 func settings(c config.Config) zap.Field {

@@ -10,12 +10,12 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
 	"github.com/nodesweep/nodesweep/internal/config"
+	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 	"github.com/nodesweep/nodesweep/internal/telemetry"
@@ -52,8 +52,7 @@ The configuration file is reloaded when it changes.`,
 }
 
 func (f *runFlags) run(cmd *cobra.Command) error {
-	ctx, stop := stoppable(cmd.Context())
-	defer stop()
+	ctx := stoppable(cmd.Context(), 0)
 	if f.node == "" {
 		f.node = os.Getenv("NODE_NAME")
 	}
@@ -64,15 +63,16 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	log, err := telemetry.NewLogger(cmd.ErrOrStderr(), f.logLevel, f.logFormat)
+	log, err := telemetry.NewLog(cmd.ErrOrStderr(), f.logLevel, f.logFormat)
 	if err != nil {
 		return err
 	}
-	actAs := ""
+	defer func() { _ = log.Flush(cmd.Context()) }()
+	cluster := f.cluster()
 	if f.impersonate {
-		actAs = f.node
+		cluster.ImpersonateNode = f.node
 	}
-	client, err := f.connect(actAs)
+	client, err := kube.NewWriter(cluster)
 	if err != nil {
 		return err
 	}
@@ -80,23 +80,26 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	staySmall()
 	nodeLog := log.With(zap.String("node", f.node))
 	metrics := telemetry.NewMetrics(currentVersion())
-	events := telemetry.NewEvents(func(ctx context.Context, reason, message string) error {
-		return client.CreateNodeEvent(ctx, f.node, reason, message)
-	}, nodeLog)
+	events := telemetry.NewEvents(client, f.node, nodeLog)
 	node := nodewatch.New(f.node, client.Now, nodeLog)
 	recorder := telemetry.AgentRecorder{Records: telemetry.Records{Log: log}, Node: f.node, Metrics: metrics, Events: events}
-	agent := sweep.NewAgent(f.node, node, client, recorder, cfg)
-	stopServing, err := serve(ctx, f.listen, telemetry.Handler(metrics, state(agent, node)), nodeLog)
+	agent := sweep.NewAgent(f.node, node, sweep.Client{Writer: client}, recorder, engineSettings(cfg))
+	stopServing, err := serve(ctx, f.listen, telemetry.Handler(metrics, state(agent, node, log)), nodeLog)
 	if err != nil {
 		return err
 	}
 	defer stopServing()
 	nodeLog.Info("starting", zap.String("version", currentVersion()), zap.Bool("impersonateNode", f.impersonate), settings(cfg))
+	warnIfEmpty(log, cfg, f.config)
+	if !log.Level().Enabled(zap.InfoLevel) {
+		log.WarnAtAnyLevel("swept pods are not logged", zap.String("node", f.node), zap.String("remedy",
+			"at --log-level "+f.logLevel+" pods are deleted with no record in the log; set it to info to keep one"))
+	}
 
 	// Nothing waits for these at exit.
 	report := telemetry.NewConnection(nodeLog).Report
 	go client.WatchNode(ctx, f.node, node, report)
-	go client.WatchPods(ctx, f.node, agent.Pods, report)
+	go client.WatchPods(ctx, f.node, agent, agent.Relist(), report)
 	if f.config != "" {
 		go config.Watch(ctx, f.config, &reloader{agent: agent, metrics: metrics, log: nodeLog, override: override, current: cfg})
 	}
@@ -123,10 +126,10 @@ func staySmall() {
 	}
 }
 
-func state(agent *sweep.Agent, node *nodewatch.Watcher) telemetry.State {
+func state(agent *sweep.Agent, node *nodewatch.Watcher, log *telemetry.Log) telemetry.State {
 	return telemetry.State{
 		Alive: agent.Alive, Waiting: agent.Waiting, NodeExists: node.Exists,
-		Connected: func() bool { _, current := node.Node(); return current && agent.Pods.Current() },
+		Connected: agent.Connected, Unrecorded: log.Problem,
 		NodeReady: func() bool { n, _ := node.Node(); return n.Ready },
 	}
 }
@@ -140,14 +143,5 @@ func serve(ctx context.Context, address string, handler http.Handler, log *zap.L
 		return nil, fmt.Errorf("--listen: %w; give a free address such as :9808, or an empty one for none", err)
 	}
 	log.Info("listening", zap.Stringer("address", listener.Addr()))
-	server := &http.Server{
-		Handler: handler, ErrorLog: zap.NewStdLog(log),
-		ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-	}
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Error("probes and metrics are no longer served", zap.Error(err))
-		}
-	}()
-	return func() { _ = server.Close() }, nil
+	return telemetry.Serve(listener, handler, log), nil
 }

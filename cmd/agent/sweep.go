@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/printable"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 	"github.com/nodesweep/nodesweep/internal/telemetry"
@@ -51,20 +53,21 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 	if f.allNodes == (f.node != "") {
 		return errors.New("give exactly one of --node NAME and --all-nodes")
 	}
-	client, err := f.connect("")
+	client, err := kube.NewWriter(f.cluster())
 	if err != nil {
 		return err
 	}
 	stderr := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout())
-	log, err := telemetry.NewLogger(stderr, "info", "json")
+	log, err := telemetry.NewLog(stderr, "info", "json")
 	if err != nil {
 		return err
 	}
-	ctx, stop := stoppable(cmd.Context())
-	defer stop()
+	ctx := stoppable(cmd.Context(), 1)
+	staySmall()
+	warnIfEmpty(log, cfg, f.config)
 
 	records := telemetry.Records{Log: log}
-	pass := sweep.Pass{Cluster: client, Recorder: records, Config: cfg, Node: f.node, Progress: func(done, total int) {
+	pass := sweep.Pass{Cluster: sweep.Client{Writer: client}, Recorder: records, Settings: engineSettings(cfg), Node: f.node, Progress: func(done, total int) {
 		stderr.set(fmt.Sprintf("%d of %s", done, printable.Count(total, "terminated pod")))
 	}}
 	stderr.set("listing pods")
@@ -73,11 +76,16 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 	if s.Swept > 0 {
 		records.SweepFinished(s)
 	}
+	unlogged := log.Flush(cmd.Context())
 	if err == nil || s.Swept+s.Failed > 0 {
 		fmt.Fprintln(cmd.OutOrStdout(), summary(s, cfg.DryRun))
 	}
+	if unlogged != nil { // Standard error is no place to say so.
+		fmt.Fprintf(cmd.OutOrStdout(), "No pod is deleted without its record, and %v.\n", unlogged)
+		err = cmp.Or(err, unlogged)
+	}
 	switch {
-	case errors.Is(err, sweep.ErrNoSuchNode):
+	case errors.Is(err, kube.ErrNoSuchNode):
 		return err
 	case err != nil:
 		return failed(fmt.Errorf("the sweep did not finish: %w", err))

@@ -4,21 +4,17 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
-
-// MaxSize is the largest file that is read: all that a ConfigMap can hold.
-const MaxSize = 1 << 20
 
 // Config is everything that the file can set.
 type Config struct {
 	Policy      policy.Policy
 	DryRun      bool
 	Concurrency int
+	// Empty is true if the file held nothing, so that these are the defaults by accident or not.
+	Empty bool
 }
 
 // Default is the configuration with no file.
@@ -32,31 +28,10 @@ func Load(path string) (Config, error) {
 	}
 	c, err := parse(path, content)
 	if errors.Is(err, errEmpty) {
-		return Default(), nil
+		c, err = Default(), nil
+		c.Empty = true
 	}
 	return c, err
-}
-
-func read(path string) ([]byte, error) {
-	fail := func(err error) error {
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
-		}
-		return fmt.Errorf("%s: cannot read the config file: %w", path, err)
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, fail(err)
-	}
-	defer f.Close()
-	content, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
-	if err != nil {
-		return nil, fail(err)
-	}
-	if len(content) > MaxSize {
-		return nil, fail(errors.New("it is larger than the limit of 1 MiB"))
-	}
-	return content, nil
 }
 
 // Setting is one key and its value, as the file would spell them.

@@ -35,10 +35,12 @@ func parseDuration(s string) (time.Duration, error) {
 	return 0, fmt.Errorf("%q is not a duration; write %s", s, respell(s))
 }
 
+var daysPattern = pattern(`^(?:([\d.]+)w)?(?:([\d.]+)d)?(\d.*)?$`)
+
 // withDays is time.ParseDuration with leading weeks and days.
 func withDays(s string) (time.Duration, bool) {
 	const longest = 100 * 365 * 24 * time.Hour
-	parts := regexp.MustCompile(`^(?:([\d.]+)w)?(?:([\d.]+)d)?(\d.*)?$`).FindStringSubmatch(s)
+	parts := daysPattern().FindStringSubmatch(s)
 	if parts == nil || s == "" {
 		return 0, false
 	}

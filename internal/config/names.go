@@ -5,11 +5,23 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
+
+// A list can have tens of thousands of entries, so these are compiled once.
+var (
+	versionPattern = pattern(`^v\d\w*(\.|$)|/.*`)
+	kindPattern    = pattern(`^[A-Z][A-Za-z0-9]*$`)
+	globPattern    = pattern(`^([a-z0-9*?-]|\[\^?[a-z0-9-]+\])+$`)
+)
+
+func pattern(text string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
+}
 
 // parseOwner refuses what could never match, since an owner that silently matches nothing looks like a fault.
 func parseOwner(s string) (policy.Owner, error) {
@@ -22,7 +34,7 @@ func parseOwner(s string) (policy.Owner, error) {
 			kind, group = last, slash[0]
 		}
 	}
-	group = regexp.MustCompile(`^v\d\w*(\.|$)|/.*`).ReplaceAllString(group, "")
+	group = versionPattern().ReplaceAllString(group, "")
 	owner := policy.NewOwner(group, kind)
 
 	if owner.Group == "" || owner.Group == "core" || owner.Group == "apps" || owner.Group == "batch" {
@@ -45,7 +57,7 @@ func parseOwner(s string) (policy.Owner, error) {
 			owner = policy.Owner{Group: "apps", Kind: builtIn}
 		}
 	}
-	if !regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`).MatchString(owner.Kind) ||
+	if !kindPattern().MatchString(owner.Kind) ||
 		owner.Group != "" && len(validation.IsDNS1123Subdomain(owner.Group)) > 0 {
 		return refuse("is not Kind.group, spelt as in the pod's ownerReferences: for example CloneSet.apps.kruise.io")
 	}
@@ -58,7 +70,7 @@ func parseOwner(s string) (policy.Owner, error) {
 // parseGlob refuses what no namespace could match: in an exclusion, that would protect nothing.
 func parseGlob(s string) (string, error) {
 	_, err := path.Match(s, "")
-	if err != nil || !regexp.MustCompile(`^([a-z0-9*?-]|\[\^?[a-z0-9-]+\])+$`).MatchString(s) {
+	if err != nil || !globPattern().MatchString(s) {
 		return "", fmt.Errorf("%q can match no namespace; write one lower-case name or glob an entry, such as kube-*", s)
 	}
 	return s, nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,6 +22,12 @@ import (
 // MaxConcurrency stays under the 100 streams that a server allows one connection, two of which are watches.
 const MaxConcurrency = 64
 
+// maxEntries bounds the parser's memory, which is some 200 bytes for an entry of two.
+const maxEntries = 100_000
+
+// aliasCost ends an alias that contains itself while the stack is still small.
+const aliasCost = 1 << 10
+
 var errEmpty = errors.New("the file is empty; write {} to return to the defaults")
 
 func parse(name string, content []byte) (Config, error) {
@@ -28,13 +35,22 @@ func parse(name string, content []byte) (Config, error) {
 	if err != nil {
 		return Config{}, fmt.Errorf("%s: %w", name, err)
 	}
+	if bytes.Count(content, []byte(","))+bytes.Count(content, []byte("\n")) > maxEntries {
+		return Config{}, fmt.Errorf("%s: it has more than the limit of 100,000 lines and commas; use globs for long lists", name)
+	}
 	root, err := document(name, content)
+	if err == nil {
+		err = markTags(name, content, root)
+	}
 	if err != nil {
 		return Config{}, err
 	}
+	if budget := 2 * MaxSize; !fits(root, &budget) {
+		return Config{}, fmt.Errorf("%s: aliases expand it to more than twice the limit of 1 MiB", name)
+	}
 	c := Default()
 	p := &c.Policy
-	err = value{file: newSource(name, content), node: root}.fields(map[string]func(value) error{
+	err = value{file: name, node: root}.fields(map[string]func(value) error{
 		"owners": func(v value) (err error) {
 			if v.null() {
 				return v.errorf("has no value; list the owners, or write [] for none")
@@ -65,6 +81,7 @@ func parse(name string, content []byte) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
+	p.Namespaces = policy.NewNamespaces(p.Namespaces.Include, p.Namespaces.Exclude)
 	return c, nil
 }
 
@@ -88,6 +105,36 @@ func document(name string, content []byte) (*yaml.Node, error) {
 			root = doc.Content[0]
 		}
 	}
+}
+
+// markTags finds the bare tag "!", which the parser forgets. It parses the file again with a name
+// after each "!". Nothing else differs that matters: elsewhere a "!" is only text.
+func markTags(name string, content []byte, root *yaml.Node) error {
+	if !bytes.Contains(content, []byte("!")) {
+		return nil
+	}
+	named, err := document(name, regexp.MustCompile(`!+`).ReplaceAll(content, []byte("!x")))
+	if err != nil {
+		return fmt.Errorf("%s: a value starts with !, so it needs quotes", name)
+	}
+	var mark func(node, twin *yaml.Node)
+	mark = func(node, twin *yaml.Node) {
+		node.Style |= twin.Style & yaml.TaggedStyle
+		for i := range min(len(node.Content), len(twin.Content)) {
+			mark(node.Content[i], twin.Content[i])
+		}
+	}
+	mark(root, named)
+	return nil
+}
+
+// fits counts an alias as all that it stands for, since it is read that often.
+func fits(node *yaml.Node, budget *int) bool {
+	if *budget -= len(node.Value) + 1; node.Alias != nil {
+		*budget -= aliasCost
+		return *budget >= 0 && fits(node.Alias, budget)
+	}
+	return *budget >= 0 && !slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return !fits(child, budget) })
 }
 
 func minAge(v value, p *policy.Policy) error {

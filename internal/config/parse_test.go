@@ -1,12 +1,17 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
 func write(t *testing.T, path, content string) {
@@ -68,31 +73,39 @@ func TestErrorsNameTheKeyTheLineAndTheRemedy(t *testing.T) {
 		"minAge: [1h]":                   "expected one value",
 		"settleTime: never":              "is not a duration",
 
-		"dry_run: true":                    "config.yaml:1: dry_run: unknown key; did you mean dryRun?",
-		"minage: 1h":                       "did you mean minAge?",
-		"settle: 1s":                       "did you mean settleTime?",
-		"minAge: {evited: 1h}":             "minAge.evited: unknown key; did you mean evicted?",
-		"namespaces: {excludes: [a]}":      "did you mean exclude?",
-		"colour: red":                      "the keys here are concurrency,",
-		"apiVersion: v1":                   "looks like a ConfigMap",
-		"dryRun: true\ndryRun: false":      "config.yaml:2: dryRun: duplicate key, already set on line 1",
-		"{}\n---\ndryRun: true":            "a second YAML document",
-		"minAge:\n\tother: 1h":             "config.yaml:2: not valid YAML",
-		"- a":                              "expected key: value lines",
-		"dryRun: maybe":                    "neither true nor false",
-		"dryRun:":                          "has no value",
-		"concurrency: 0":                   "from 1 to 64",
-		"selector: app=(":                  "is not a label selector",
-		"selector: !keep":                  "needs quotes",
-		"selector: ! keep":                 "needs quotes",
-		"selector: {app: web}":             "expected one value",
-		"namespaces: [a]":                  "the keys are exclude, include",
-		"namespaces: {exclude: a}":         "write [a]",
-		"namespaces: {exclude: [Prod]}":    "can match no namespace",
-		`namespaces: {exclude: ["a,b"]}`:   "can match no namespace",
-		`namespaces: {exclude: ["a.*"]}`:   "can match no namespace",
-		`namespaces: {exclude: ["[a"]}`:    "can match no namespace",
-		"namespaces: {include: [!prod a]}": "needs quotes",
+		"dry_run: true":                "config.yaml:1: dry_run: unknown key; did you mean dryRun?",
+		"minage: 1h":                   "did you mean minAge?",
+		"settle: 1s":                   "did you mean settleTime?",
+		"minAge: {evited: 1h}":         "minAge.evited: unknown key; did you mean evicted?",
+		"namespaces: {excludes: [a]}":  "did you mean exclude?",
+		"colour: red":                  "the keys here are concurrency,",
+		"apiVersion: v1":               "looks like a ConfigMap",
+		"dryRun: true\ndryRun: false":  "config.yaml:2: dryRun: duplicate key, already set on line 1",
+		"{}\n---\ndryRun: true":        "a second YAML document",
+		"minAge:\n\tother: 1h":         "config.yaml:2: not valid YAML",
+		"- a":                          "expected key: value lines",
+		"dryRun: maybe":                "neither true nor false",
+		"dryRun:":                      "has no value",
+		"concurrency: 0":               "from 1 to 64",
+		"selector: app=(":              "is not a label selector",
+		"selector: !keep":              "needs quotes",
+		"selector: ! keep":             "needs quotes",
+		"selector: &a ! keep":          "config.yaml:1: selector: starts with !",
+		"selector: &a # why\n  ! keep": "needs quotes",
+		"dryRun: no\rselector: ! keep": "config.yaml:2: selector: starts with !",
+		"# \u2028\nselector: ! keep":   "needs quotes",
+		"selector: !<!> keep":          "needs quotes",
+		"selector: !!str keep":         "needs quotes",
+		"owners: &a [*a]":              "aliases expand",
+		"owners: [" + strings.Repeat("a,", 2e5) + "]": "limit of 100,000",
+		"selector: {app: web}":                        "expected one value",
+		"namespaces: [a]":                             "the keys are exclude, include",
+		"namespaces: {exclude: a}":                    "write [a]",
+		"namespaces: {exclude: [Prod]}":               "can match no namespace",
+		`namespaces: {exclude: ["a,b"]}`:              "can match no namespace",
+		`namespaces: {exclude: ["a.*"]}`:              "can match no namespace",
+		`namespaces: {exclude: ["[a"]}`:               "can match no namespace",
+		"namespaces: {include: [!prod a]}":            "needs quotes",
 
 		"owners:":                        "write [] for none",
 		"owners: [ReplicaSet]":           "write ReplicaSet.apps",
@@ -113,6 +126,44 @@ func TestErrorsNameTheKeyTheLineAndTheRemedy(t *testing.T) {
 			t.Errorf("%.50q: got %v, want %q", content, err, want)
 		}
 	}
+}
+
+func TestPipeIsReadOnceOrRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "fifo")
+	check(t, syscall.Mkfifo(path, 0o600))
+	go func() { _ = os.WriteFile(path, []byte("concurrency: 3"), 0o600) }()
+	if c, err := Load(path); err != nil || c.Concurrency != 3 {
+		t.Errorf("with a writer: %+v, %v", c, err)
+	}
+	Watch(t.Context(), path, nil) // It returns.
+	if _, err := Load(path); err == nil || !strings.Contains(err.Error(), "pipe") {
+		t.Errorf("with none: %v", err)
+	}
+	write(t, path, "") // Lets the abandoned reader go.
+}
+
+func longList() string {
+	var globs []string
+	for i := range 70_000 {
+		globs = append(globs, fmt.Sprintf("team-%d-*", i))
+	}
+	return "namespaces: {exclude: [" + strings.Join(globs, ",") + "]}"
+}
+
+func TestLongListOfGlobsIsObeyed(t *testing.T) {
+	c, err := load(t, longList())
+	check(t, err)
+	for range 2 { // The second answers are remembered ones.
+		for namespace, want := range map[string]policy.Action{"team-69999-a": policy.Keep, "team-70000-a": policy.Delete} {
+			if got := policy.Decide(leftover(namespace), nil, c.Policy, time.Now()).Action; got != want {
+				t.Errorf("%s: got %s", namespace, got)
+			}
+		}
+	}
+}
+
+func leftover(namespace string) *policy.Pod {
+	return &policy.Pod{Namespace: namespace, Node: "n", Phase: "Failed", StatusReason: "Terminated", Owner: policy.NewOwner("apps", "ReplicaSet")}
 }
 
 func FuzzParse(f *testing.F) {

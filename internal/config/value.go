@@ -9,40 +9,25 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-type source struct {
-	name  string
-	lines [][]rune
-}
-
-func newSource(name string, content []byte) *source {
-	s := &source{name: name}
-	for line := range strings.Lines(string(content)) {
-		s.lines = append(s.lines, []rune(line))
-	}
-	return s
-}
-
 // value is a place in the file, which knows how to name itself in an error.
 type value struct {
-	file *source
+	file string
 	key  string
 	node *yaml.Node
 }
 
 func (v value) errorf(format string, args ...any) error {
 	if v.key == "" {
-		return fmt.Errorf("%s:%d: %w", v.file.name, v.node.Line, fmt.Errorf(format, args...))
+		return fmt.Errorf("%s:%d: %w", v.file, v.node.Line, fmt.Errorf(format, args...))
 	}
-	return fmt.Errorf("%s:%d: %s: %w", v.file.name, v.node.Line, v.key, fmt.Errorf(format, args...))
+	return fmt.Errorf("%s:%d: %s: %w", v.file, v.node.Line, v.key, fmt.Errorf(format, args...))
 }
 
 func (v value) null() bool { return v.node.ShortTag() == "!!null" }
 
-// visit refuses a YAML tag. Unquoted, the selector "!keep" is a tag on nothing and "! keep" a tag on
-// its opposite. The parser forgets the second kind, so this looks at the text.
+// visit refuses a YAML tag. Unquoted, the selector "!keep" is a tag on nothing and "! keep" a tag on its opposite.
 func (v value) visit(read func(value) error) error {
-	if lines, n := v.file.lines, v.node; n.Line <= len(lines) && n.Column <= len(lines[n.Line-1]) && lines[n.Line-1][n.Column-1] == '!' ||
-		n.Style&yaml.TaggedStyle != 0 {
+	if v.node.Style&yaml.TaggedStyle != 0 {
 		return v.errorf("starts with !, so it needs quotes")
 	}
 	return read(v)

@@ -12,9 +12,9 @@ import (
 const (
 	// standTime keeps a file that is half written, and so perhaps a wider policy, from being applied.
 	standTime = time.Second
-	// coalesce bounds how often a busy directory makes us read.
-	coalesce = 100 * time.Millisecond
-	// The file is polled slowly even with inotify, which goes silent when a directory is replaced.
+	// soon is the ticker's period while a change stands. It also bounds how often a busy directory makes us read.
+	soon = 100 * time.Millisecond
+	// At rest it is slow. It runs even with inotify, which goes silent when a directory is replaced.
 	pollWithInotify, pollWithout = 10 * time.Second, time.Second
 )
 
@@ -27,9 +27,11 @@ type Listener interface {
 }
 
 // Watch reports the file's content each time that it has changed and then stood for a second.
-// It returns when ctx ends.
+// It returns when ctx ends, or at once for a pipe, which cannot be read again.
 func Watch(ctx context.Context, path string, l Listener) {
-	watch(ctx, path, l, notifier)
+	if !isStream(path) {
+		watch(ctx, path, l, notifier)
+	}
 }
 
 // notifier watches directories, since a ConfigMap and most editors replace the file by a rename.
@@ -51,6 +53,9 @@ func notifier(path string) (*fsnotify.Watcher, error) {
 type reading struct{ content, failure string }
 
 func readNow(path string) reading {
+	if isStream(path) {
+		return reading{failure: path + ": the config file has become a pipe or a device; give a regular file"}
+	}
 	content, err := read(path)
 	if err != nil {
 		return reading{failure: err.Error()}
@@ -72,24 +77,30 @@ func watch(ctx context.Context, path string, l Listener, notify func(string) (*f
 
 	// The first reading is reported too: the file may have changed since Load.
 	seen, since, reported, first := readNow(path), time.Now(), false, true
+	ticker := time.NewTicker(soon)
+	defer ticker.Stop()
+	wake := events // nil while the ticker is fast
 	for {
-		next := poll
-		if !reported {
-			next = time.Until(since.Add(standTime))
-		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(next):
-		case <-events:
-			drain(events)
 		case <-overflows:
-		}
-		if now := readNow(path); now != seen {
-			seen, since, reported, first = now, time.Now(), false, false
-		} else if !reported && time.Since(since) >= standTime {
-			reported = true
-			report(path, seen, first, l)
+		case <-wake:
+			wake = nil
+			ticker.Reset(soon)
+		case <-ticker.C:
+			if now := readNow(path); now != seen {
+				seen, since, reported, first = now, time.Now(), false, false
+			} else if !reported && time.Since(since) >= standTime {
+				reported = true
+				report(path, seen, first, l)
+			}
+			if reported {
+				wake = events
+				ticker.Reset(poll)
+			} else {
+				ticker.Reset(soon)
+			}
 		}
 	}
 }
@@ -104,16 +115,5 @@ func report(path string, r reading, first bool, l Listener) {
 		l.ConfigRead(c)
 	case !first || !errors.Is(err, errEmpty): // Load accepts an empty file.
 		l.ConfigRejected(err)
-	}
-}
-
-// drain swallows the rest of a burst of events.
-func drain(events <-chan fsnotify.Event) {
-	for done := time.After(coalesce); ; {
-		select {
-		case <-events:
-		case <-done:
-			return
-		}
 	}
 }

@@ -6,8 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -51,7 +53,8 @@ func check(t *testing.T, err error) {
 }
 
 func TestReloadsHoweverTheFileIsSaved(t *testing.T) {
-	t.Parallel()
+	var withInotify sync.WaitGroup
+	defer withInotify.Wait()
 	for name, save := range map[string]func(t *testing.T, path, content string){
 		"in place": write,
 		"editor's rename": func(t *testing.T, path, content string) {
@@ -72,46 +75,47 @@ func TestReloadsHoweverTheFileIsSaved(t *testing.T) {
 			check(t, os.RemoveAll(old))
 		},
 	} {
-		for _, inotify := range []bool{true, false} {
-			t.Run(fmt.Sprint(name, ", inotify ", inotify), func(t *testing.T) {
-				t.Parallel()
-				path := filepath.Join(t.TempDir(), "config.yaml")
-				save(t, path, "concurrency: 1")
-				notify := notifier
-				if !inotify {
-					notify = func(string) (*fsnotify.Watcher, error) { return nil, syscall.EMFILE }
-				}
-				r := startWatch(t, path, notify)
-				if !inotify {
-					r.expect(t, "polling")
-				}
-				r.expect(t, "concurrency 1")
-				for _, n := range []string{"2", "3"} {
-					save(t, path, "concurrency: "+n)
-					r.expect(t, "concurrency "+n)
-				}
-			})
+		reloads := func(t *testing.T, notify func(string) (*fsnotify.Watcher, error), first ...string) {
+			path := filepath.Join(t.TempDir(), "config.yaml")
+			save(t, path, "concurrency: 1")
+			r := startWatch(t, path, notify)
+			for _, want := range append(first, "concurrency 1") {
+				r.expect(t, want)
+			}
+			for _, n := range []string{"2", "3"} {
+				save(t, path, "concurrency: "+n)
+				r.expect(t, "concurrency "+n)
+			}
 		}
+		t.Run(name+", polled", func(t *testing.T) { synctest.Test(t, func(t *testing.T) { reloads(t, noInotify, "polling") }) })
+		// inotify needs the real clock. These mostly sleep, so they run at once whatever -parallel says.
+		withInotify.Go(func() { t.Run(name, func(t *testing.T) { reloads(t, notifier) }) })
 	}
 }
+
+func noInotify(string) (*fsnotify.Watcher, error) { return nil, syscall.EMFILE }
 
 func TestHalfWrittenFileIsNeverApplied(t *testing.T) {
-	t.Parallel()
 	path := filepath.Join(t.TempDir(), "config.yaml")
 	write(t, path, "")
-	r := startWatch(t, path, notifier)
-	for n := range 8 { // For longer than standTime in all.
-		write(t, path, fmt.Sprint("concurrency: ", n+1))
-		time.Sleep(standTime / 5)
-	}
-	r.expect(t, "concurrency 8")
+	synctest.Test(t, func(t *testing.T) {
+		r := startWatch(t, path, noInotify)
+		r.expect(t, "polling")
+		for n := range 8 { // For longer than standTime in all.
+			write(t, path, fmt.Sprint("concurrency: ", n+1))
+			time.Sleep(standTime * 8 / 10)
+		}
+		r.expect(t, "concurrency 8")
+	})
 }
 
-func TestBadMissingAndEmptyFilesAreRejected(t *testing.T) {
-	t.Parallel()
+func TestBadMissingAndEmptyFilesAreRejected(t *testing.T) { synctest.Test(t, badMissingAndEmptyFiles) }
+
+func badMissingAndEmptyFiles(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "config.yaml")
 	write(t, path, "concurrency: 1")
-	r := startWatch(t, path, notifier)
+	r := startWatch(t, path, noInotify)
+	r.expect(t, "polling")
 	r.expect(t, "concurrency 1")
 	write(t, path, "# all gone")
 	r.expect(t, "the file is empty")
@@ -119,6 +123,9 @@ func TestBadMissingAndEmptyFilesAreRejected(t *testing.T) {
 	r.expect(t, "not a whole number")
 	check(t, os.Remove(path))
 	r.expect(t, "no such file")
+	check(t, syscall.Mkfifo(path, 0o600))
+	r.expect(t, "has become a pipe")
+	check(t, os.Remove(path))
 	write(t, path, "{}")
 	r.expect(t, "concurrency 8")
 }

@@ -1,9 +1,8 @@
-// Package kube is a small API client. The clientset would link every API group into a binary that
-// runs on every node, so this is a REST client over a private scheme.
+// Package kube reads the cluster. The clientset would link every API group into a binary that runs
+// on every node, so this is a REST client over a private scheme.
 package kube
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -19,11 +18,7 @@ import (
 	"k8s.io/client-go/transport"
 )
 
-const (
-	dialTimeout   = 5 * time.Second
-	deleteTimeout = 15 * time.Second
-	readTimeout   = 30 * time.Second
-)
+const dialTimeout = 5 * time.Second
 
 // Options say which cluster to reach, and as whom.
 type Options struct {
@@ -35,15 +30,16 @@ type Options struct {
 	WallClock func() time.Time
 }
 
-// Client talks to one API server. It never retries a write, so its caller knows what became of each.
-type Client struct {
-	rest   *rest.RESTClient
-	params runtime.ParameterCodec
-	clock  *clock
+// Reader reads from one API server, and has no way to write to it.
+type Reader struct {
+	rest    *rest.RESTClient
+	formats runtime.ClientNegotiator
+	params  runtime.ParameterCodec
+	clock   *clock
 }
 
-// New finds the cluster as kubectl does, or else from inside a pod. It sends no request.
-func New(o Options) (*Client, error) {
+// NewReader finds the cluster as kubectl does, or else from inside a pod. It sends no request.
+func NewReader(o Options) (*Reader, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = o.Kubeconfig, nil, false
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: o.Context}
@@ -56,23 +52,24 @@ func New(o Options) (*Client, error) {
 	}
 
 	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(corev1.SchemeGroupVersion,
-		&corev1.Pod{}, &corev1.PodList{}, &corev1.Node{}, &corev1.NodeList{}, &corev1.Event{})
+	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Node{}, &corev1.Event{})
+	scheme.AddKnownTypeWithName(corev1.SchemeGroupVersion.WithKind("Pod"), &leanPod{})
 	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
-	c := &Client{params: runtime.NewParameterCodec(scheme), clock: &clock{wall: o.WallClock}}
+	c := &Reader{params: runtime.NewParameterCodec(scheme), clock: &clock{wall: o.WallClock}}
 	if c.clock.wall == nil {
 		c.clock.wall = time.Now
 	}
 
 	cfg.APIPath, cfg.GroupVersion = "/api", &corev1.SchemeGroupVersion
 	cfg.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	c.formats = runtime.NewClientNegotiator(cfg.NegotiatedSerializer, corev1.SchemeGroupVersion)
 	cfg.ContentType = runtime.ContentTypeProtobuf
 	cfg.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	cfg.UserAgent = o.UserAgent
 	cfg.QPS = -1                           // The bound is on deletes in flight; the default of 5 a second would take 200 s over 1,000 pods.
 	cfg.WarningHandler = rest.NoWarnings{} // An admission warning would be logged once for every delete.
 	cfg.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
-	cfg.Wrap(c.observe)
+	cfg.Wrap(observe(c.clock))
 	if o.ImpersonateNode != "" {
 		cfg.Impersonate = rest.ImpersonationConfig{UserName: "system:node:" + o.ImpersonateNode}
 	}
@@ -103,19 +100,4 @@ func shortenPings() error {
 }
 
 // Now is the cluster's time, which a wrong clock on this machine does not move.
-func (c *Client) Now() time.Time { return c.clock.now() }
-
-// do sends one request, and decodes the reply with read.
-func do(ctx context.Context, timeout time.Duration, req *rest.Request, read func(rest.Result) error) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	ctx, seen := withReply(ctx)
-	result := req.MaxRetries(0).Do(ctx)
-	if err := result.Error(); err != nil {
-		return classify(err, seen)
-	}
-	if read == nil {
-		return nil
-	}
-	return read(result)
-}
+func (c *Reader) Now() time.Time { return c.clock.now() }

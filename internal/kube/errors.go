@@ -24,6 +24,9 @@ const (
 	Unreachable  Failure = "unreachable"  // no answer, so the request may have taken effect
 )
 
+// ErrNoSuchNode is a node of which the cluster has no trace.
+var ErrNoSuchNode = errors.New("no such node; kubectl get nodes lists them")
+
 // Error is a request that did not succeed.
 type Error struct {
 	Failure    Failure
@@ -42,13 +45,24 @@ func AsError(err error) *Error {
 	return &Error{Failure: Unreachable, Err: err}
 }
 
-func classify(err error, seen *reply) *Error {
-	e := &Error{Failure: Unreachable, RetryAfter: seen.retryAfter, Err: err}
+// maxRetryAfter keeps one wild reply from silencing an agent for days.
+const maxRetryAfter = 10 * time.Minute
+
+// classify takes the reply's Retry-After header. An error inside a watch has none, only its Status.
+func classify(err error, retryAfter time.Duration) *Error {
+	e := &Error{Failure: Unreachable, Err: err}
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok {
 		return e
 	}
+	if details := status.Status().Details; details != nil {
+		retryAfter = max(retryAfter, time.Duration(details.RetryAfterSeconds)*time.Second)
+	}
+	e.RetryAfter = min(retryAfter, maxRetryAfter)
 	switch code := status.Status().Code; {
+	// A webhook chooses its own code and delay, and speaks only for the pods that it covers.
+	case strings.Contains(err.Error(), "failed calling webhook") || strings.HasPrefix(err.Error(), "admission webhook "):
+		e.Failure, e.RetryAfter = Refused, 0
 	case code == http.StatusNotFound && !apierrors.IsUnexpectedServerError(err):
 		e.Failure = Gone
 	case code == http.StatusConflict:
@@ -62,8 +76,6 @@ func classify(err error, seen *reply) *Error {
 		e.Failure = Forbidden
 	case strings.Contains(err.Error(), "not yet ready to handle request"): // admission, while the server starts
 		e.Failure = ServerError
-	case strings.Contains(err.Error(), "failed calling webhook"): // a 500, but only for the pods that it covers
-		e.Failure = Refused
 	// A 404 that is not the server's own comes from something in front of it, and says nothing of the pod.
 	case code >= http.StatusInternalServerError || code == http.StatusNotFound:
 		e.Failure = ServerError

@@ -8,14 +8,12 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
 func TestOldServersRefusalNamesTheCompatInstall(t *testing.T) {
 	err := apierrors.NewForbidden(schema.GroupResource{Resource: "users"}, "system:node:a",
 		errors.New(`User "system:serviceaccount:nodesweep:nodesweep" cannot impersonate resource "users"`))
-	if e := classify(err, &reply{}); e.Failure != Forbidden || !strings.Contains(e.Remedy(), "deploy/compat") {
+	if e := classify(err, 0); e.Failure != Forbidden || !strings.Contains(e.Remedy(), "deploy/compat") {
 		t.Errorf("got %s: %s", e.Failure, e.Remedy())
 	}
 }
@@ -23,10 +21,11 @@ func TestOldServersRefusalNamesTheCompatInstall(t *testing.T) {
 func TestAdmissionTroubleIsSortedByWhomItConcerns(t *testing.T) {
 	for err, want := range map[error]Failure{
 		apierrors.NewInternalError(errors.New(`failed calling webhook "a.example.test": timeout`)):         Refused,
+		apierrors.NewTooManyRequests(`admission webhook "a.example.test" denied the request`, 600):         Refused,
 		apierrors.NewForbidden(schema.GroupResource{}, "a", errors.New("not yet ready to handle request")): ServerError,
 	} {
-		if got := classify(err, &reply{}).Failure; got != want {
-			t.Errorf("%v: got %s, want %s", err, got, want)
+		if got := classify(err, 0); got.Failure != want || got.RetryAfter > 0 {
+			t.Errorf("%v: got %+v, want %s", err, *got, want)
 		}
 	}
 }
@@ -38,19 +37,6 @@ func TestClockThatStepsAfterAgreeingGivesTheEarlierTime(t *testing.T) {
 		c.wall = func() time.Time { return time.Now().Add(step) }
 		if got := time.Until(c.now()).Round(time.Hour); got != want {
 			t.Errorf("step %s: off by %s, want %s", step, got, want)
-		}
-	}
-}
-
-// The client has no server, so a request would panic.
-func TestPodWithoutItsIdentityIsNeverSent(t *testing.T) {
-	for _, pod := range []policy.Pod{
-		{Namespace: "a", UID: "c", ResourceVersion: "1"},
-		{Namespace: "a", Name: "b", ResourceVersion: "1"},
-		{Namespace: "a", Name: "b", UID: "c"},
-	} {
-		if err := new(Client).DeletePod(t.Context(), &pod); AsError(err).Failure != Refused {
-			t.Errorf("%+v: got %v", pod, err)
 		}
 	}
 }

@@ -15,11 +15,10 @@ import (
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-// One page is the most that is ever held whole, so it sets the peak of memory. Pods differ tenfold
-// in size, so each page is sized from the one before.
+// The server holds a page whole, and pods differ a hundredfold in size, so each page is sized from the one before.
 const (
 	firstPage, smallestPage, largestPage = 100, 10, 500
-	pageBytes                            = 2 << 20
+	pageBytes                            = 8 << 20
 )
 
 // PodQuery picks pods on the server. Its zero value is every pod.
@@ -51,95 +50,85 @@ func nodeSelector(name string) string {
 	return fields.OneTermEqualSelector("metadata.name", name).String()
 }
 
-// EachPod pages through pods, and returns the list's resourceVersion.
-func (c *Client) EachPod(ctx context.Context, q PodQuery, each func(*corev1.Pod)) (string, error) {
-	request := func() *rest.Request {
-		return c.rest.Get().NamespaceIfScoped(q.Namespace, q.Namespace != "").Resource("pods")
-	}
-	return c.pages(ctx, "pods", q.selector(), request, func(r rest.Result) (metav1.ListMeta, error) {
-		var page corev1.PodList
-		err := r.Into(&page)
-		for i := range page.Items {
-			each(&page.Items[i])
+// EachPod pages through pods in their small form, and returns the list's resourceVersion.
+func (c *Reader) EachPod(ctx context.Context, q PodQuery, each func(*policy.Pod)) (string, error) {
+	return c.eachPod(ctx, q, func(i item) error {
+		var pod leanPod
+		err := i.into(&pod)
+		if err == nil {
+			each(policy.NewPod(&pod.Pod))
 		}
-		return page.ListMeta, err
+		return err
+	})
+}
+
+// EachWholePod is EachPod for those who need more than the rule does.
+func (c *Reader) EachWholePod(ctx context.Context, q PodQuery, each func(*corev1.Pod)) (string, error) {
+	return c.eachPod(ctx, q, decoding(each))
+}
+
+func (c *Reader) eachPod(ctx context.Context, q PodQuery, each func(item) error) (string, error) {
+	return c.list(ctx, "pods", q.selector(), each, func() *rest.Request {
+		return c.rest.Get().NamespaceIfScoped(q.Namespace, q.Namespace != "").Resource("pods")
 	})
 }
 
 // EachNode pages through the nodes, or reads the named one, and returns the list's resourceVersion.
-func (c *Client) EachNode(ctx context.Context, name string, each func(*corev1.Node)) (string, error) {
-	request := func() *rest.Request { return c.rest.Get().Resource("nodes") }
-	return c.pages(ctx, "nodes", nodeSelector(name), request, func(r rest.Result) (metav1.ListMeta, error) {
-		var page corev1.NodeList
-		err := r.Into(&page)
-		for i := range page.Items {
-			each(&page.Items[i])
-		}
-		return page.ListMeta, err
-	})
+func (c *Reader) EachNode(ctx context.Context, name string, each func(*corev1.Node)) (string, error) {
+	return c.list(ctx, "nodes", nodeSelector(name), decoding(each), func() *rest.Request { return c.rest.Get().Resource("nodes") })
 }
 
-// Pods lists pods in their small form.
-func (c *Client) Pods(ctx context.Context, q PodQuery) (pods []*policy.Pod, err error) {
-	_, err = c.EachPod(ctx, q, func(pod *corev1.Pod) { pods = append(pods, policy.NewPod(pod)) })
-	return pods, err
+func decoding[T any, P interface {
+	*T
+	Unmarshal([]byte) error
+}](each func(P)) func(item) error {
+	return func(i item) error {
+		object := P(new(T))
+		err := i.into(object)
+		if err == nil {
+			each(object)
+		}
+		return err
+	}
 }
 
 // Nodes maps every node, or the named one if it exists, by name.
-func (c *Client) Nodes(ctx context.Context, name string) (map[string]policy.Node, error) {
+func (c *Reader) Nodes(ctx context.Context, name string) (map[string]policy.Node, error) {
 	nodes := map[string]policy.Node{}
 	_, err := c.EachNode(ctx, name, func(node *corev1.Node) { nodes[node.Name] = policy.NewNode(node) })
 	return nodes, err
 }
 
 // EachJSON pages through a list of any kind, so that its Go types need not be linked.
-func (c *Client) EachJSON(ctx context.Context, path string, each func(json.RawMessage) error) error {
-	request := func() *rest.Request { return c.jsonRequest(path) }
-	_, err := c.pages(ctx, path, "", request, func(r rest.Result) (metav1.ListMeta, error) {
-		var page struct {
-			Metadata metav1.ListMeta
-			Items    []json.RawMessage
-		}
-		err := decodeJSON(r, &page)
-		for i := 0; err == nil && i < len(page.Items); i++ {
-			err = each(page.Items[i])
-		}
-		return page.Metadata, err
-	})
+func (c *Reader) EachJSON(ctx context.Context, path string, each func(json.RawMessage) error) error {
+	_, err := c.list(ctx, path, "", func(i item) error { return each(i.raw) }, func() *rest.Request { return c.jsonRequest(path) })
 	return err
 }
 
 // GetJSON reads one path.
-func (c *Client) GetJSON(ctx context.Context, path string, into any) error {
-	if err := read(ctx, c.jsonRequest(path), func(r rest.Result) error { return decodeJSON(r, into) }); err != nil {
+func (c *Reader) GetJSON(ctx context.Context, path string, into any) error {
+	if err := read(ctx, c.jsonRequest(path), func(r *reply) error { return json.NewDecoder(r).Decode(into) }); err != nil {
 		return fmt.Errorf("reading %s: %w", path, err)
 	}
 	return nil
 }
 
-func (c *Client) jsonRequest(path string) *rest.Request {
+func (c *Reader) jsonRequest(path string) *rest.Request {
 	return c.rest.Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON)
 }
 
-func decodeJSON(r rest.Result, into any) error {
-	body, err := r.Raw()
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(body, into)
-}
-
-// pages asks for no resourceVersion: "0" may be stale, and makes the server ignore the limit.
-func (c *Client) pages(ctx context.Context, what, selector string, request func() *rest.Request,
-	page func(rest.Result) (metav1.ListMeta, error),
-) (string, error) {
+// list asks for no resourceVersion: "0" may be stale, and makes the server ignore the limit. Nor does
+// it ask for a streaming list, which walks every pod in the cluster.
+func (c *Reader) list(ctx context.Context, what, selector string, each func(item) error, request func() *rest.Request) (string, error) {
 	var meta metav1.ListMeta
 	for limit := int64(firstPage); ; {
-		options := &metav1.ListOptions{FieldSelector: selector, Limit: limit, Continue: meta.Continue}
-		err := read(ctx, request().VersionedParams(options, c.params), func(r rest.Result) (err error) {
-			body, _ := r.Raw()
-			limit = min(max(limit*pageBytes/int64(len(body)+1), smallestPage), largestPage)
-			meta, err = page(r)
+		options, size := &metav1.ListOptions{FieldSelector: selector, Limit: limit, Continue: meta.Continue}, 1
+		err := read(ctx, request().VersionedParams(options, c.params), func(r *reply) (err error) {
+			meta, err = readPage(r, r.mediaType, func(i item) error {
+				r.deadline.Reset(readTimeout)
+				size += len(i.raw)
+				return each(i)
+			})
 			return err
 		})
 		if err != nil {
@@ -148,19 +137,23 @@ func (c *Client) pages(ctx context.Context, what, selector string, request func(
 		if meta.Continue == "" {
 			return meta.ResourceVersion, nil
 		}
+		limit = min(max(limit*pageBytes/int64(size), smallestPage), largestPage)
 	}
 }
 
 // read sits out a few short requests to wait, so that one 429 does not lose the pages before it.
-func read(ctx context.Context, req *rest.Request, decode func(rest.Result) error) error {
+func read(ctx context.Context, req *rest.Request, decode func(*reply) error) error {
 	const attempts, longest = 4, 10 * time.Second
-	for attempt := 1; ; attempt++ {
-		err := do(ctx, readTimeout, req, decode)
-		if err == nil || attempt == attempts {
+	r, err := open(ctx, readTimeout, req)
+	for attempt := 1; err != nil; attempt++ {
+		if wait := AsError(err).RetryAfter; attempt == attempts || wait == 0 || wait > longest || !sleep(ctx, wait) {
 			return err
 		}
-		if wait := AsError(err).RetryAfter; wait == 0 || wait > longest || !Sleep(ctx, wait) {
-			return err
-		}
+		r, err = open(ctx, readTimeout, req)
 	}
+	defer r.end()
+	if err := decode(r); err != nil {
+		return r.failed(err)
+	}
+	return nil
 }

@@ -4,23 +4,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/streaming"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
-	"k8s.io/klog/v2"
+	restwatch "k8s.io/client-go/rest/watch"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-// View is a local copy that a watch keeps up to date.
+const (
+	// A watch asks to last from shortestWatch to twice that, so that a fleet's renewals spread out.
+	shortestWatch = 5 * time.Minute
+	// A watch works once it has lasted briefWatch, and is trusted to go on working after steadyWatch.
+	briefWatch, steadyWatch = time.Second, time.Minute
+	maxBriefWatches         = 3
+)
+
+// View is a local copy that a list fills and a watch keeps up to date.
 type View[T any] interface {
-	Replace([]T)
+	// Replace calls list, which yields every object there is. If that fails, it has yielded only some.
+	Replace(list func(each func(T)) error) error
 	Put(T)
 	Remove(T)
 	// SetCurrent is true from when a watch is open on a complete list until that watch ends.
@@ -31,160 +41,161 @@ type View[T any] interface {
 type Reporter func(resource string, err error)
 
 // WatchNode follows one Node until ctx ends.
-func (c *Client) WatchNode(ctx context.Context, name string, view View[policy.Node], report Reporter) {
-	follow(ctx, &source[*corev1.Node, policy.Node]{
-		client: c, resource: "nodes", selector: nodeSelector(name), view: view, report: report,
-		shrink: policy.NewNode,
-		list:   func(ctx context.Context, each func(*corev1.Node)) (string, error) { return c.EachNode(ctx, name, each) },
-		// A resumed watch replays what was missed, and until it has, a node that went down looks Ready.
-		// Pods need no such care: a delete's preconditions catch a stale one.
-		relistWhenCut: true,
-	}, &corev1.Node{})
+func (c *Reader) WatchNode(ctx context.Context, name string, view View[policy.Node], report Reporter) {
+	f := follower[*corev1.Node, policy.Node]{
+		client: c, resource: "nodes", selector: nodeSelector(name), view: view, report: report, shrink: policy.NewNode,
+		list: func(each func(policy.Node)) (string, error) {
+			return c.EachNode(ctx, name, func(node *corev1.Node) { each(policy.NewNode(node)) })
+		},
+	}
+	f.run(ctx)
 }
 
-// WatchPods follows one node's ended pods until ctx ends.
-func (c *Client) WatchPods(ctx context.Context, node string, view View[*policy.Pod], report Reporter) {
+// WatchPods follows one node's ended pods until ctx ends. It lists them again at each signal on relist.
+func (c *Reader) WatchPods(ctx context.Context, node string, view View[*policy.Pod], relist <-chan struct{}, report Reporter) {
 	q := PodQuery{Node: node, Ended: true}
-	follow(ctx, &source[*corev1.Pod, *policy.Pod]{
-		client: c, resource: "pods", selector: q.selector(), view: view, report: report,
-		shrink: policy.NewPod,
-		list:   func(ctx context.Context, each func(*corev1.Pod)) (string, error) { return c.EachPod(ctx, q, each) },
-	}, &corev1.Pod{})
+	f := follower[*leanPod, *policy.Pod]{
+		client: c, resource: "pods", selector: q.selector(), view: view, report: report, relist: relist, mayLag: true,
+		shrink: func(pod *leanPod) *policy.Pod { return policy.NewPod(&pod.Pod) },
+		list:   func(each func(*policy.Pod)) (string, error) { return c.EachPod(ctx, q, each) },
+	}
+	f.run(ctx)
 }
+
+// follower lists objects of type O and then watches them, into a view of T.
+type follower[O metav1.Object, T any] struct {
+	client             *Reader
+	resource, selector string
+	list               func(each func(T)) (version string, err error)
+	shrink             func(O) T
+	view               View[T]
+	relist             <-chan struct{}
+	report             Reporter
+	// mayLag lets a watch that ended early resume. It replays what was missed, and until it has, a
+	// node that went down would look Ready. A stale pod is caught by its delete's preconditions.
+	mayLag bool
+
+	version string
+	brief   int // watches in a row that ended at once
+}
+
+var (
+	errRelist = errors.New("the view asked for a list")
+	errCut    = errors.New("the stream broke off")
+	errBrief  = errors.New("each watch ends as soon as it opens, as behind a proxy that does not stream")
+)
 
 // reconnect waits 6 s at most, jitter included, which leaves time to list within the promised 10.
-func reconnect() *wait.Backoff {
-	return &wait.Backoff{Duration: 400 * time.Millisecond, Factor: 2, Jitter: 1, Cap: 3 * time.Second, Steps: math.MaxInt32}
+func reconnect() wait.Backoff {
+	return wait.Backoff{Duration: 400 * time.Millisecond, Factor: 2, Jitter: 1, Cap: 3 * time.Second, Steps: math.MaxInt32}
 }
 
-// follow drives the reflector itself, because the reflector's own loop hides errors and ignores Retry-After.
-func follow[O runtime.Object, T any](ctx context.Context, s *source[O, T], example O) {
-	ctx = klog.NewContext(ctx, klog.FromContext(ctx).V(1)) // What matters is reported, at a bounded rate.
-	reflector := cache.NewReflectorWithOptions(s, example, s, cache.ReflectorOptions{Name: s.resource, Backoff: reconnect()})
+func (f *follower[O, T]) run(ctx context.Context) {
 	for backoff := reconnect(); ; {
 		started := time.Now()
-		err := reflector.ListAndWatchWithContext(ctx)
-		if ctx.Err() != nil {
-			return
-		}
+		err := f.listAndWatch(ctx)
 		if errors.Is(err, errRelist) {
-			err = s.watchErr
+			continue
 		}
-		if time.Since(started) > time.Minute {
+		f.view.SetCurrent(false)
+		if time.Since(started) > steadyWatch {
 			backoff = reconnect()
 		}
 		delay := backoff.Step()
-		if err != nil {
-			s.report(s.resource, err)
+		// A version that is too old is no fault, and the next list mends it.
+		if err != nil && ctx.Err() == nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
+			f.report(f.resource, err)
 			delay = max(delay, wait.Jitter(AsError(err).RetryAfter, 0.5))
 		}
-		if !Sleep(ctx, delay) {
+		if !sleep(ctx, delay) {
 			return
 		}
 	}
 }
 
-const maxBriefWatches = 3
-
-// errRelist makes the reflector return, where it would retry some errors out of sight.
-var errRelist = errors.New("the watch must start again from a list")
-
-// source is both ends of a reflector: what it reads from, and the store that it writes to.
-type source[O runtime.Object, T any] struct {
-	cache.ListerWatcher // Its methods take no context, and the reflector prefers those that do.
-
-	client             *Client
-	resource, selector string
-	list               func(context.Context, func(O)) (string, error)
-	shrink             func(O) T
-	relistWhenCut      bool
-	view               View[T]
-	report             Reporter
-
-	listed       []T       // from ListWithContext to Replace
-	renewAt      time.Time // a watch that ends before this was cut
-	watchErr     error
-	briefWatches int // in a row
-}
-
-// IsWatchListSemanticsUnSupported turns streaming lists off. One makes the server walk every pod in
-// the cluster, where a LIST by node uses an index.
-func (*source[O, T]) IsWatchListSemanticsUnSupported() bool { return true }
-
-// ListWithContext shrinks each page as it comes and hands the reflector an empty list: given the
-// pages, it would hold them all.
-func (s *source[O, T]) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	var items []T
-	version, err := s.list(ctx, func(o O) { items = append(items, s.shrink(o)) })
+// listAndWatch returns when only a new list can make the view current again.
+func (f *follower[O, T]) listAndWatch(ctx context.Context) error {
+	err := f.view.Replace(func(each func(T)) (err error) {
+		f.version, err = f.list(each)
+		return err
+	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s.listed, s.renewAt = items, time.Time{}
-	return &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: version}}, nil
+	for {
+		lifetime, opened := wait.Jitter(shortestWatch, 1).Truncate(time.Second), time.Now()
+		err := f.watch(ctx, lifetime)
+		if err != nil && !errors.Is(err, errCut) { // The next request shows whether a cut is worth a report.
+			return fmt.Errorf("watching %s: %w", f.resource, err)
+		}
+		f.view.SetCurrent(false)
+		lasted := time.Since(opened)
+		if f.brief++; lasted >= briefWatch {
+			f.brief = 0
+		}
+		if f.brief >= maxBriefWatches {
+			return errBrief
+		}
+		if cut := err != nil || lasted < lifetime-time.Second; f.brief > 0 || cut && !f.mayLag {
+			return nil
+		}
+	}
 }
 
-func (s *source[O, T]) WatchWithContext(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	s.watchErr = nil
-	if s.relistWhenCut && time.Now().Before(s.renewAt) {
-		return nil, errRelist
-	}
-	lifetime := time.Duration(*options.TimeoutSeconds) * time.Second
-	s.renewAt = time.Now().Add(lifetime - time.Second)
-
-	// A proxy can answer pings for a server that is gone, so neither opening nor watching may take for ever.
-	ctx, cancel := context.WithTimeout(ctx, lifetime+readTimeout)
-	opening := time.AfterFunc(readTimeout, cancel)
-	ctx, seen := withReply(ctx)
-	options.Watch, options.FieldSelector = true, s.selector
-	w, err := s.client.rest.Get().Resource(s.resource).VersionedParams(&options, s.client.params).MaxRetries(0).Watch(ctx)
-	opening.Stop()
-	if err == nil {
-		err = seen.err // client-go turns a timeout into an empty watch.
-	}
+// watch returns nil when the server ends the stream.
+func (f *follower[O, T]) watch(ctx context.Context, lifetime time.Duration) error {
+	r, err := open(ctx, readTimeout, f.client.rest.Get().Resource(f.resource).VersionedParams(&metav1.ListOptions{
+		Watch: true, FieldSelector: f.selector, ResourceVersion: f.version,
+		AllowWatchBookmarks: true, TimeoutSeconds: new(int64(lifetime.Seconds())),
+	}, f.client.params))
 	if err != nil {
-		cancel()
-		s.watchErr = fmt.Errorf("watching %s: %w", s.resource, classify(err, seen))
-		return nil, errRelist
+		return err
 	}
-	// The reflector says nothing of a watch that opens and then ends at once.
-	if s.briefWatches < maxBriefWatches {
-		s.report(s.resource, nil)
-	} else {
-		s.report(s.resource, errors.New("each watch ends as soon as it opens, as behind a proxy that does not stream"))
+	defer r.end()
+	// A proxy can answer pings for a server that is gone, so a watch may not outlive its time by much.
+	r.deadline.Reset(lifetime + readTimeout)
+	objects, frames, framer, err := f.client.formats.StreamDecoder(r.mediaType, nil)
+	if err != nil {
+		return err
 	}
-	s.view.SetCurrent(true)
-	opened := time.Now()
-	return openWatch{w, func() {
-		s.view.SetCurrent(false)
-		if s.briefWatches++; time.Since(opened) > time.Second {
-			s.briefWatches = 0
+	events := restwatch.NewDecoder(streaming.NewDecoder(framer.NewFrameReader(r), frames), objects)
+
+	defer time.AfterFunc(briefWatch, func() { f.report(f.resource, nil) }).Stop()
+	f.view.SetCurrent(true)
+	ended := make(chan error, 1)
+	go func() { ended <- f.apply(events) }()
+	select {
+	case <-f.relist:
+		r.cancel(nil)
+		<-ended
+		return errRelist
+	case err := <-ended:
+		if errors.Is(err, io.EOF) {
+			return nil
 		}
-		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			s.renewAt = time.Now().Add(lifetime) // It outlived its time, so it had gone deaf.
+		if _, fromServer := errors.AsType[*apierrors.StatusError](err); fromServer || r.ctx.Err() != nil {
+			return r.failed(err)
 		}
-		cancel()
-	}}, nil
+		return errCut
+	}
 }
 
-// openWatch tells when the reflector is done with a watch, for whatever reason.
-type openWatch struct {
-	watch.Interface
-	ended func()
+// apply passes events to the view until the stream ends, or brings an error of the server's.
+func (f *follower[O, T]) apply(events watch.Decoder) error {
+	for {
+		kind, decoded, err := events.Decode()
+		if err != nil {
+			return err
+		}
+		object, ok := decoded.(O)
+		if !ok {
+			return apierrors.FromObject(decoded)
+		}
+		switch f.version = object.GetResourceVersion(); kind {
+		case watch.Added, watch.Modified:
+			f.view.Put(f.shrink(object))
+		case watch.Deleted:
+			f.view.Remove(f.shrink(object))
+		}
+	}
 }
-
-func (w openWatch) Stop() {
-	w.Interface.Stop()
-	w.ended()
-}
-
-func (s *source[O, T]) Replace([]any, string) error {
-	s.view.Replace(s.listed)
-	s.listed = nil
-	return nil
-}
-
-// The reflector checks each object's type before it calls these.
-func (s *source[O, T]) Add(o any) error    { s.view.Put(s.shrink(o.(O))); return nil }
-func (s *source[O, T]) Update(o any) error { return s.Add(o) }
-func (s *source[O, T]) Delete(o any) error { s.view.Remove(s.shrink(o.(O))); return nil }
-func (s *source[O, T]) Resync() error      { return nil }

@@ -2,40 +2,44 @@ package kube
 
 import (
 	"context"
-	"fmt"
+	"io"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/nodesweep/nodesweep/internal/policy"
+	"k8s.io/client-go/rest"
 )
 
-// DeletePod deletes exactly the version of the pod that was judged, or nothing.
-func (c *Client) DeletePod(ctx context.Context, pod *policy.Pod) error {
-	// With no name this would be a deletecollection.
-	if pod.Namespace == "" || pod.Name == "" || pod.UID == "" || pod.ResourceVersion == "" {
-		return &Error{Failure: Refused, Err: fmt.Errorf("pod %s/%s lacks a name, UID or resourceVersion", pod.Namespace, pod.Name)}
-	}
-	options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{
-		// The UID stops us from deleting a StatefulSet's replacement, which has the same name.
-		UID: new(types.UID(pod.UID)),
-		// The version stops us from deleting a pod that was opted out or orphaned since the verdict.
-		ResourceVersion: &pod.ResourceVersion,
-	}}
-	return do(ctx, deleteTimeout, c.rest.Delete().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).Body(options), nil)
+const (
+	writeTimeout = 15 * time.Second
+	// longReply is where it becomes cheaper to cut a reply off than to drain it.
+	longReply = 32 << 10
+)
+
+// Writer is the connection of the commands that delete. It never retries a write, so its caller
+// knows what became of each.
+type Writer struct{ *Reader }
+
+// NewWriter is NewReader for a command that writes.
+func NewWriter(o Options) (Writer, error) {
+	r, err := NewReader(o)
+	return Writer{r}, err
 }
 
-// CreateNodeEvent posts a Normal Event on a Node.
-func (c *Client) CreateNodeEvent(ctx context.Context, node, reason, message string) error {
-	now := metav1.NewTime(c.Now())
-	event := &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, GenerateName: "nodesweep-"},
-		// The kubelet gives the name as the UID too, and kubectl describe looks for that.
-		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node, UID: types.UID(node)},
-		Type:           corev1.EventTypeNormal, Reason: reason, Message: message,
-		Source:         corev1.EventSource{Component: "nodesweep", Host: node},
-		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+// Send makes one request, and keeps nothing of the reply but its status. To call it a package must
+// import client-go's rest, which the linter allows only here and in sweep.
+func (w Writer) Send(ctx context.Context, build func(*rest.RESTClient) *rest.Request) error {
+	r, err := open(ctx, writeTimeout, build(w.rest))
+	if err != nil {
+		return err
 	}
-	return do(ctx, deleteTimeout, c.rest.Post().Namespace(event.Namespace).Resource("events").Body(event), nil)
+	defer r.end()
+	_, _ = io.CopyN(io.Discard, r, longReply)
+	return nil
+}
+
+// CreateEvent posts an Event.
+func (w Writer) CreateEvent(ctx context.Context, event *corev1.Event) error {
+	return w.Send(ctx, func(api *rest.RESTClient) *rest.Request {
+		return api.Post().Namespace(event.Namespace).Resource("events").Body(event)
+	})
 }

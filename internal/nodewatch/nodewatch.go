@@ -13,7 +13,7 @@ import (
 // maxSkew is how far a node's clock may run ahead of the cluster's before its times are ignored.
 const maxSkew = time.Minute
 
-// Watcher is a view of one Node, fed by kube.Client.WatchNode.
+// Watcher is a view of one Node, fed by kube.Reader.WatchNode.
 type Watcher struct {
 	name    string
 	now     func() time.Time
@@ -24,6 +24,7 @@ type Watcher struct {
 	read, exists, current bool
 	reported              policy.Node // as the server has it
 	state                 policy.Node // with the times corrected by what we saw
+	seenAt                time.Time   // when state was set, by a clock that never steps
 }
 
 // New returns a Watcher that has read nothing yet.
@@ -35,10 +36,12 @@ func New(name string, now func() time.Time, log *zap.Logger) *Watcher {
 func (w *Watcher) Node() (node policy.Node, current bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if now := w.now(); w.state.SettleFrom.After(now.Add(maxSkew)) { // The cluster's clock has stepped back.
-		w.state.ReadySince, w.state.SettleFrom = time.Time{}, now
+	node = w.state
+	// Only a cluster's clock that has stepped back puts the settle time's start after we saw it.
+	if seen := w.now().Add(-time.Since(w.seenAt)); node.Ready && node.SettleFrom.After(seen.Add(maxSkew)) {
+		node.ReadySince, node.SettleFrom = time.Time{}, seen
 	}
-	return w.state, w.current
+	return node, w.current
 }
 
 // Exists is true once the Node has been read, until it is deleted.
@@ -52,14 +55,17 @@ func (w *Watcher) Exists() bool {
 func (w *Watcher) Changed() <-chan struct{} { return w.changed }
 
 // Replace takes a fresh list.
-func (w *Watcher) Replace(nodes []policy.Node) {
-	for _, node := range nodes {
+func (w *Watcher) Replace(list func(each func(policy.Node)) error) error {
+	var own policy.Node
+	err := list(func(node policy.Node) {
 		if node.Name == w.name {
-			w.set(node, true)
-			return
+			own = node
 		}
+	})
+	if err == nil {
+		w.set(own, own.Name != "")
 	}
-	w.set(policy.Node{}, false)
+	return err
 }
 
 // Put takes a new version of the Node.
@@ -90,7 +96,7 @@ func (w *Watcher) set(node policy.Node, exists bool) {
 	if w.read && exists == w.exists && node == w.reported {
 		return
 	}
-	w.state = w.corrected(node)
+	w.state, w.seenAt = w.corrected(node), time.Now()
 	w.read, w.exists, w.reported = true, exists, node
 	w.signal()
 

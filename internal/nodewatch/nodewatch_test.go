@@ -2,6 +2,7 @@ package nodewatch
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/zap"
@@ -42,13 +43,19 @@ func TestTimesAreWeighedAgainstWhatWasSeen(t *testing.T) {
 }
 
 func TestClockSteppingBackDoesNotStallTheNode(t *testing.T) {
-	clock := now
-	w := New("n", func() time.Time { return clock }, zap.NewNop())
-	w.Put(ready(now, "a"))
-	clock = now.Add(-2 * time.Hour)
-	if got, _ := w.Node(); !got.SettleFrom.Equal(clock) || !got.ReadySince.IsZero() {
-		t.Errorf("got %+v", got)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		var step time.Duration
+		w := New("n", func() time.Time { return time.Now().Add(step) }, zap.NewNop())
+		w.Put(ready(time.Now(), "a"))
+		step = -2 * time.Hour
+		want := time.Now().Add(step)
+		for range 3 { // It holds when the clock has caught up, too.
+			if got, _ := w.Node(); !got.SettleFrom.Equal(want) || !got.ReadySince.IsZero() {
+				t.Errorf("got %+v", got)
+			}
+			time.Sleep(time.Hour)
+		}
+	})
 }
 
 func TestOnlyAChangeIsSignalled(t *testing.T) {
@@ -58,9 +65,9 @@ func TestOnlyAChangeIsSignalled(t *testing.T) {
 		changed, ready bool
 	}{
 		{func() {}, false, false},
-		{func() { w.Replace([]policy.Node{ready(now, "a")}) }, true, true},
+		{func() { _ = w.Replace(func(each func(policy.Node)) error { each(ready(now, "a")); return nil }) }, true, true},
 		{func() { w.Put(ready(now, "a")) }, false, true},
-		{func() { w.Replace(nil) }, true, false},
+		{func() { _ = w.Replace(func(func(policy.Node)) error { return nil }) }, true, false},
 		{func() { w.Put(ready(now, "a")) }, true, true},
 		{func() { w.Remove(ready(now, "a")) }, true, false},
 	} {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"unique"
+	"unsafe"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,6 +45,17 @@ type Container struct {
 // Terminated is true only of the two phases that a pod never leaves.
 func (p *Pod) Terminated() bool {
 	return p.Phase == string(corev1.PodSucceeded) || p.Phase == string(corev1.PodFailed)
+}
+
+// Size is roughly the bytes that the pod holds, counting shared strings as its own.
+func (p *Pod) Size() int {
+	size := int(unsafe.Sizeof(*p)) + 8*(cap(p.ends)+cap(p.statusWrites)) + cap(p.Containers)*int(unsafe.Sizeof(Container{})) +
+		len(p.Name) + len(p.UID) + len(p.ResourceVersion) + len(p.StatusReason) + len(p.StatusMessage) +
+		len(p.Owner.Group) + len(p.Owner.Kind) + len(p.OwnerName) + len(p.labels)
+	for _, c := range p.Containers {
+		size += len(c.Name) + len(c.Reason)
+	}
+	return size
 }
 
 // NewPod shrinks a pod.

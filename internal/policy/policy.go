@@ -4,6 +4,7 @@ import (
 	"math"
 	"path"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -77,9 +78,33 @@ func (o Owner) String() string {
 }
 
 // Namespaces limits the rule by globs. An empty Include means all, and Exclude wins.
-type Namespaces struct{ Include, Exclude []string }
+type Namespaces struct {
+	Include, Exclude []string
+	answers          *sync.Map
+}
+
+// NewNamespaces matches each namespace only once, since a file can hold tens of thousands of globs.
+func NewNamespaces(include, exclude []string) Namespaces {
+	const few = 64
+	n := Namespaces{Include: include, Exclude: exclude}
+	if len(include)+len(exclude) > few {
+		n.answers = &sync.Map{}
+	}
+	return n
+}
 
 func (n Namespaces) allow(namespace string) bool {
+	if n.answers == nil {
+		return n.match(namespace)
+	}
+	answer, known := n.answers.Load(namespace)
+	if !known {
+		answer, _ = n.answers.LoadOrStore(namespace, n.match(namespace))
+	}
+	return answer.(bool)
+}
+
+func (n Namespaces) match(namespace string) bool {
 	matches := func(glob string) bool {
 		ok, _ := path.Match(glob, namespace) // Malformed globs are refused when the file is read.
 		return ok

@@ -155,7 +155,7 @@ func TestNamespacesAndSelector(t *testing.T) {
 		{"", "", "!tier", Keep},
 	} {
 		p := Default()
-		p.Namespaces = Namespaces{strings.Fields(c.include), strings.Fields(c.exclude)}
+		p.Namespaces = NewNamespaces(strings.Fields(c.include), strings.Fields(c.exclude))
 		p.Selector, _ = labels.Parse(c.selector)
 		if got := Decide(NewPod(leftover()), nil, p, now).Action; got != c.want {
 			t.Errorf("%+v: got %s", c, got)

@@ -49,8 +49,8 @@ func (w jsonWriter) Write(p []byte) (int, error) {
 			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
 		}
 	}
-	if _, err := w.out.Write(escaped); err != nil {
-		return 0, err
+	if n, err := w.out.Write(escaped); err != nil {
+		return min(n, len(p), 1), err // How much of p that was is unknown.
 	}
 	return len(p), nil
 }

@@ -2,33 +2,19 @@ package sweep
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/config"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-const (
-	// quietTime without a delete ends a sweep, so that pods which fall due together make one.
-	quietTime = time.Second
-	// maxSweep ends a sweep that a create-and-reject loop would hold open for ever, unreported.
-	maxSweep = 5 * time.Minute
-	// maxWait bounds how long a verdict stands, in case the cluster's clock was stepped. It costs no request.
-	maxWait = time.Minute
-)
+// relistEvery is how long a pod that did not fit in memory can go unjudged.
+const relistEvery = 5 * time.Minute
 
 // NodeView is the agent's own Node.
 type NodeView interface {
 	Node() (node policy.Node, current bool)
 	Changed() <-chan struct{}
-}
-
-// Server is what the agent needs of the API server, beside its watches.
-type Server interface {
-	DeletePod(context.Context, *policy.Pod) error
-	Now() time.Time
 }
 
 // AgentRecorder also hears of the agent's sweeps as a whole.
@@ -39,54 +25,116 @@ type AgentRecorder interface {
 
 // Agent sweeps one node for as long as it runs. It acts on the current state, never on having seen
 // a transition: it dies with its node, and usually starts after Ready is already true.
+//
+// It is the view that kube.Reader.WatchPods fills.
 type Agent struct {
-	Pods *Pods
+	*engine
+	name     string
+	view     NodeView
+	recorder AgentRecorder
 
-	name         string
-	node         NodeView
-	server       Server
-	recorder     AgentRecorder
-	config       atomic.Pointer[config.Config]
-	reconfigured chan struct{}
-	ping         chan struct{}
-	results      chan result
-	waitingCount atomic.Int64
+	reconfigured, relist, active, ping chan struct{}
 
-	// Only Run's goroutine touches the rest.
-	waiting        map[string]bool
-	attempts       map[string]*attempts
-	retries        retries
-	inFlight       int
-	sweep          Summary
-	started, ended time.Time // of the sweep under way; zero between sweeps
-	quiet          *time.Timer
-}
-
-type result struct {
-	pod *policy.Pod
-	err *kube.Error
+	// Guarded by the engine's lock.
+	current  bool // the watch on the pods is open
+	listing  bool // a list was asked for, or is under way
+	listedAt time.Time
 }
 
 // NewAgent returns an agent for the named node. Run must be called, once.
-func NewAgent(name string, node NodeView, server Server, recorder AgentRecorder, c config.Config) *Agent {
+func NewAgent(name string, view NodeView, server Server, recorder AgentRecorder, s Settings) *Agent {
 	a := &Agent{
-		Pods: newPods(), name: name, node: node, server: server, recorder: recorder,
-		reconfigured: make(chan struct{}, 1), ping: make(chan struct{}), results: make(chan result),
-		waiting: map[string]bool{}, attempts: map[string]*attempts{}, quiet: time.NewTimer(quietTime),
+		name: name, view: view, recorder: recorder, ping: make(chan struct{}),
+		reconfigured: make(chan struct{}, 1), relist: make(chan struct{}, 1), active: make(chan struct{}, 1),
 	}
-	a.retries.queue = a.Pods.queue
-	a.config.Store(&c)
+	a.engine = newEngine(server, recorder, a, s)
 	return a
 }
 
-// SetConfig applies to the very next verdict, even in the middle of a sweep.
-func (a *Agent) SetConfig(c config.Config) {
-	a.config.Store(&c)
+// Run sweeps until ctx ends, and then until the deletes in flight are logged.
+func (a *Agent) Run(ctx context.Context) {
+	a.hire(ctx)
+	review := time.NewTicker(maxWait / 2)
+	defer review.Stop()
+	var tick <-chan time.Time // nil at rest
+	for probed := time.Now(); ctx.Err() == nil; {
+		select {
+		case <-ctx.Done():
+		case <-a.ping:
+		case <-a.reconfigured:
+			a.hire(ctx)
+		case <-a.view.Changed():
+			a.locked(a.queueAll)
+		case <-review.C:
+			a.locked(a.review)
+		case <-a.active:
+			if tick == nil {
+				tick = time.After(quietTime / 4)
+			}
+		case <-tick:
+			tick = nil
+			a.finish(false)
+			a.locked(func() {
+				if time.Since(probed) >= probeEvery {
+					probed = time.Now()
+					a.gate.probe()
+				}
+				if !a.tally.started.IsZero() || len(a.gate.parked) > 0 {
+					signal(a.active)
+				}
+			})
+		}
+	}
+	a.stop()
+	a.finish(true)
+}
+
+// review judges the waiting pods again, and gives those that did not fit another chance.
+func (a *Agent) review() {
+	for _, p := range a.pods.byUID {
+		if p.state == waiting {
+			a.queue.Add(p)
+		}
+	}
+	if a.pods.incomplete() && time.Since(a.listedAt) >= relistEvery {
+		a.askForList()
+	}
+}
+
+func (a *Agent) finish(stopping bool) {
+	var s Summary
+	a.locked(func() {
+		if stopping || a.tally.over(a.busy > a.gate.slow) {
+			s = Summary{Swept: a.tally.swept, Failed: a.pods.total(failing), Waiting: a.pods.total(waiting), Duration: a.tally.ended.Sub(a.tally.started)}
+			a.tally = tally{}
+		}
+	})
+	if s.Swept > 0 {
+		a.recorder.SweepFinished(s)
+	}
+}
+
+// SetSettings applies to the very next verdict, even in the middle of a sweep.
+func (a *Agent) SetSettings(s Settings) {
+	a.locked(func() {
+		a.settings = s
+		a.queueAll()
+		a.askForList() // The pods that the old policy kept are not held.
+	})
 	signal(a.reconfigured)
 }
 
 // Waiting counts the pods whose verdict is wait.
-func (a *Agent) Waiting() int { return int(a.waitingCount.Load()) }
+func (a *Agent) Waiting() (n int) {
+	a.locked(func() { n = a.pods.total(waiting) })
+	return n
+}
+
+// Connected is true while the watches on the Node and on its pods are both open.
+func (a *Agent) Connected() bool {
+	_, known := a.node(context.Background(), a.name)
+	return known
+}
 
 // Alive is true if the loop answers before ctx ends. The API server has no part in that.
 func (a *Agent) Alive(ctx context.Context) bool {
@@ -98,152 +146,106 @@ func (a *Agent) Alive(ctx context.Context) bool {
 	}
 }
 
-// Run sweeps until ctx ends, and then until the deletes in flight are logged.
-func (a *Agent) Run(ctx context.Context) {
-	deletes, cancel := kube.Outlast(ctx, drainTime)
-	defer cancel()
-	queued := make(chan string)
-	go a.Pods.feed(queued, ctx.Done())
-	defer a.Pods.queue.ShutDown()
+// Relist signals when the agent needs pods that it did not hold on to.
+func (a *Agent) Relist() <-chan struct{} { return a.relist }
 
-	for ctx.Err() == nil {
-		// A pod is judged only when its delete could leave at once, so no verdict ever goes stale in a queue.
-		next := queued
-		if a.inFlight >= a.config.Load().Concurrency || a.retries.paused != nil {
-			next = nil
-		}
+// Replace takes a fresh list.
+func (a *Agent) Replace(list func(each func(*policy.Pod)) error) (err error) {
+	a.locked(func() {
 		select {
-		case <-ctx.Done():
-		case <-a.ping:
-		case <-a.reconfigured:
-			a.Pods.queueAll()
-		case <-a.node.Changed():
-			a.Pods.queueAll()
-		case <-a.Pods.changed:
-			a.Pods.queueAll()
-		case uid := <-next:
-			if ctx.Err() == nil {
-				a.judge(deletes, uid)
-			}
-		case r := <-a.results:
-			a.settle(r)
-		case <-a.retries.paused:
-			a.retries.paused = nil
-		case <-a.retries.probe:
-			a.retries.probeServer()
-		case <-a.quiet.C:
-			if a.inFlight > 0 || a.retries.paused != nil {
-				a.quiet.Reset(quietTime)
-			} else {
-				a.finish()
-			}
+		case <-a.relist: // This list answers it.
+		default:
 		}
-	}
-	for a.inFlight > 0 {
-		a.settle(<-a.results)
-	}
-	a.finish()
+		a.listing = true
+		err = a.replace(func() error { return list(a.Put) })
+		a.listing, a.listedAt = false, time.Now()
+		a.worked()
+	})
+	return err
 }
 
-// judge gives one pod its verdict, and starts its delete if that is the verdict.
-func (a *Agent) judge(ctx context.Context, uid string) {
-	pod := a.Pods.get(uid)
+// Put takes a pod that ended or changed.
+func (a *Agent) Put(pod *policy.Pod) {
 	// The server was asked for this node's pods only. That is checked again, since it is our whole scope.
-	if pod == nil || pod.Node != a.name {
-		a.forget(uid)
+	if pod.Node != a.name {
 		return
 	}
-	node, current := a.node.Node()
-	if !current || !a.Pods.Current() {
-		return // Every pod is queued again when the view returns.
-	}
-	c, now := a.config.Load(), a.server.Now()
-	verdict := policy.Decide(pod, &node, c.Policy, now)
-	a.setWaiting(uid, verdict.Action == policy.Wait)
-	if verdict.Action == policy.Wait && verdict.Reason != policy.NodeNotReady {
-		wait := maxWait
-		if !verdict.DueAt.IsZero() {
-			wait = min(wait, verdict.DueAt.Sub(now))
+	node, _ := a.view.Node() // If that is stale it misfiles the pod, until a worker judges it.
+	a.locked(func() {
+		if p := a.put(pod, node); p != nil {
+			a.queue.Add(p)
 		}
-		a.Pods.queue.AddAfter(uid, wait)
-	}
-	if verdict.Action != policy.Delete {
-		return
-	}
+	})
+}
 
-	past := a.attempts[uid]
-	if past == nil {
-		past = &attempts{}
-		a.attempts[uid] = past
-	}
-	record := Record{Pod: pod, Verdict: verdict, BootID: node.BootID}
-	switch {
-	case !a.retries.allow(pod, past):
-	case c.DryRun:
-		if !past.announced {
-			past.announced = true
-			a.recorder.WouldSweep(record)
+// Remove takes a pod that is gone.
+func (a *Agent) Remove(pod *policy.Pod) {
+	a.locked(func() { a.pods.remove(a.pods.find(pod.UID)) })
+}
+
+// SetCurrent says whether the watch is open.
+func (a *Agent) SetCurrent(current bool) {
+	a.locked(func() {
+		if a.current = current; current {
+			a.queueAll()
 		}
+	})
+}
+
+func (a *Agent) node(context.Context, string) (node policy.Node, known bool) {
+	a.locked(func() { known = a.current })
+	node, current := a.view.Node()
+	return node, known && current
+}
+
+// holds lets go of a pod that is kept whatever its node does. The node decides only whether it counts as unmarked.
+func (a *Agent) holds(pod *policy.Pod, v policy.Verdict) bool {
+	if v.Cause != policy.Other && v.Cause != policy.Unmarked {
+		return v.Action != policy.Keep
+	}
+	now := a.server.Now()
+	rebooted := &policy.Node{Ready: true, ReadySince: v.FinishedAt}
+	return policy.Decide(pod, nil, a.settings.Policy, now).Action != policy.Keep ||
+		policy.Decide(pod, rebooted, a.settings.Policy, now).Action != policy.Keep
+}
+
+// unrecorded leaves it to the recorder to say why, through the readiness probe.
+func (*Agent) unrecorded(error) {}
+
+// failed never gives up.
+func (*Agent) failed(_ context.Context, _ *policy.Pod, err *kube.Error, attempt int) next {
+	if attempt == 1 || err.Failure == kube.Gone || err.Failure == kube.Conflict || err.Failure == kube.Refused {
+		return backOff
+	}
+	return park
+}
+
+func (a *Agent) worked() {
+	if !a.tally.started.IsZero() {
+		signal(a.active)
+	}
+	room := a.pods.crowdedOut[due] > 0 || a.pods.bytes < budget/4
+	if a.pods.incomplete() && a.pods.held[due] == 0 && room && !a.listing {
+		a.askForList()
+	}
+}
+
+func (a *Agent) askForList() {
+	a.listing = true
+	signal(a.relist)
+}
+
+func (a *Agent) queueAll() {
+	for _, p := range a.pods.byUID {
+		if p.pod != nil {
+			a.queue.Add(p)
+		}
+	}
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
 	default:
-		if a.started.IsZero() {
-			a.started = time.Now()
-		}
-		past.count++
-		past.inFlight = true
-		a.inFlight++
-		go func(attempt int) {
-			a.results <- result{pod, send(ctx, a.server.DeletePod, a.recorder, record, attempt)}
-		}(past.count)
 	}
-}
-
-func (a *Agent) settle(r result) {
-	past := a.attempts[r.pod.UID]
-	past.inFlight = false
-	a.inFlight--
-	a.retries.note(r.pod, past, r.err)
-	switch {
-	case r.err == nil:
-		a.sweep.Swept++
-	case r.err.Failure != kube.Gone && r.err.Failure != kube.Conflict:
-		a.sweep.Failed++
-	}
-	// The watch can bring the pod's removal before the reply comes.
-	if a.Pods.get(r.pod.UID) == nil {
-		a.forget(r.pod.UID)
-	}
-	// Failures do not prolong a sweep, or one pod that always fails would hold it open.
-	if r.err == nil || a.ended.IsZero() {
-		a.ended = time.Now()
-		a.quiet.Reset(quietTime)
-		if a.ended.Sub(a.started) > maxSweep {
-			a.finish()
-			a.started = time.Now()
-		}
-	}
-}
-
-func (a *Agent) finish() {
-	if a.sweep.Swept > 0 {
-		a.sweep.Waiting, a.sweep.Duration = len(a.waiting), a.ended.Sub(a.started)
-		a.recorder.SweepFinished(a.sweep)
-	}
-	a.sweep, a.started, a.ended = Summary{}, time.Time{}, time.Time{}
-}
-
-func (a *Agent) forget(uid string) {
-	a.setWaiting(uid, false)
-	if past := a.attempts[uid]; past != nil && !past.inFlight {
-		past.parked = false
-		delete(a.attempts, uid)
-	}
-}
-
-func (a *Agent) setWaiting(uid string, waiting bool) {
-	if waiting {
-		a.waiting[uid] = true
-	} else {
-		delete(a.waiting, uid)
-	}
-	a.waitingCount.Store(int64(len(a.waiting)))
 }

@@ -4,132 +4,189 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/config"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-// These tests are about time, so they run on synctest's clock, which also fails on a leaked goroutine.
-// What depends on the API server is in test/integration.
-
-type rig struct {
-	*Agent
-	mu             sync.Mutex
-	answer         func(*policy.Pod) error
-	after          []func(*rig, *policy.Pod) // a delete that worked
-	sent           []time.Duration
-	inFlight, most int
-	sweeps         []Summary
-	start          time.Time
-}
-
-func (r *rig) Node() (policy.Node, bool) {
-	return policy.Node{Ready: true, SettleFrom: r.start}, true
-}
-func (*rig) Changed() <-chan struct{}              { return nil }
-func (*rig) Now() time.Time                        { return time.Now() }
-func (*rig) WouldSweep(Record)                     {}
-func (*rig) Deleting(Record)                       {}
-func (*rig) Swept(Record)                          {}
-func (*rig) Skipped(Record, kube.Failure, int)     {}
-func (*rig) DeleteFailed(Record, *kube.Error, int) {}
-func (r *rig) SweepFinished(s Summary)             { r.sweeps = append(r.sweeps, s) }
-
-func (r *rig) DeletePod(_ context.Context, pod *policy.Pod) error {
-	r.mu.Lock()
-	r.sent = append(r.sent, time.Since(r.start))
-	r.inFlight++
-	r.most = max(r.most, r.inFlight)
-	r.mu.Unlock()
-	time.Sleep(10 * time.Millisecond)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.inFlight--
-	err := r.answer(pod)
-	if err == nil {
-		r.Pods.Remove(pod)
-		for _, f := range r.after {
-			f(r, pod)
-		}
-	}
-	return err
-}
-
-// run gives an agent some leftovers on a node that has just become Ready, and returns after it has stopped.
-func run(t *testing.T, pods int, length time.Duration, answer func(*policy.Pod) error, after ...func(*rig, *policy.Pod)) *rig {
-	r := &rig{answer: answer, after: after, start: time.Now()}
-	r.Agent = NewAgent("n", r, r, r, config.Default())
-	for i := range pods {
-		r.Pods.Put(&policy.Pod{
-			UID: fmt.Sprint(i), ResourceVersion: "1", Node: "n", Phase: "Failed", StatusReason: "Terminated",
-			Owner: policy.Owner{Group: "apps", Kind: "ReplicaSet"},
-		})
-	}
-	r.Pods.SetCurrent(true)
-	ctx, cancel := context.WithTimeout(t.Context(), length)
-	defer cancel()
-	r.Run(ctx)
-	time.Sleep(drainTime)
-	return r
-}
-
-func failing(f kube.Failure) error { return &kube.Error{Failure: f, Err: errors.New("no")} }
-
 func TestSweepsAtTheDueTimeWithBoundedConcurrencyAndForgets(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := run(t, 1000, time.Hour, func(*policy.Pod) error { return nil })
-		if r.sent[0] != 30*time.Second || len(r.sent) != 1000 || r.most != 8 {
-			t.Errorf("%d deletes from %s, %d at once; want 1000 from 30s, 8 at once", len(r.sent), r.sent[0], r.most)
+	inBubble(t, func(r *rig) {
+		r.node.SettleFrom = r.start
+		r.add("a", 1000)
+		r.run()
+		r.expectAfter(30*time.Second-time.Millisecond, "a", 1000)
+		r.expectAfter(2*time.Second, "a", 0)
+		time.Sleep(time.Hour)
+		r.stop()
+		if _, deletes := r.count("a"); deletes != 1000 || r.most != 8 || r.lists != 1 {
+			r.Errorf("%d deletes, %d at once, %d lists; want 1000, 8 and 1", deletes, r.most, r.lists)
 		}
 		if len(r.sweeps) != 1 || r.sweeps[0].Swept != 1000 {
-			t.Errorf("sweeps: %+v", r.sweeps)
+			r.Errorf("sweeps: %+v", r.sweeps)
 		}
-		if held := len(r.attempts) + len(r.waiting); held > 0 {
-			t.Errorf("%d entries are held for pods that are gone", held)
+		if s := r.agent.pods; len(s.byUID)+s.bytes > 0 || s.count != s.held || s.count != [states]int{} {
+			r.Errorf("this is held for pods that are gone: %+v", s)
 		}
 	})
 }
 
-func TestRefusedPodBacksOffToMinutes(t *testing.T) {
-	for _, f := range []kube.Failure{kube.Refused, kube.Conflict, kube.Gone} {
-		synctest.Test(t, func(t *testing.T) {
-			r := run(t, 1, 24*time.Hour, func(*policy.Pod) error { return failing(f) })
-			if n := len(r.sent); r.sent[n-1]-r.sent[n-2] < lastBackoff || n < 250 || len(r.sweeps) > 0 {
-				t.Errorf("%s: %d attempts in a day, and %d sweeps", f, n, len(r.sweeps))
+func TestNothingGoesOnAStaleView(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.nodeCurrent = false
+		r.add("a", 3)
+		r.run()
+		r.expectAfter(time.Hour, "a", 3)
+		r.agent.SetCurrent(false)
+		r.setNode(policy.Node{Ready: true}, true)
+		r.expectAfter(time.Hour, "a", 3)
+		r.agent.SetCurrent(true)
+		r.expectAfter(time.Second, "a", 0)
+	})
+}
+
+func TestVerdictIsMadeAgainAfterASlowRecord(t *testing.T) {
+	for name, change := range map[string]func(*rig){
+		"node goes down": func(r *rig) { r.setNode(policy.Node{}, true) },
+		"pod opts out":   func(r *rig) { r.add("a", 1, func(p *policy.Pod) { p.OptedOut = true }) },
+		"dry run":        func(r *rig) { r.agent.SetSettings(Settings{Policy: policy.Default(), Concurrency: 8, DryRun: true}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, func(r *rig) {
+				r.write = func(context.Context) error { time.Sleep(time.Minute); return nil }
+				r.add("a", 1)
+				r.run()
+				change(r)
+				r.expectAfter(time.Hour, "a", 1)
+			})
+		})
+	}
+}
+
+func TestPodsStayWhileTheirRecordsCannotBeWritten(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		writes := 0
+		r.write = func(context.Context) error {
+			if time.Since(r.start) > time.Minute {
+				return nil
+			}
+			r.locked(func() { writes++ })
+			return errors.New("no space")
+		}
+		r.add("a", 500)
+		r.run()
+		r.expectAfter(time.Minute, "a", 500)
+		r.expectAfter(3*time.Second, "a", 0)
+		if writes > 8*61 {
+			r.Errorf("%d writes in a minute", writes)
+		}
+	})
+}
+
+func TestStopWaitsASecondForDeletesInFlight(t *testing.T) {
+	for takes, want := range map[time.Duration]string{drainTime / 2: "swept", time.Hour: "failed"} {
+		inBubble(t, func(r *rig) {
+			r.answer = func(ctx context.Context, _ string, _ int) error {
+				select {
+				case <-ctx.Done():
+				case <-time.After(takes):
+				}
+				return ctx.Err()
+			}
+			r.add("a", 20)
+			r.run()
+			r.stop()
+			if n := len(r.logged(want)); n != 8 || time.Since(r.start) > drainTime {
+				r.Errorf("%d %s lines, and stopped after %s", n, want, time.Since(r.start))
 			}
 		})
 	}
+}
+
+func TestConcurrencyFollowsAReload(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.run()
+		for _, n := range []int{2, 20} {
+			r.agent.SetSettings(Settings{Policy: policy.Default(), Concurrency: n})
+			time.Sleep(time.Second)
+			r.add("a", 100)
+			r.expectAfter(time.Minute, "a", 0)
+			if r.most != n {
+				r.Errorf("%d at once, want %d", r.most, n)
+			}
+		}
+	})
 }
 
 func TestEndlessSweepIsStillReported(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := run(t, 1, 12*time.Minute, func(*policy.Pod) error { return nil }, func(r *rig, gone *policy.Pod) {
-			next := *gone
-			next.UID = fmt.Sprint("again-", len(r.sent))
-			r.Pods.Put(&next)
-		})
-		if len(r.sweeps) != 3 {
-			t.Errorf("sweeps: %+v", r.sweeps)
+	inBubble(t, func(r *rig) {
+		r.run()
+		for i := range 12 * 120 {
+			r.add(fmt.Sprint(i, "-"), 1)
+			time.Sleep(time.Second / 2)
+		}
+		if r.stop(); len(r.sweeps) != 3 {
+			r.Errorf("sweeps: %+v", r.sweeps)
 		}
 	})
 }
 
-func TestLongOutageCostsFewRequestsAndEndsAtOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		back := time.Now().Add(time.Hour)
-		r := run(t, 500, time.Hour+7*time.Second, func(*policy.Pod) error {
-			if time.Now().Before(back) {
-				return failing(kube.ServerError)
-			}
-			return nil
-		})
-		if retries := len(r.sent) - 2*500; retries > int(time.Hour/lastProbe) || len(r.sweeps) != 1 || r.sweeps[0].Swept != 500 {
-			t.Errorf("%d retries in the hour; sweeps within 7 s of its end: %+v", retries, r.sweeps)
+func TestPodsKeptForGoodAreNotHeld(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.add("job", 5000, func(p *policy.Pod) { p.Owner = policy.Job() })
+		r.run()
+		r.expectAfter(time.Hour, "job", 5000)
+		if r.stop(); len(r.agent.pods.byUID) > 0 || r.lists != 1 {
+			r.Errorf("%d entries, %d lists", len(r.agent.pods.byUID), r.lists)
 		}
 	})
+}
+
+func TestPodsThatFillTheMemoryStarveNoOther(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.answer = cursed(kube.Refused, 0, 0)
+		r.add("cursed", 40, heavy)
+		r.add("evicted", 40, heavy, func(p *policy.Pod) { p.StatusReason = "Evicted" })
+		r.add("healthy", 40, heavy)
+		r.run()
+		r.expectAfter(10*time.Second, "healthy", 0)
+		r.add("late", 1, heavy)
+		r.expectAfter(time.Second, "late", 0)
+		if waiting := r.agent.Waiting(); waiting != 40 {
+			r.Errorf("%d waiting", waiting)
+		}
+		time.Sleep(time.Hour)
+		if r.stop(); r.peak > budget+2<<20 || r.lists > 100 {
+			r.Errorf("%d bytes held, %d lists", r.peak, r.lists)
+		}
+	})
+}
+
+func TestDryRunLogsEachPodOnceHoweverMany(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.settings.DryRun = true
+		r.add("a", 40, heavy)
+		r.run()
+		r.add("a", 40, heavy)
+		r.expectAfter(time.Hour, "a", 40)
+		if n := len(r.logged("would")); n != 40 {
+			r.Errorf("%d lines", n)
+		}
+		r.agent.SetSettings(Settings{Policy: policy.Default(), Concurrency: 8})
+		r.expectAfter(time.Second, "a", 0)
+	})
+}
+
+// The client has no server, so a request would panic.
+func TestPodWithoutItsIdentityIsNeverSent(t *testing.T) {
+	for _, pod := range []policy.Pod{
+		{Namespace: "a", UID: "c", ResourceVersion: "1"},
+		{Namespace: "a", Name: "b", ResourceVersion: "1"},
+		{Namespace: "a", Name: "b", UID: "c"},
+	} {
+		if err := (Client{}).DeletePod(t.Context(), &pod); kube.AsError(err).Failure != kube.Refused {
+			t.Errorf("%+v: got %v", pod, err)
+		}
+	}
 }

@@ -1,5 +1,5 @@
-// Package sweep turns terminated pods into verdicts, deletes and records: continuously for the
-// agent, or in one pass.
+// Package sweep holds the only DELETE. One engine judges, records and deletes; an Agent feeds it
+// from watches, and a Pass from a list.
 package sweep
 
 import (
@@ -8,50 +8,36 @@ import (
 
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-// drainTime is how long deletes in flight get once we are told to stop.
-const drainTime = 1500 * time.Millisecond
+// Settings are what an operator chooses.
+type Settings struct {
+	Policy      policy.Policy
+	DryRun      bool
+	Concurrency int
+}
 
-// Record is the evidence about a pod, which goes with the pod unless it is logged.
-type Record struct {
-	Pod     *policy.Pod
-	Verdict policy.Verdict
-	BootID  string
+// Server is what the engine needs of the API server.
+type Server interface {
+	DeletePod(context.Context, *policy.Pod) error
+	Now() time.Time
 }
 
 // Recorder hears what happens to each pod, from several goroutines.
 type Recorder interface {
-	WouldSweep(Record)
-	// Deleting comes before a pod's first DELETE, since a process that is killed logs no reply.
-	Deleting(Record)
-	Swept(Record)
+	// Deleting comes before a pod's first DELETE. Unless it returns nil, having written the record, there is none.
+	Deleting(context.Context, record.Record) error
+	// WouldSweep takes its place in a dry run.
+	WouldSweep(context.Context, record.Record) error
+	Swept(record.Record)
 	// Skipped is a pod that was already gone, or had changed since its verdict.
-	Skipped(r Record, why kube.Failure, attempt int)
-	DeleteFailed(r Record, err *kube.Error, attempt int)
+	Skipped(r record.Record, why kube.Failure, attempt int)
+	DeleteFailed(r record.Record, err *kube.Error, attempt int)
 }
 
-// Summary counts a sweep.
+// Summary counts pods. Failed are those that were tried and are still there, however often.
 type Summary struct {
 	Swept, WouldSweep, Gone, Failed, Waiting, Kept int
 	Duration                                       time.Duration
-}
-
-// send makes one attempt at a delete, and records how it went. Nil means that the server confirmed it.
-func send(ctx context.Context, del func(context.Context, *policy.Pod) error, rec Recorder, r Record, attempt int) *kube.Error {
-	if attempt == 1 {
-		rec.Deleting(r)
-	}
-	err := del(ctx, r.Pod)
-	if err == nil {
-		rec.Swept(r)
-		return nil
-	}
-	e := kube.AsError(err)
-	if e.Failure == kube.Gone || e.Failure == kube.Conflict {
-		rec.Skipped(r, e.Failure, attempt)
-	} else {
-		rec.DeleteFailed(r, e, attempt)
-	}
-	return e
 }

@@ -4,6 +4,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/record"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 )
 
@@ -16,13 +17,13 @@ type AgentRecorder struct {
 }
 
 // Swept logs and counts a confirmed delete.
-func (a AgentRecorder) Swept(rec sweep.Record) {
+func (a AgentRecorder) Swept(rec record.Record) {
 	a.Records.Swept(rec)
-	a.Metrics.swept.WithLabelValues(rec.Pod.Owner.Kind, string(rec.Verdict.Cause)).Inc()
+	a.Metrics.swept.WithLabelValues(rec.OwnerKind, string(rec.Cause)).Inc()
 }
 
 // DeleteFailed counts every failure, logged or not.
-func (a AgentRecorder) DeleteFailed(rec sweep.Record, err *kube.Error, attempt int) {
+func (a AgentRecorder) DeleteFailed(rec record.Record, err *kube.Error, attempt int) {
 	a.Records.DeleteFailed(rec, err, attempt)
 	a.Metrics.failures.WithLabelValues(string(err.Failure)).Inc()
 }

@@ -12,11 +12,16 @@ import (
 // aliveTimeout is how long the loop has to answer a liveness probe.
 const aliveTimeout = 4 * time.Second
 
+// maxScrapes bounds the memory of scrapes at once.
+const maxScrapes = 16
+
 // State is read afresh for each probe and scrape.
 type State struct {
 	Alive                            func(context.Context) bool
 	Connected, NodeExists, NodeReady func() bool
-	Waiting                          func() int
+	// Unrecorded is why records cannot be written, or nil.
+	Unrecorded func() error
+	Waiting    func() int
 }
 
 // Handler serves /healthz, /readyz and /metrics. It is called once for a Metrics.
@@ -24,7 +29,7 @@ func Handler(m *Metrics, s State) http.Handler {
 	m.observe(s)
 	mux := http.NewServeMux()
 	// A gzip writer would outweigh the page by hundreds of times.
-	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: maxScrapes}))
 	mux.Handle("GET /healthz", probe(func(ctx context.Context) string {
 		ctx, cancel := context.WithTimeout(ctx, aliveTimeout)
 		defer cancel()
@@ -34,7 +39,9 @@ func Handler(m *Metrics, s State) http.Handler {
 		return ""
 	}))
 	mux.Handle("GET /readyz", probe(func(context.Context) string {
-		switch {
+		switch err := s.Unrecorded(); {
+		case err != nil:
+			return "no pod is deleted, since " + err.Error()
 		case !s.Connected():
 			return "no current view of the cluster; the log says why"
 		case !s.NodeExists():

@@ -1,44 +1,49 @@
 package telemetry
 
 import (
+	"context"
 	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
-	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 )
 
 // Records logs what happens to each pod.
-type Records struct{ Log *zap.Logger }
+type Records struct{ Log *Log }
 
 // WouldSweep logs a pod that a dry run spared.
-func (r Records) WouldSweep(rec sweep.Record) { r.Log.Info("would sweep pod", evidence(rec)...) }
+func (r Records) WouldSweep(ctx context.Context, rec record.Record) error {
+	return r.Log.commit(ctx, "would sweep pod", evidence(rec))
+}
 
 // Deleting logs the evidence while the pod still exists.
-func (r Records) Deleting(rec sweep.Record) { r.Log.Info("deleting pod", evidence(rec)...) }
+func (r Records) Deleting(ctx context.Context, rec record.Record) error {
+	return r.Log.commit(ctx, "deleting pod", evidence(rec))
+}
 
 // Swept logs a delete that the server confirmed.
-func (r Records) Swept(rec sweep.Record) { r.Log.Info("swept pod", evidence(rec)...) }
+func (r Records) Swept(rec record.Record) { r.Log.Info("swept pod", evidence(rec)) }
 
 // Skipped logs a delete that found nothing to do.
-func (r Records) Skipped(rec sweep.Record, why kube.Failure, attempt int) {
+func (r Records) Skipped(rec record.Record, why kube.Failure, attempt int) {
 	switch {
 	case !worthLogging(attempt):
 	case why == kube.Gone:
-		r.Log.Info("pod not found", identity(rec.Pod)...)
+		r.Log.Info("pod not found", zap.Inline(identity(rec)))
 	default:
-		r.Log.Info("pod changed before its delete", identity(rec.Pod)...)
+		r.Log.Info("pod changed before its delete", zap.Inline(identity(rec)))
 	}
 }
 
 // DeleteFailed logs the evidence too: where the reply was lost, the pod may be gone.
-func (r Records) DeleteFailed(rec sweep.Record, err *kube.Error, attempt int) {
+func (r Records) DeleteFailed(rec record.Record, err *kube.Error, attempt int) {
 	if worthLogging(attempt) {
-		r.Log.Warn("delete failed", append(evidence(rec), zap.Int("attempt", attempt),
-			zap.String("reason", string(err.Failure)), zap.Error(err), zap.String("remedy", err.Remedy()))...)
+		r.Log.Warn("delete failed", evidence(rec), zap.Int("attempt", attempt),
+			zap.String("reason", string(err.Failure)), zap.Error(err), zap.String("remedy", err.Remedy()))
 	}
 }
 
@@ -51,45 +56,28 @@ func (r Records) SweepFinished(s sweep.Summary, more ...zap.Field) {
 // worthLogging picks attempts 1, 2, 4, 8 and so on, so that a pod which always fails cannot fill the log.
 func worthLogging(attempt int) bool { return attempt&(attempt-1) == 0 }
 
-func identity(pod *policy.Pod) []zap.Field {
-	return []zap.Field{
-		zap.String("node", pod.Node), zap.String("namespace", pod.Namespace),
-		zap.String("pod", pod.Name), zap.String("uid", pod.UID),
-	}
-}
+type identity record.Record
 
-func evidence(rec sweep.Record) []zap.Field {
-	pod, finishedAt := rec.Pod, ""
-	if t := rec.Verdict.FinishedAt; !t.IsZero() {
-		finishedAt = t.Format(time.RFC3339)
-	}
-	return append(identity(pod),
-		zap.String("bootID", rec.BootID),
-		zap.String("ownerKind", pod.Owner.Kind), zap.String("ownerName", pod.OwnerName),
-		zap.String("phase", pod.Phase), zap.String("cause", string(rec.Verdict.Cause)),
-		zap.String("statusReason", pod.StatusReason), zap.String("statusMessage", pod.StatusMessage),
-		zap.String("finishedAt", finishedAt), zap.Array("containers", containers(pod.Containers)),
-	)
-}
-
-type containers []policy.Container
-
-func (cs containers) MarshalLogArray(array zapcore.ArrayEncoder) error {
-	for _, c := range cs {
-		err := array.AppendObject(zapcore.ObjectMarshalerFunc(func(enc zapcore.ObjectEncoder) (err error) {
-			enc.AddString("name", c.Name)
-			if c.Exited {
-				enc.AddInt32("exitCode", c.ExitCode)
-			} else {
-				err = enc.AddReflected("exitCode", nil)
-			}
-			enc.AddString("reason", c.Reason)
-			enc.AddInt32("restarts", c.Restarts)
-			return err
-		}))
-		if err != nil {
-			return err
-		}
-	}
+func (r identity) MarshalLogObject(enc zapcore.ObjectEncoder) error {
+	enc.AddString("node", r.Node)
+	enc.AddString("namespace", r.Namespace)
+	enc.AddString("pod", r.Pod)
+	enc.AddString("uid", r.UID)
 	return nil
+}
+
+// evidence gives a line the record's own JSON fields, so that the line can be read back as one.
+func evidence(r record.Record) zap.Field {
+	return zap.Inline(zapcore.ObjectMarshalerFunc(func(enc zapcore.ObjectEncoder) error {
+		_ = identity(r).MarshalLogObject(enc)
+		enc.AddString("bootID", r.BootID)
+		enc.AddString("ownerKind", r.OwnerKind)
+		enc.AddString("ownerName", r.OwnerName)
+		enc.AddString("phase", r.Phase)
+		enc.AddString("cause", string(r.Cause))
+		enc.AddString("statusReason", r.StatusReason)
+		enc.AddString("statusMessage", r.StatusMessage)
+		enc.AddString("finishedAt", r.FinishedAt)
+		return enc.AddReflected("containers", r.Containers)
+	}))
 }

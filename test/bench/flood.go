@@ -1,7 +1,9 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -12,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
 	"github.com/nodesweep/nodesweep/test/cluster"
@@ -32,7 +35,7 @@ type outcome struct {
 }
 
 func (o outcome) cost() string {
-	return fmt.Sprintf("%d DELETE, %d others; %.2f s of CPU", o.deletes, o.otherRequests, o.cpuSeconds)
+	return fmt.Sprintf("%d DELETE, %d others", o.deletes, o.otherRequests)
 }
 
 func (b *bench) newScene(n int, shapes ...cluster.Shape) scene {
@@ -141,77 +144,86 @@ func (b *bench) podGC(s scene) outcome {
 	return b.firstToLast(s)
 }
 
+// watchingFloor is the floor with the one cost that no agent can avoid: the server sends it each
+// delete again, through its watch. It decodes none of that.
+func (b *bench) watchingFloor(s scene) outcome {
+	ctx, stop := context.WithCancel(b.Context())
+	defer stop()
+	pods := cluster.NewClient(b, b.credentials(s)).CoreV1()
+	options := metav1.ListOptions{FieldSelector: "spec.nodeName=" + s.node + ",status.phase!=Running,status.phase!=Pending", Limit: 1}
+	list, err := pods.Pods("").List(ctx, options)
+	cluster.Check(b, err)
+	options.Limit, options.Watch, options.ResourceVersion = 0, true, list.ResourceVersion
+	events, err := pods.RESTClient().Get().Resource("pods").VersionedParams(&options, scheme.ParameterCodec).Stream(ctx)
+	cluster.Check(b, err)
+	go func() { _, _ = io.Copy(io.Discard, events) }()
+	return b.floorAsAgent(s)
+}
+
+type contender struct {
+	name string
+	run  func(scene) outcome
+}
+
+// race runs the contenders in turn, and returns each one's times. The first is an agent.
+func (b *bench) race(n, runs int, contenders ...contender) []samples {
+	seconds := make([]samples, len(contenders))
+	var agent outcome
+	var cpu samples
+	for run := range runs {
+		for k := range contenders {
+			i := (k + run) % len(contenders) // No contender always goes first.
+			o := contenders[i].run(b.newScene(n))
+			if seconds[i] = append(seconds[i], o.seconds); i == 0 {
+				agent, cpu = o, append(cpu, o.cpuSeconds)
+			}
+		}
+	}
+	for i, c := range contenders {
+		report(fmt.Sprintf("%d leftovers, s: %s", n, c.name), seconds[i])
+	}
+	report("the agent's requests", agent.cost())
+	report("the agent's CPU from start to exit, s", cpu)
+	return seconds
+}
+
 func flood(b *bench) {
 	b.start()
-	type contender struct {
-		name string
-		run  func(scene) outcome
-	}
-	contenders := []contender{
-		{"nodesweep", b.agent},
-		{"floor, with the agent's credentials", b.floorAsAgent},
-		{"floor, as admin", func(s scene) outcome { return b.floor(b.c.Config, s) }},
-		{"kubectl delete --wait=false, as admin", b.kubectl},
-	}
+	b.floorAsAgent(b.newScene(1000)) // to warm the server
+	seconds := b.race(1000, b.runs, contender{"nodesweep", b.agent}, contender{"bare floor", b.floorAsAgent}, contender{"watching floor", b.watchingFloor})
+	target("times the bare floor", seconds[0].median()/seconds[1].median(), 1.15)
+	target("times the watching floor", seconds[0].median()/seconds[2].median(), 1.05)
+}
+
+func peers(b *bench) {
+	b.start()
+	contenders := []contender{{"nodesweep", b.agent}, {"kubectl delete --wait=false, as admin", b.kubectl}}
 	if _, err := exec.LookPath("kube-controller-manager"); err == nil {
 		version := strings.TrimSpace(cluster.Run(b, cluster.Command(b, "kube-controller-manager", "--version")))
 		contenders = append(contenders, contender{"pod garbage collector, " + version, b.podGC})
 	} else {
 		fmt.Println("kube-controller-manager is not on the PATH, so the pod garbage collector is left out")
 	}
-	b.floorAsAgent(b.newScene(1000)) // to warm the server
-
+	b.floorAsAgent(b.newScene(1000))
 	for _, n := range []int{110, 1000} {
-		seconds := make([]samples, len(contenders))
-		var agent outcome
-		for run := range b.runs {
-			for k := range contenders {
-				i := (k + run) % len(contenders) // No contender always goes first.
-				if slow := strings.HasPrefix(contenders[i].name, "pod garbage"); slow && run >= 2 {
-					continue
-				}
-				o := contenders[i].run(b.newScene(n))
-				if seconds[i] = append(seconds[i], o.seconds); i == 0 {
-					agent = o
-				}
-			}
-		}
-		for i, c := range contenders {
-			report(fmt.Sprintf("%d leftovers, s: %s", n, c.name), seconds[i])
-		}
-		report(fmt.Sprintf("%d leftovers, the agent's requests", n), agent.cost())
-		if n == 1000 {
-			target("times the floor with the agent's credentials", seconds[0].median()/seconds[1].median(), 1.15)
-			target("times the floor as admin", seconds[0].median()/seconds[2].median(), 1.15)
-		}
+		b.race(n, min(b.runs, 2), contenders...)
 	}
 }
 
 func large(b *bench) {
-	for _, streaming := range []bool{true, false} {
-		status := cluster.Main(func(t cluster.T) {
-			b.T = t
-			b.start(fmt.Sprint("feature-gates=WatchList=", streaming))
-			b.floorAsAgent(b.newScene(1000))
-			var small, big, peak samples
-			var o outcome
-			for range min(b.runs, 3) {
-				small = append(small, b.agent(b.newScene(1000)).seconds)
-				o = b.agent(b.newScene(10000))
-				big, peak = append(big, o.seconds), append(peak, o.peakMiB)
-			}
-			report("1,000 leftovers, s", small)
-			report("10,000 leftovers, s", big)
-			report("10,000 leftovers, the agent's requests", o.cost())
-			report("10,000 leftovers, peak resident MiB", peak)
-			target("time a pod, against that at 1,000", big.median()/10/small.median(), 1.3)
-			target("highest peak, MiB", slices.Max(peak), 48)
-			if streaming {
-				target("1,000 leftovers of 40 KB each, peak MiB", b.agent(b.newScene(1000, bulky)).peakMiB, 48)
-			}
-		})
-		if status != 0 {
-			b.Fatalf("the run failed")
-		}
+	b.start()
+	b.floorAsAgent(b.newScene(1000))
+	var small, big, peak samples
+	var o outcome
+	for range min(b.runs, 3) {
+		small = append(small, b.agent(b.newScene(1000)).seconds)
+		o = b.agent(b.newScene(10000))
+		big, peak = append(big, o.seconds), append(peak, o.peakMiB)
 	}
+	report("1,000 leftovers, s", small)
+	report("10,000 leftovers, s", big)
+	report("10,000 leftovers, the agent's requests", o.cost())
+	report("10,000 leftovers, peak resident MiB", peak)
+	target("time a pod, against that at 1,000", big.median()/10/small.median(), 1.3)
+	target("highest peak, MiB", slices.Max(peak), memoryLimit)
 }

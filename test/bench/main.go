@@ -30,7 +30,7 @@ type bench struct {
 }
 
 func main() {
-	only := flag.String("only", "flood,large,latency,idle,fleet,plan,doctor", "the parts to run")
+	only := flag.String("only", "flood,peers,large,memory,abuse,latency,idle,fleet,plan,doctor", "the parts to run")
 	runs := flag.Int("runs", 9, "repeats of each timing; the slow ones stop at 2 or 3")
 	flag.Parse()
 	os.Exit(cluster.Main(func(t cluster.T) {
@@ -42,7 +42,8 @@ func main() {
 
 		for part := range strings.SplitSeq(*only, ",") {
 			run := map[string]func(*bench){
-				"flood": flood, "large": large, "latency": latency, "idle": idle, "fleet": fleet, "plan": plan, "doctor": doctor,
+				"flood": flood, "peers": peers, "memory": memory, "abuse": abuse,
+				"large": large, "latency": latency, "idle": idle, "fleet": fleet, "plan": plan, "doctor": doctor,
 			}[part]
 			if run == nil {
 				t.Fatalf("there is no part named %q", part)

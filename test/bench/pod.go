@@ -26,14 +26,3 @@ func realistic(p *corev1.Pod) {
 		p.Spec.Volumes = append(p.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}})
 	}
 }
-
-// bulky adds sidecars with long environments.
-func bulky(p *corev1.Pod) {
-	for i := range 4 {
-		sidecar := corev1.Container{Name: fmt.Sprint("sidecar-", i), Image: "example.test/sidecar:1"}
-		for j := range 80 {
-			sidecar.Env = append(sidecar.Env, corev1.EnvVar{Name: fmt.Sprint("SETTING_", j), Value: "https://service.example.test/path"})
-		}
-		p.Spec.Containers = append(p.Spec.Containers, sidecar)
-	}
-}

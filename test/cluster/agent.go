@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -46,24 +47,45 @@ func (log Log) Lines(t T, msg string) (lines []Line) {
 type Agent struct {
 	Process   *os.Process
 	TokenFile string
+	Address   string // of its probes and metrics
 
-	cmd          *exec.Cmd
-	logFile, url string
-	exited       chan struct{}
+	cmd     *exec.Cmd
+	logFile string
+	exited  chan struct{}
 }
 
 // StartAgent runs the binary as the identity's pod would, and returns once it listens.
 func (c *Cluster) StartAgent(t T, binary string, id Identity, server Endpoint, args ...string) *Agent {
 	t.Helper()
-	kubeconfig, tokenFile := server.Kubeconfig(t, id.Token)
-	args = append([]string{"run", "--kubeconfig", kubeconfig, "--listen", "127.0.0.1:0",
-		"--impersonate-node=" + strconv.FormatBool(id.Impersonate)}, args...)
-	a := &Agent{TokenFile: tokenFile, cmd: c.Command(t, binary, args...), exited: make(chan struct{})}
-	a.cmd.Env = append(a.cmd.Env, id.Env...)
 	log, err := os.CreateTemp(t.TempDir(), "log")
 	Check(t, err)
 	defer log.Close()
-	a.logFile, a.cmd.Stderr = log.Name(), log
+	a := c.launch(t, binary, id, server, log, append([]string{"--listen", "127.0.0.1:0"}, args...))
+	a.logFile = log.Name()
+	a.Address = a.AwaitLine(t, "listening").Text("address")
+	return a
+}
+
+// StartAgentLoggingTo is StartAgent for a log that cannot be read back.
+func (c *Cluster) StartAgentLoggingTo(t T, log *os.File, binary string, id Identity, server Endpoint, args ...string) *Agent {
+	t.Helper()
+	free := listenLow(t)
+	address := free.Addr().String()
+	Check(t, free.Close())
+	a := c.launch(t, binary, id, server, log, append([]string{"--listen", address}, args...))
+	a.Address = address
+	Await(t, time.Minute, "the agent to listen", func() bool {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
+		return err == nil && conn.Close() == nil
+	})
+	return a
+}
+
+func (c *Cluster) launch(t T, binary string, id Identity, server Endpoint, log *os.File, args []string) *Agent {
+	kubeconfig, tokenFile := server.Kubeconfig(t, id.Token)
+	args = append([]string{"run", "--kubeconfig", kubeconfig, "--impersonate-node=" + strconv.FormatBool(id.Impersonate)}, args...)
+	a := &Agent{TokenFile: tokenFile, cmd: c.Command(t, binary, args...), exited: make(chan struct{})}
+	a.cmd.Env, a.cmd.Stderr = append(a.cmd.Env, id.Env...), log
 	Check(t, a.cmd.Start())
 	a.Process = a.cmd.Process
 	go func() {
@@ -71,7 +93,6 @@ func (c *Cluster) StartAgent(t T, binary string, id Identity, server Endpoint, a
 		close(a.exited)
 	}()
 	t.Cleanup(func() { a.Stop(os.Kill) })
-	a.url = "http://" + a.AwaitLine(t, "listening").Text("address")
 	return a
 }
 
@@ -98,7 +119,7 @@ func (a *Agent) AwaitLine(t T, msg string) Line {
 // Get fetches a probe or the metrics.
 func (a *Agent) Get(t T, path string) (ok bool, body []byte) {
 	t.Helper()
-	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, a.url+path, nil)
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+a.Address+path, nil)
 	Check(t, err)
 	req.Close = true
 	resp, err := http.DefaultClient.Do(req)

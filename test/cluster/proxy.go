@@ -82,11 +82,9 @@ func (c *Cluster) NewProxy(t T) *Proxy {
 	behind.StartTLS()
 	p.behind = behind.Listener.Addr().String()
 
-	// Below the ephemeral range, so that nothing takes the port while the proxy is down.
-	Await(t, time.Minute, "a free port", func() bool {
-		p.address = fmt.Sprintf("127.0.0.1:%d", 10000+rand.IntN(20000))
-		return p.listen(t) == nil
-	})
+	p.front = listenLow(t)
+	p.address = p.front.Addr().String()
+	go p.accept(t.Context(), p.front)
 	p.Endpoint = Endpoint{"https://" + p.address, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: behind.Certificate().Raw})}
 	t.Cleanup(func() {
 		p.Down()
@@ -94,6 +92,16 @@ func (c *Cluster) NewProxy(t T) *Proxy {
 		behind.Close()
 	})
 	return p
+}
+
+// listenLow picks a port below the ephemeral range, so that nothing takes it while it is closed.
+func listenLow(t T) (listener net.Listener) {
+	Await(t, time.Minute, "a free port", func() bool {
+		var err error
+		listener, err = new(net.ListenConfig).Listen(t.Context(), "tcp", fmt.Sprintf("127.0.0.1:%d", 10000+rand.IntN(20000)))
+		return err == nil
+	})
+	return listener
 }
 
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, server http.Handler) {

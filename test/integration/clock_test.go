@@ -8,12 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodesweep/nodesweep/internal/config"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
+	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 	"github.com/nodesweep/nodesweep/internal/telemetry"
 	"github.com/nodesweep/nodesweep/test/cluster"
@@ -55,26 +54,28 @@ func (s *scene) startInProcess(wallClock func() time.Time) (*sweep.Agent, func()
 	if s.id.Impersonate {
 		o.ImpersonateNode = s.name
 	}
-	client, err := kube.New(o)
+	client, err := kube.NewWriter(o)
 	cluster.Check(s, err)
-	logConfig := zap.NewProductionConfig()
-	logConfig.OutputPaths = []string{cluster.WriteFile(s, "log", "")}
-	log, err := logConfig.Build()
+	file, err := os.Create(s.TempDir() + "/log")
+	cluster.Check(s, err)
+	log, err := telemetry.NewLog(file, "info", "json")
 	cluster.Check(s, err)
 
-	c := config.Default()
-	c.Policy.SettleTime = 2 * time.Second
-	node := nodewatch.New(s.name, client.Now, log)
-	recorder := telemetry.AgentRecorder{Records: telemetry.Records{Log: log}, Metrics: telemetry.NewMetrics("test"), Events: telemetry.NewEvents(nil, log)}
-	agent := sweep.NewAgent(s.name, node, client, recorder, c)
+	settings := sweep.Settings{Policy: policy.Default(), Concurrency: 8}
+	settings.Policy.SettleTime = 2 * time.Second
+	node := nodewatch.New(s.name, client.Now, log.Logger)
+	recorder := telemetry.AgentRecorder{
+		Records: telemetry.Records{Log: log}, Metrics: telemetry.NewMetrics("test"), Events: telemetry.NewEvents(client, s.name, log.Logger),
+	}
+	agent := sweep.NewAgent(s.name, node, sweep.Client{Writer: client}, recorder, settings)
 	ctx, stop := context.WithCancel(s.Context())
 	var running sync.WaitGroup
 	running.Go(func() { client.WatchNode(ctx, s.name, node, func(string, error) {}) })
-	running.Go(func() { client.WatchPods(ctx, s.name, agent.Pods, func(string, error) {}) })
+	running.Go(func() { client.WatchPods(ctx, s.name, agent, agent.Relist(), func(string, error) {}) })
 	running.Go(func() { agent.Run(ctx) })
 	s.Cleanup(func() { stop(); running.Wait() })
 	return agent, func() cluster.Log {
-		content, err := os.ReadFile(logConfig.OutputPaths[0])
+		content, err := os.ReadFile(file.Name())
 		cluster.Check(s, err)
 		return cluster.Log(content)
 	}

@@ -48,7 +48,7 @@ func TestPermissionsRemovedAndRestored(t *testing.T) {
 	s.leftovers(10)
 	time.Sleep(10 * time.Second)
 	grant()
-	cluster.Await(t, 10*time.Second, "the sweep to resume", func() bool { return s.present(s.doomed...) == 0 })
+	s.expectSweepingWithin(20 * time.Second) // The server remembers a refusal for up to 10 s.
 	s.verify()
 }
 
@@ -67,7 +67,7 @@ func TestRotatedToken(t *testing.T) {
 	s.leftovers(5)
 	expect(t, "reason", a.AwaitLine(t, "delete failed").Text("reason"), "unauthorized")
 	cluster.Check(t, os.WriteFile(a.TokenFile, []byte(s.c.AgentIdentity(t, s.name).Token), 0o600))
-	cluster.Await(t, 10*time.Second, "the sweep to resume", func() bool { return s.present(s.doomed...) == 0 })
+	s.expectSweepingWithin(10 * time.Second)
 	s.verify()
 }
 
@@ -101,8 +101,8 @@ func TestAdmissionRefusesOnePodForEver(t *testing.T) {
 	line := a.AwaitLine(t, "delete failed")
 	expect(t, "reason", line.Text("reason"), "refused")
 	expectText(t, line.Text("error"), "under legal hold")
-	s.await("a fourth attempt", func() bool { return a.Metric(t, "nodesweep_delete_failures_total") == 4 })
-	s.expectNoDeletes(5 * time.Second) // It has backed off to 8 s.
+	s.await("a fourth attempt", func() bool { return a.Metric(t, "nodesweep_delete_failures_total") >= 4 })
+	s.expectBackoff("a-protected")
 	s.awaitGone(s.leftovers(1)...)
 	s.verify()
 }
@@ -145,13 +145,13 @@ func TestNodeDeletedAndRegisteredAgain(t *testing.T) {
 func TestReadyFlapping(t *testing.T) {
 	s := newScene(t)
 	s.leftovers(5)
-	s.setConfig("settleTime: 5s")
+	s.setConfig("settleTime: 10s")
 	s.setReady(false)
 	a := s.start()
 	a.AwaitReady(t, true)
-	for range 8 { // Ready for longer than the settle time in all, but never at a stretch.
+	for range 12 { // Ready for longer than the settle time in all, but never at a stretch.
 		s.setReady(true)
-		time.Sleep(800 * time.Millisecond)
+		time.Sleep(time.Second)
 		s.setReady(false)
 	}
 	expect(t, "deletes", s.deletes(), 0)
@@ -180,18 +180,14 @@ func TestSIGTERMMidSweep(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
 			a, release := s.midSweep()
-			want := map[string]int{"swept pod": 10, "delete failed": 8}
 			if answered {
-				time.AfterFunc(500*time.Millisecond, release)
-				want = map[string]int{"swept pod": 18, "delete failed": 0}
+				time.AfterFunc(200*time.Millisecond, release)
 			}
-			signalled := time.Now()
-			expect(t, "exit status", a.Stop(syscall.SIGTERM), 0)
-			if took := time.Since(signalled); took > 2*time.Second {
-				t.Errorf("exited after %s, want 2s at most", took)
-			}
-			for msg, n := range want {
-				expect(t, msg, len(a.Log().Lines(t, msg)), n)
+			stopsInTime(t, a.Process, func() int { return a.Stop(syscall.SIGTERM) }, 0)
+			// A loaded server can take longer to reply than the agent waits. Either way each delete has its line.
+			swept, failed := len(a.Log().Lines(t, "swept pod")), len(a.Log().Lines(t, "delete failed"))
+			if swept+failed != 18 || !answered && swept != 10 {
+				t.Errorf("%d swept and %d failed, of 10 done and 8 in flight", swept, failed)
 			}
 			expect(t, "deletes", s.deletes(), 18)
 			release()

@@ -1,9 +1,9 @@
 package integration
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -40,7 +40,9 @@ func TestServerAwayForMinutes(t *testing.T) {
 	s := newScene(t)
 	a := s.start()
 	a.AwaitReady(t, true)
+	down := time.Now()
 	s.proxy.Down()
+	a.AwaitReady(t, false)
 	s.leftovers(5)
 	for range 13 {
 		time.Sleep(10 * time.Second)
@@ -51,9 +53,8 @@ func TestServerAwayForMinutes(t *testing.T) {
 	s.proxy.Up(t)
 	s.expectSweepingWithin(10 * time.Second)
 	s.verify()
-	// One a minute for each resource. The backoff's jitter can put the third after the outage.
-	if n := len(a.Log().Lines(t, "cannot read the cluster")); n < 4 || n > 6 {
-		t.Errorf("%d complaints in 130 s, want 4 to 6", n)
+	if n, most := len(a.Log().Lines(t, "cannot read the cluster")), 2*int(1+time.Since(down).Minutes()); n < 4 || n > most {
+		t.Errorf("%d complaints, want one a minute for each resource: 4 to %d", n, most)
 	}
 }
 
@@ -82,7 +83,7 @@ func TestPacketsSilentlyDropped(t *testing.T) {
 func TestNodeThatWentDownUnseenIsNotSwept(t *testing.T) {
 	s := newScene(t)
 	a, release := s.midSweep()
-	time.Sleep(1100 * time.Millisecond) // A reflector resumes only a watch that lasted a second.
+	time.Sleep(1100 * time.Millisecond) // Only a watch that lasted a second is resumed.
 	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		switch {
 		case r.URL.Path != "/api/v1/nodes":
@@ -146,31 +147,41 @@ func TestServerErrorsAreProbedAndNotHammered(t *testing.T) {
 		refuse(w, http.StatusInternalServerError)
 	})
 	s.start()
-	s.await("an attempt on each pod", func() bool { return s.deletes() >= 40 })
-	time.Sleep(15 * time.Second)
-	if retries := s.deletes() - 40; retries < 3 || retries > 12 {
-		t.Errorf("%d retries in 15 s, want a few", retries)
+	s.await("two attempts on each pod, and three probes", func() bool { return s.deletes() >= 83 })
+	if sent := s.deletesOf(""); sent[82].At.Sub(sent[40].At) < 7*time.Second {
+		t.Errorf("three probes came within %s, want one in 4 s", sent[82].At.Sub(sent[40].At))
 	}
 	s.proxy.Intercept(nil)
 	s.expectSweepingWithin(10 * time.Second)
 	s.verify()
 }
 
-func TestPodsThatAlwaysDrawAnErrorHoldUpNoOther(t *testing.T) {
-	s := newScene(t)
-	s.keep(cluster.Numbered(20, s.name, "cursed", s.name, cluster.ShutDown)...)
-	s.onDelete(func(_ int, w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if strings.Contains(r.URL.Path, "cursed") {
-			refuse(w, http.StatusInternalServerError)
-			return
-		}
-		server.ServeHTTP(w, r)
-	})
-	a := s.start()
-	s.await("an attempt on each pod", func() bool { return s.deletes() >= 20 })
-	s.leftovers(20)
-	a.AwaitLine(t, "sweep finished")
-	s.verify()
+func TestErrorInsideAWatchIsReportedAndObeyed(t *testing.T) {
+	t.Parallel()
+	for reason, code := range map[string]int{"server_error": 500, "throttled": 429} {
+		t.Run(reason, func(t *testing.T) {
+			s := newScene(t)
+			var failed atomic.Pointer[time.Time]
+			s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+				if cluster.IsWatch(r) && r.URL.Path == "/api/v1/pods" && failed.CompareAndSwap(nil, new(time.Now())) {
+					failInStream(w, fmt.Sprintf(`"code":%d,"message":"injected","details":{"retryAfterSeconds":4}`, code))
+					return
+				}
+				server.ServeHTTP(w, r)
+			})
+			a := s.start()
+			line := a.AwaitLine(t, "cannot read the cluster")
+			expect(t, "reason", line.Text("reason"), reason)
+			expect(t, "error", line.Text("error"), "watching pods: injected")
+			s.leftovers(1)
+			s.verify()
+			for _, r := range s.proxy.Seen(http.MethodGet) {
+				if gap := r.At.Sub(*failed.Load()); r.URL.Path == "/api/v1/pods" && gap > 0 && gap < 4*time.Second {
+					t.Errorf("the next request came after %s, want 4s or more", gap)
+				}
+			}
+		})
+	}
 }
 
 func TestWatchCut(t *testing.T) {

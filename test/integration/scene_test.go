@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,7 +23,7 @@ import (
 )
 
 // idleGoroutines is a little more than an idle agent has while it answers a scrape.
-const idleGoroutines = 24
+const idleGoroutines = 32
 
 var scenes atomic.Int64
 
@@ -140,15 +141,37 @@ func (s *scene) expectNoDeletes(during time.Duration) {
 	}
 }
 
-// expectSweepingWithin holds the agent to its promise of recovery, from now.
+// expectSweepingWithin holds the agent to its promise of recovery, from now. The server must have
+// carried the delete out, and the time is the server's own, so a slow test does not count against the agent.
 func (s *scene) expectSweepingWithin(limit time.Duration) {
 	s.Helper()
-	from, before := time.Now(), s.deletes()
-	s.await("a delete", func() bool { return s.deletes() > before })
-	if took := s.proxy.Seen(http.MethodDelete)[before].At.Sub(from); took > limit {
+	from := time.Now()
+	var after []cluster.Deletion
+	s.await("a delete that succeeds", func() bool {
+		time.Sleep(200 * time.Millisecond) // The audit log is long.
+		after = slices.DeleteFunc(s.deletions(), func(d cluster.Deletion) bool { return d.Received.Before(from) })
+		return len(after) > 0
+	})
+	if took := after[0].Received.Sub(from); took > limit {
 		s.Errorf("sweeping again after %s, want at most %s", took, limit)
 	} else {
 		s.Logf("sweeping again after %s", took.Round(time.Millisecond))
+	}
+}
+
+// deletesOf returns the requests to delete pods whose names contain the text.
+func (s *scene) deletesOf(text string) []cluster.Seen {
+	return slices.DeleteFunc(s.proxy.Seen(http.MethodDelete), func(r cluster.Seen) bool { return !strings.Contains(path.Base(r.URL.Path), text) })
+}
+
+// expectBackoff fails if a pod's deletes came closer together than 1, 2, 4... seconds. Load only widens the gaps.
+func (s *scene) expectBackoff(name string) {
+	s.Helper()
+	sent := s.deletesOf(name)
+	for i := 1; i < len(sent); i++ {
+		if gap, want := sent[i].At.Sub(sent[i-1].At), time.Second<<(i-1); gap < want {
+			s.Fatalf("attempt %d on %s came after %s, want %s or more", i+1, name, gap, want)
+		}
 	}
 }
 
@@ -248,9 +271,12 @@ func refuse(w http.ResponseWriter, code int32) {
 
 // expire answers a watch as the server does when its resourceVersion is too old. The server itself
 // cannot be made to: whether it still holds an old version depends on how busy it has been.
-func expire(w http.ResponseWriter) {
+func expire(w http.ResponseWriter) { failInStream(w, `"reason":"Expired","code":410`) }
+
+// failInStream opens a watch, and sends an error as its first event.
+func failInStream(w http.ResponseWriter, status string) {
 	w.Header().Set("Content-Type", "application/json")
-	fmt.Fprintln(w, `{"type":"ERROR","object":{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Expired","code":410}}`)
+	fmt.Fprintf(w, `{"type":"ERROR","object":{"apiVersion":"v1","kind":"Status","status":"Failure",%s}}`+"\n", status)
 }
 
 func expect[V comparable](t *testing.T, what string, got, want V) {

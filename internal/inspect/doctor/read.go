@@ -31,7 +31,7 @@ const (
 
 // Reader is the part of the API client that cannot write.
 type Reader interface {
-	EachPod(context.Context, kube.PodQuery, func(*corev1.Pod)) (string, error)
+	EachWholePod(context.Context, kube.PodQuery, func(*corev1.Pod)) (string, error)
 	EachNode(ctx context.Context, name string, each func(*corev1.Node)) (string, error)
 	EachJSON(ctx context.Context, path string, each func(json.RawMessage) error) error
 	GetJSON(ctx context.Context, path string, into any) error
@@ -81,11 +81,11 @@ func Read(ctx context.Context, r Reader) *State {
 	})
 	readOwnership(&s.first)
 	if s.errs[replicaSets] == nil && s.errs[deployments] == nil && len(s.first.orphans()) > 0 {
-		kube.Sleep(ctx, confirmAfter)
+		time.Sleep(confirmAfter)
 		readOwnership(&s.second)
 	}
 	read(pods, func(string) error {
-		_, err := r.EachPod(ctx, kube.PodQuery{}, func(p *corev1.Pod) { s.pods = append(s.pods, newPod(p)) })
+		_, err := r.EachWholePod(ctx, kube.PodQuery{}, func(p *corev1.Pod) { s.pods = append(s.pods, newPod(p)) })
 		return err
 	})
 	read(nodes, func(string) error {
