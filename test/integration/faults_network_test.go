@@ -172,7 +172,7 @@ func TestErrorInsideAWatchIsReportedAndObeyed(t *testing.T) {
 			a := s.start()
 			line := a.AwaitLine(t, "cannot read the cluster")
 			expect(t, "reason", line.Text("reason"), reason)
-			expect(t, "error", line.Text("error"), "watching pods: injected")
+			expect(t, "error", line.Text("error"), "injected")
 			s.leftovers(1)
 			s.verify()
 			for _, r := range s.proxy.Seen(http.MethodGet) {
