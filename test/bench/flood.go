@@ -29,9 +29,10 @@ type scene struct {
 
 // outcome is a timing, and for the agent what it cost.
 type outcome struct {
-	seconds, cpuSeconds, peakMiB float64
-	deletes, otherRequests       int
-	firstDelete                  time.Duration // after the pods fell due
+	seconds, peakMiB       float64
+	cpuSeconds, serverCPU  float64 // the client's, and that of kube-apiserver and etcd, while the pods went
+	deletes, otherRequests int
+	firstDelete            time.Duration // after the pods fell due
 }
 
 func (o outcome) cost() string {
@@ -80,14 +81,15 @@ func (b *bench) agent(s scene) (o outcome) {
 	b.c.SetNode(b, s.node, cluster.NodeState{Ready: true, Since: due.Add(-30 * time.Second), BootID: "boot-2"})
 	a := b.c.StartAgent(b, b.binary, s.id, b.c.Endpoint())
 	a.AwaitReady(b, true)
+	client, server := b.cpu(a.Process.Pid), b.serverCPU()
 	cluster.Await(b, 4*time.Minute, "the sweep", func() bool {
 		time.Sleep(time.Second)
 		return a.Metric(b, "nodesweep_last_sweep_timestamp_seconds") > 0
 	})
+	o.cpuSeconds, o.serverCPU = b.cpu(a.Process.Pid)-client, b.serverCPU()-server
 	first, last := b.deleteTimes(s)
 	o.firstDelete = first.Sub(due)
 	o.seconds, o.peakMiB = last.Sub(due).Seconds(), b.memory(a.Process.Pid, "VmHWM")
-	o.cpuSeconds = a.Metric(b, "process_cpu_seconds_total")
 	a.Stop(syscall.SIGTERM)
 	for _, r := range b.c.Audit.Requests(b, s.id.Pod.Name) {
 		if r.Verb == "delete" {
@@ -104,11 +106,15 @@ func (b *bench) floor(config *rest.Config, s scene) outcome {
 	pods := cluster.NewClient(b, config).CoreV1().Pods(s.node)
 	var group errgroup.Group
 	group.SetLimit(8)
+	client, server := b.cpu(os.Getpid()), b.serverCPU()
 	for _, pod := range s.pods {
 		group.Go(func() error { return pods.Delete(b.Context(), pod.Name, metav1.DeleteOptions{}) })
 	}
 	cluster.Check(b, group.Wait())
-	return b.firstToLast(s)
+	client, server = b.cpu(os.Getpid())-client, b.serverCPU()-server
+	o := b.firstToLast(s)
+	o.cpuSeconds, o.serverCPU = client, server
+	return o
 }
 
 func (b *bench) firstToLast(s scene) outcome {
@@ -168,22 +174,25 @@ type contender struct {
 // race runs the contenders in turn, and returns each one's times. The first is an agent.
 func (b *bench) race(n, runs int, contenders ...contender) []samples {
 	seconds := make([]samples, len(contenders))
+	cpu, serverCPU := slices.Clone(seconds), slices.Clone(seconds)
 	var agent outcome
-	var cpu samples
 	for run := range runs {
 		for k := range contenders {
 			i := (k + run) % len(contenders) // No contender always goes first.
 			o := contenders[i].run(b.newScene(n))
-			if seconds[i] = append(seconds[i], o.seconds); i == 0 {
-				agent, cpu = o, append(cpu, o.cpuSeconds)
+			seconds[i], cpu[i], serverCPU[i] = append(seconds[i], o.seconds), append(cpu[i], o.cpuSeconds), append(serverCPU[i], o.serverCPU)
+			if i == 0 {
+				agent = o
 			}
 		}
 	}
 	for i, c := range contenders {
 		report(fmt.Sprintf("%d leftovers, s: %s", n, c.name), seconds[i])
+		if cpu[i].median() > 0 {
+			report("  CPU seconds: the client's; the server's", fmt.Sprint(cpu[i], "; ", serverCPU[i]))
+		}
 	}
 	report("the agent's requests", agent.cost())
-	report("the agent's CPU from start to exit, s", cpu)
 	return seconds
 }
 
@@ -193,6 +202,7 @@ func flood(b *bench) {
 	seconds := b.race(1000, b.runs, contender{"nodesweep", b.agent}, contender{"bare floor", b.floorAsAgent}, contender{"watching floor", b.watchingFloor})
 	target("times the bare floor", seconds[0].median()/seconds[1].median(), 1.15)
 	target("times the watching floor", seconds[0].median()/seconds[2].median(), 1.05)
+	report("round by round: the bare floor; the watching floor", fmt.Sprint(seconds[0].over(seconds[1]), "; ", seconds[0].over(seconds[2])))
 }
 
 func peers(b *bench) {

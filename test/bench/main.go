@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/nodesweep/nodesweep/test/cluster"
@@ -88,6 +86,14 @@ func (s samples) median() float64 {
 	return (sorted[len(s)/2] + sorted[(len(s)-1)/2]) / 2
 }
 
+// over divides sample by sample, which takes out the machine's drift from one round to the next.
+func (s samples) over(base samples) (ratios samples) {
+	for i := range s {
+		ratios = append(ratios, s[i]/base[i])
+	}
+	return ratios
+}
+
 func (s samples) String() string {
 	return fmt.Sprintf("%.2f (%.2f to %.2f)", s.median(), slices.Min(s), slices.Max(s))
 }
@@ -100,17 +106,4 @@ func target(what string, got, limit float64) {
 		verdict = "MISSED"
 	}
 	report(what, fmt.Sprintf("%.2f; target %g: %s", got, limit, verdict))
-}
-
-// memory reads a line of a process' status, in MiB.
-func (b *bench) memory(pid int, key string) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	cluster.Check(b, err)
-	m := regexp.MustCompile(key + `:\s+(\d+) kB`).FindSubmatch(status)
-	if m == nil {
-		return 0 // It has exited.
-	}
-	kib, err := strconv.ParseFloat(string(m[1]), 64)
-	cluster.Check(b, err)
-	return kib / 1024
 }
