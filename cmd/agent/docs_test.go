@@ -73,8 +73,8 @@ func TestDocsHaveEveryConfigKey(t *testing.T) {
 }
 
 func TestDocsHaveEveryMetric(t *testing.T) {
-	yes, scrape := func() bool { return true }, httptest.NewRecorder()
-	telemetry.Handler(telemetry.NewMetrics(""), telemetry.State{Connected: yes, NodeReady: yes, Waiting: func() int { return 0 }}).
+	yes, none, scrape := func() bool { return true }, func() int { return 0 }, httptest.NewRecorder()
+	telemetry.Handler(telemetry.NewMetrics(""), telemetry.State{Connected: yes, NodeReady: yes, Waiting: none, Spared: none}).
 		ServeHTTP(scrape, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
 	served, text := matches(`# TYPE (nodesweep_\w+)`, scrape.Body.String()), page(t, "docs/operating.md")
 	for _, name := range served {

@@ -1,11 +1,8 @@
 package main
 
 import (
-	"bufio"
-	"cmp"
-	"errors"
 	"fmt"
-	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -23,28 +20,43 @@ type common struct {
 }
 
 func (c *common) register(cmd *cobra.Command, nodeUsage string) {
-	c.flags = cmd.Flags()
-	c.flags.StringVar(&c.node, "node", "", nodeUsage)
+	c.registerCluster(cmd, nodeUsage)
 	c.flags.StringVar(&c.config, "config", "", "configuration `file`; without one the defaults apply")
 	c.flags.StringVar(&c.minAge, "min-age", "", "how long every pod stays after it ends: a `duration` such as 1h; a cause set to never stays so")
+}
+
+func (c *common) registerCluster(cmd *cobra.Command, nodeUsage string) {
+	c.flags = cmd.Flags()
+	c.flags.StringVar(&c.node, "node", "", nodeUsage)
 	c.flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig `file`; else KUBECONFIG, the home file, or the pod's own token")
 	c.flags.StringVar(&c.context, "context", "", "`name` of the kubeconfig context")
 }
 
 func (c *common) registerDryRun() {
-	c.flags.BoolVar(&c.dryRun, "dry-run", false, "log what would be deleted, and write nothing")
+	c.flags.BoolVar(&c.dryRun, "dry-run", false, "log what would be deleted, and write nothing to the cluster")
+}
+
+// check keeps an unset shell variable from widening a command to another policy, node or cluster.
+func (c *common) check() (err error) {
+	c.flags.Visit(func(f *pflag.Flag) {
+		values := []string{f.Value.String()}
+		if list, ok := f.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		if slices.Contains(values, "") && f.Name != "listen" && f.Name != "log-level" {
+			err = fmt.Errorf("--%s is empty; give it a value or leave it out", f.Name)
+		}
+	})
+	if c.node != "" && len(validation.IsDNS1123Subdomain(c.node)) > 0 {
+		return fmt.Errorf("%q is not a node name; kubectl get nodes lists them", c.node)
+	}
+	return err
 }
 
 // load checks the flags and reads the file. It also returns the step that lets flags win, for reloads.
 func (c *common) load() (config.Config, func(config.Config) config.Config, error) {
-	// An unset shell variable must not widen a command to another policy, node or cluster.
-	for _, name := range []string{"node", "config", "min-age", "kubeconfig", "context", "from-file", "now"} {
-		if f := c.flags.Lookup(name); f != nil && f.Changed && f.Value.String() == "" {
-			return config.Config{}, nil, fmt.Errorf("--%s is empty; give it a value or leave it out", name)
-		}
-	}
-	if c.node != "" && len(validation.IsDNS1123Subdomain(c.node)) > 0 {
-		return config.Config{}, nil, fmt.Errorf("%q is not a node name; kubectl get nodes lists them", c.node)
+	if err := c.check(); err != nil {
+		return config.Config{}, nil, err
 	}
 	minAge, err := config.ParseAge(c.minAge)
 	if c.minAge != "" && err != nil {
@@ -80,39 +92,4 @@ func (c *common) given(names ...string) (args []string) {
 		}
 	}
 	return args
-}
-
-// format is the value of -o.
-type format string
-
-func (f *format) register(cmd *cobra.Command) {
-	*f = "table"
-	cmd.Flags().VarP(f, "output", "o", "table or json")
-}
-
-func (f *format) String() string { return string(*f) }
-func (f *format) Type() string   { return "format" }
-
-func (f *format) Set(s string) error {
-	if s != "table" && s != "json" {
-		return errors.New("it is neither table nor json")
-	}
-	*f = format(s)
-	return nil
-}
-
-type document interface {
-	WriteTable(io.Writer) error
-	WriteJSON(io.Writer) error
-}
-
-func (f *format) write(out io.Writer, d document) error {
-	write, buffered := d.WriteTable, bufio.NewWriter(out)
-	if *f == "json" {
-		write = d.WriteJSON
-	}
-	if err := cmp.Or(write(buffered), buffered.Flush()); err != nil {
-		return failed(fmt.Errorf("writing the output: %w", err))
-	}
-	return nil
 }

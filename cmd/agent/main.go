@@ -7,10 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -30,6 +27,9 @@ var errReported = failure{errors.New("see above")}
 
 // failed adds what to do about a failed request.
 func failed(err error) error {
+	if errors.Is(err, kube.ErrNoSuchNode) {
+		return err // It is bad input.
+	}
 	if e, ok := errors.AsType[*kube.Error](err); ok {
 		return failure{fmt.Errorf("%w; %s", err, e.Remedy())}
 	}
@@ -75,24 +75,6 @@ Exit status: 0 done, 1 failed, 2 bad usage or input.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRun(), newPlan(), newSweep(), newDoctor(), newVersion())
+	root.AddCommand(newRun(), newPlan(), newSweep(), newHistory(), newDoctor(), newJournal(), newVersion())
 	return root
-}
-
-// stopTime is when a command that was told to stop exits, whatever it is waiting for.
-const stopTime = 1600 * time.Millisecond
-
-// stoppable is for the commands that delete, which must log what is in flight before they exit. If
-// their output blocks, they exit with the given status all the same.
-func stoppable(ctx context.Context, status int) context.Context {
-	ctx, stop := context.WithCancelCause(ctx)
-	signal.Ignore(syscall.SIGPIPE) // A closed pipe is a log that fails, like any other.
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		stop(fmt.Errorf("%s signal received", <-signals))
-		time.Sleep(stopTime)
-		os.Exit(status)
-	}()
-	return ctx
 }

@@ -98,7 +98,7 @@ func TestPlanJSON(t *testing.T) {
 	r := nodesweep(t, leftover("p", "web"), "plan", "--from-file", "-", "-o", "json", "--now", "2026-01-01T00:10:00Z")
 	const want = `{"pods": [
   {"namespace":"a","name":"p","uid":"u","node":"n","phase":"Failed","ownerKind":"ReplicaSet","ownerName":"web","action":"wait",` +
-		`"reason":"too-young","cause":"evicted","finishedAt":"2026-01-01T00:00:00Z","dueAt":"2026-01-01T01:00:00Z"}
+		`"reason":"too-young","cause":"evicted","finishedAt":"2026-01-01T00:00:00Z","dueAt":"2026-01-01T01:00:00Z","workload":"ReplicaSet/web","outcome":"unknown"}
 ], "summary": {"pods":1,"terminated":1,"delete":0,"wait":1,"keep":0,"byReason":{"too-young":1},` +
 		`"byOwnerKind":{"ReplicaSet":{"delete":0,"wait":1,"keep":0}},"unknownNodes":1}}
 `

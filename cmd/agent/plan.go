@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"runtime/debug"
 	"time"
 
@@ -64,7 +62,7 @@ func (f *planFlags) run(cmd *cobra.Command) error {
 
 	var in plan.Input
 	if f.fromFile != "" {
-		in, err = f.readFile(cmd.InOrStdin())
+		in, err = f.readFile(cmd)
 	} else {
 		in, err = f.readCluster(cmd.Context())
 	}
@@ -85,16 +83,12 @@ func (f *planFlags) run(cmd *cobra.Command) error {
 	return f.output.write(cmd.OutOrStdout(), p)
 }
 
-func (f *planFlags) readFile(stdin io.Reader) (plan.Input, error) {
-	name, in := "stdin", stdin
-	if f.fromFile != "-" {
-		file, err := os.Open(f.fromFile)
-		if err != nil {
-			return plan.Input{}, fmt.Errorf("--from-file: %w", err)
-		}
-		defer file.Close()
-		name, in = f.fromFile, file
+func (f *planFlags) readFile(cmd *cobra.Command) (plan.Input, error) {
+	name, in, err := openInput(cmd, f.fromFile)
+	if err != nil {
+		return plan.Input{}, fmt.Errorf("--from-file: %w", err)
 	}
+	defer in.Close()
 	s, err := snapshot.Read(name, in)
 	if err != nil {
 		return plan.Input{}, err

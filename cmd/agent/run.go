@@ -1,22 +1,26 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 
 	"github.com/nodesweep/nodesweep/internal/config"
+	"github.com/nodesweep/nodesweep/internal/journal"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
+	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 	"github.com/nodesweep/nodesweep/internal/telemetry"
 )
@@ -25,6 +29,7 @@ type runFlags struct {
 	common
 	impersonate                 bool
 	listen, logLevel, logFormat string
+	journal, podLogs            string
 }
 
 func newRun() *cobra.Command {
@@ -48,6 +53,8 @@ The configuration file is reloaded when it changes.`,
 	cmd.Flags().StringVar(&f.listen, "listen", ":9808", "`address` for /healthz, /readyz and /metrics; empty for none")
 	cmd.Flags().StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error; the record of each pod is at info")
 	cmd.Flags().StringVar(&f.logFormat, "log-format", "json", "json or console")
+	cmd.Flags().StringVar(&f.journal, "journal", "", "`directory` in which to keep each pod's record across reboots")
+	cmd.Flags().StringVar(&f.podLogs, "pod-logs", "", "the kubelet's log `directory`, from which the journal takes an unclean pod's last lines")
 	return cmd
 }
 
@@ -58,6 +65,9 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	}
 	if f.node == "" {
 		return errors.New("no node name: give --node, or set NODE_NAME from the pod's spec.nodeName")
+	}
+	if f.podLogs != "" && f.journal == "" {
+		return errors.New("--pod-logs needs --journal, since last lines are kept only there")
 	}
 	cfg, override, err := f.load()
 	if err != nil {
@@ -78,60 +88,84 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	}
 
 	staySmall()
+	return f.sweepNode(ctx, client, log, &reloader{override: override, current: cfg})
+}
+
+// sweepNode wires the agent's parts together, and returns when they have stopped.
+func (f *runFlags) sweepNode(ctx context.Context, client kube.Writer, log *telemetry.Log, settings *reloader) error {
 	nodeLog := log.With(zap.String("node", f.node))
-	metrics := telemetry.NewMetrics(currentVersion())
-	events := telemetry.NewEvents(client, f.node, nodeLog)
-	node := nodewatch.New(f.node, client.Now, nodeLog)
+	metrics, events := telemetry.NewMetrics(currentVersion()), telemetry.NewEvents(client, f.node, nodeLog)
 	recorder := telemetry.AgentRecorder{Records: telemetry.Records{Log: log}, Node: f.node, Metrics: metrics, Events: events}
-	agent := sweep.NewAgent(f.node, node, sweep.Client{Writer: client}, recorder, engineSettings(cfg))
-	stopServing, err := serve(ctx, f.listen, telemetry.Handler(metrics, state(agent, node, log)), nodeLog)
+	// These outlast the agent, whose last sweep ends as it stops.
+	writers := []func(context.Context){events.Run}
+	unrecorded, onReady := log.Problem, func(policy.Node) {}
+	if f.journal != "" {
+		j := f.openJournal(client.Now, nodeLog)
+		recorder.Journal, onReady, writers = j, j.NodeReady, append(writers, j.Run)
+		unrecorded = func() error { return cmp.Or(j.Problem(), log.Problem()) }
+	}
+	node := nodewatch.New(f.node, client.Now, nodeLog, onReady)
+	agent := sweep.NewAgent(f.node, node, sweep.Client{Writer: client}, recorder, engineSettings(settings.current))
+	settings.agent, settings.metrics, settings.events, settings.log = agent, metrics, events, nodeLog
+	settings.announceDryRun(settings.current)
+
+	stopServing, err := serve(ctx, f.listen, telemetry.Handler(metrics, telemetry.State{
+		Alive: agent.Alive, Connected: agent.Connected, Unrecorded: unrecorded, Waiting: agent.Waiting, Spared: agent.Spared,
+		NodeExists: node.Exists, NodeReady: func() bool { n, _ := node.Node(); return n.Ready },
+	}), nodeLog)
 	if err != nil {
 		return err
 	}
 	defer stopServing()
-	nodeLog.Info("starting", zap.String("version", currentVersion()), zap.Bool("impersonateNode", f.impersonate), settings(cfg))
-	warnIfEmpty(log, cfg, f.config)
+	nodeLog.Info("starting", zap.String("version", currentVersion()), zap.Bool("impersonateNode", f.impersonate), configField(settings.current))
+	warnIfEmpty(log, settings.current, f.config)
 	if !log.Level().Enabled(zap.InfoLevel) {
-		log.WarnAtAnyLevel("swept pods are not logged", zap.String("node", f.node), zap.String("remedy",
+		log.WarnAtAnyLevel(record.NotLogged, zap.String("node", f.node), zap.String("remedy",
 			"at --log-level "+f.logLevel+" pods are deleted with no record in the log; set it to info to keep one"))
 	}
 
 	// Nothing waits for these at exit.
 	report := telemetry.NewConnection(nodeLog).Report
 	go client.WatchNode(ctx, f.node, node, report)
-	go client.WatchPods(ctx, f.node, agent, agent.Relist(), report)
+	go func() {
+		<-node.WasRead() // A pod's record needs the boot ID.
+		client.WatchPods(ctx, f.node, agent, agent.Relist(), report)
+	}()
 	if f.config != "" {
-		go config.Watch(ctx, f.config, &reloader{agent: agent, metrics: metrics, log: nodeLog, override: override, current: cfg})
+		go config.Watch(ctx, f.config, settings)
 	}
 
-	// Events outlast the agent, whose last sweep ends as it stops.
-	eventsCtx, stopEvents := context.WithCancel(context.WithoutCancel(ctx))
-	var posting sync.WaitGroup
-	posting.Go(func() { events.Run(eventsCtx) })
+	afterAgent, stopWriters := context.WithCancel(context.WithoutCancel(ctx))
+	var writing sync.WaitGroup
+	for _, run := range writers {
+		writing.Go(func() { run(afterAgent) })
+	}
 	agent.Run(ctx)
-	stopEvents()
-	posting.Wait()
+	stopWriters()
+	writing.Wait()
 	nodeLog.Info("stopped")
 	return nil
 }
 
-// staySmall sets what the environment has not. The agent waits on the server and little else, so
-// more threads only cost the node CPU and memory. The limit is the one that the installs give.
-func staySmall() {
-	if os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(1)
-	}
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(32 << 20)
-	}
-}
-
-func state(agent *sweep.Agent, node *nodewatch.Watcher, log *telemetry.Log) telemetry.State {
-	return telemetry.State{
-		Alive: agent.Alive, Waiting: agent.Waiting, NodeExists: node.Exists,
-		Connected: agent.Connected, Unrecorded: log.Problem,
-		NodeReady: func() bool { n, _ := node.Node(); return n.Ready },
-	}
+func (f *runFlags) openJournal(now func() time.Time, log *zap.Logger) *journal.Journal {
+	seldom := rate.Sometimes{Interval: time.Hour}
+	return journal.Open(journal.Options{
+		Dir: f.journal, PodLogs: f.podLogs, Now: now,
+		Report: func(err error) {
+			if err == nil {
+				log.Info("writing the journal again")
+				return
+			}
+			log.Error("cannot write the journal", zap.Error(err),
+				zap.String("remedy", "no pod is deleted meanwhile; free space on the node's disk, or make the directory writable by the agent"))
+		},
+		ReportLogs: func(err error) {
+			seldom.Do(func() {
+				log.Warn("cannot read a pod's log", zap.Error(err),
+					zap.String("remedy", "its record has no last lines; the agent needs the kubelet's log directory, and group 0 to read it"))
+			})
+		},
+	})
 }
 
 func serve(ctx context.Context, address string, handler http.Handler, log *zap.Logger) (stop func(), err error) {

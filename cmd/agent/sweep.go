@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/printable"
@@ -114,7 +112,7 @@ type statusLine struct {
 // newStatusLine falls back to stdout, since the records on stderr are often sent to a file.
 func newStatusLine(stderr, stdout io.Writer) *statusLine {
 	for _, w := range []io.Writer{stderr, stdout} {
-		if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
+		if terminalWidth(w) > 0 {
 			return &statusLine{log: stderr, terminal: w}
 		}
 	}

@@ -21,6 +21,13 @@ imagePullSecrets: []
 # The agent's config file; docs/configuration.md has its keys. A change restarts no pod.
 config: {}
 
+# Keeps each pod's record on its node across reboots, for nodesweep history. It needs a hostPath, and so a
+# namespace labelled pod-security.kubernetes.io/enforce=privileged. docs/history.md says what else it costs.
+journal:
+  enabled: false
+  # Add an unclean pod's last log lines. For that the agent can read the log of every pod on its node.
+  lastLines: true
+
 # The agent's requests and limits.
 resources:
   requests: {cpu: 5m, memory: 24Mi}
@@ -38,6 +45,7 @@ nodeSelector:
   kubernetes.io/os: linux
 
 # With none, the agent preempts no workload, and a node that is full gets no agent.
+# With the journal, none means system-node-critical, so that the agent is stopped last.
 priorityClassName: ""
 
 # Labels added to every object, pods included.

@@ -10,15 +10,18 @@ import (
 
 // Config is everything that the file can set.
 type Config struct {
-	Policy      policy.Policy
-	DryRun      bool
-	Concurrency int
+	Policy              policy.Policy
+	DryRun              bool
+	Concurrency         int
+	TerminationMessages bool
 	// Empty is true if the file held nothing, so that these are the defaults by accident or not.
 	Empty bool
 }
 
 // Default is the configuration with no file.
-func Default() Config { return Config{Policy: policy.Default(), Concurrency: 8} }
+func Default() Config {
+	return Config{Policy: policy.Default(), Concurrency: 8, TerminationMessages: true}
+}
 
 // Load reads a file at start, where an empty one means the defaults.
 func Load(path string) (Config, error) {
@@ -55,6 +58,7 @@ func (c Config) Settings() []Setting {
 		Setting{"selector", fmt.Sprintf("%q", selector)},
 		Setting{"dryRun", fmt.Sprint(c.DryRun)},
 		Setting{"concurrency", fmt.Sprint(c.Concurrency)},
+		Setting{"terminationMessages", fmt.Sprint(c.TerminationMessages)},
 	)
 }
 

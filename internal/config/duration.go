@@ -14,7 +14,7 @@ func ParseAge(s string) (time.Duration, error) {
 	if strings.EqualFold(s, "never") {
 		return policy.Never, nil
 	}
-	return parseDuration(s)
+	return ParseDuration(s)
 }
 
 // FormatAge is the reverse of ParseAge.
@@ -25,7 +25,8 @@ func FormatAge(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
-func parseDuration(s string) (time.Duration, error) {
+// ParseDuration reads one such as 90s or 7d.
+func ParseDuration(s string) (time.Duration, error) {
 	if d, ok := withDays(s); ok {
 		return d, nil
 	}

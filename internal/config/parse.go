@@ -59,7 +59,7 @@ func parse(name string, content []byte) (Config, error) {
 			return err
 		},
 		"minAge":     func(v value) error { return minAge(v, p) },
-		"settleTime": into(&p.SettleTime, parseDuration),
+		"settleTime": into(&p.SettleTime, ParseDuration),
 		"namespaces": func(v value) error {
 			if v.null() {
 				return nil
@@ -75,8 +75,9 @@ func parse(name string, content []byte) (Config, error) {
 			}
 			return into(&p.Selector, parseSelector)(v)
 		},
-		"dryRun":      into(&c.DryRun, parseBool),
-		"concurrency": into(&c.Concurrency, parseConcurrency),
+		"dryRun":              into(&c.DryRun, parseBool),
+		"concurrency":         into(&c.Concurrency, parseConcurrency),
+		"terminationMessages": into(&c.TerminationMessages, parseBool),
 	})
 	if err != nil {
 		return Config{}, err

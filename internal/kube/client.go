@@ -32,6 +32,7 @@ type Options struct {
 
 // Reader reads from one API server, and has no way to write to it.
 type Reader struct {
+	config  *rest.Config
 	rest    *rest.RESTClient
 	formats runtime.ClientNegotiator
 	params  runtime.ParameterCodec
@@ -81,6 +82,7 @@ func NewReader(o Options) (*Reader, error) {
 	if err := shortenPings(); err != nil {
 		return nil, err
 	}
+	c.config = cfg
 	if c.rest, err = rest.RESTClientFor(cfg); err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}

@@ -6,30 +6,39 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
 // leanPod decodes only the fields that policy.NewPod reads. Most of a pod is its spec and its
 // managedFields, which can decode to many times their size on the wire.
 type leanPod struct{ corev1.Pod }
 
-// fieldSet names, by number, the parts of a protobuf message to keep. Nil keeps all of it.
-type fieldSet map[protowire.Number]fieldSet
+// fieldSet names, by number, the parts of a protobuf message to keep.
+type fieldSet map[protowire.Number]part
+
+// part says how much of a field to keep. The zero value is all of it.
+type part struct {
+	only  fieldSet
+	first int // of a repeated field
+}
 
 // The numbers are those of k8s.io/api's generated.proto, which never change.
 var (
-	containerFields = fieldSet{1: nil, 2: nil, 3: nil, 5: nil} // name, state, lastState, restartCount
+	containerSpec   = part{only: fieldSet{1: {}, 2: {}}, first: policy.MaxSpecContainers} // name, image
+	containerStatus = part{only: fieldSet{1: {}, 2: {}, 3: {}, 5: {}, 6: {}}}             // name, state, lastState, restartCount, image
 	podFields       = fieldSet{
-		1: { // metadata
-			1: nil, 3: nil, 5: nil, 6: nil, // name, namespace, uid, resourceVersion
-			8: nil, 9: nil, // creationTimestamp, deletionTimestamp
-			11: nil, 12: nil, 13: nil, // labels, annotations, ownerReferences
-			17: {4: nil, 8: nil}, // managedFields: time, subresource
-		},
-		2: {10: nil}, // spec: nodeName
-		3: { // status
-			1: nil, 2: nil, 3: nil, 4: nil, // phase, conditions, message, reason
-			8: containerFields, 10: containerFields, 13: containerFields, // app, init and ephemeral
-		},
+		1: {only: fieldSet{ // metadata
+			1: {}, 3: {}, 5: {}, 6: {}, // name, namespace, uid, resourceVersion
+			8: {}, 9: {}, // creationTimestamp, deletionTimestamp
+			11: {}, 12: {}, 13: {}, // labels, annotations, ownerReferences
+			17: {only: fieldSet{4: {}, 8: {}}}, // managedFields: time, subresource
+		}},
+		2: {only: fieldSet{2: containerSpec, 10: {}, 20: containerSpec}}, // spec: containers, nodeName, initContainers
+		3: {only: fieldSet{ // status
+			1: {}, 2: {}, 3: {}, 4: {}, // phase, conditions, message, reason
+			8: containerStatus, 10: containerStatus, 13: containerStatus, // app, init and ephemeral
+		}},
 	}
 )
 
@@ -43,23 +52,26 @@ func (p *leanPod) Unmarshal(message []byte) error {
 
 // prune appends the kept parts of a message to out.
 func prune(out, message []byte, keep fieldSet) (_ []byte, err error) {
-	for len(message) > 0 {
+	var last protowire.Number
+	for repeats := 0; len(message) > 0; repeats++ {
 		number, kind, size := protowire.ConsumeField(message)
 		if size < 0 {
 			return nil, protowire.ParseError(size)
 		}
 		field := message[:size]
-		message = message[size:]
-		switch inner, kept := keep[number]; {
-		case !kept:
-		case inner == nil || kind != protowire.BytesType:
+		if message = message[size:]; number != last {
+			last, repeats = number, 0
+		}
+		switch p, kept := keep[number]; {
+		case !kept || p.first > 0 && repeats >= p.first:
+		case p.only == nil || kind != protowire.BytesType:
 			out = append(out, field...)
 		default:
 			_, _, tag := protowire.ConsumeTag(field)
 			content, _ := protowire.ConsumeBytes(field[tag:])
 			out = append(out, field[:tag]...)
 			start := len(out)
-			if out, err = prune(out, content, inner); err != nil {
+			if out, err = prune(out, content, p.only); err != nil {
 				return nil, err
 			}
 			var length [binary.MaxVarintLen64]byte

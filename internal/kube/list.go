@@ -24,6 +24,7 @@ const (
 // PodQuery picks pods on the server. Its zero value is every pod.
 type PodQuery struct {
 	Node, Namespace, Name string
+	Labels                string // a label selector
 	// Ended leaves out Running and Pending pods. A selector cannot say "Succeeded or Failed".
 	Ended bool
 }
@@ -68,14 +69,14 @@ func (c *Reader) EachWholePod(ctx context.Context, q PodQuery, each func(*corev1
 }
 
 func (c *Reader) eachPod(ctx context.Context, q PodQuery, each func(item) error) (string, error) {
-	return c.list(ctx, "pods", q.selector(), each, func() *rest.Request {
+	return c.list(ctx, "pods", metav1.ListOptions{FieldSelector: q.selector(), LabelSelector: q.Labels}, each, func() *rest.Request {
 		return c.rest.Get().NamespaceIfScoped(q.Namespace, q.Namespace != "").Resource("pods")
 	})
 }
 
 // EachNode pages through the nodes, or reads the named one, and returns the list's resourceVersion.
 func (c *Reader) EachNode(ctx context.Context, name string, each func(*corev1.Node)) (string, error) {
-	return c.list(ctx, "nodes", nodeSelector(name), decoding(each), func() *rest.Request { return c.rest.Get().Resource("nodes") })
+	return c.list(ctx, "nodes", metav1.ListOptions{FieldSelector: nodeSelector(name)}, decoding(each), func() *rest.Request { return c.rest.Get().Resource("nodes") })
 }
 
 func decoding[T any, P interface {
@@ -100,8 +101,9 @@ func (c *Reader) Nodes(ctx context.Context, name string) (map[string]policy.Node
 }
 
 // EachJSON pages through a list of any kind, so that its Go types need not be linked.
-func (c *Reader) EachJSON(ctx context.Context, path string, each func(json.RawMessage) error) error {
-	_, err := c.list(ctx, path, "", func(i item) error { return each(i.raw) }, func() *rest.Request { return c.jsonRequest(path) })
+func (c *Reader) EachJSON(ctx context.Context, path, labels string, each func(json.RawMessage) error) error {
+	_, err := c.list(ctx, path, metav1.ListOptions{LabelSelector: labels}, func(i item) error { return each(i.raw) },
+		func() *rest.Request { return c.jsonRequest(path) })
 	return err
 }
 
@@ -119,11 +121,12 @@ func (c *Reader) jsonRequest(path string) *rest.Request {
 
 // list asks for no resourceVersion: "0" may be stale, and makes the server ignore the limit. Nor does
 // it ask for a streaming list, which walks every pod in the cluster.
-func (c *Reader) list(ctx context.Context, what, selector string, each func(item) error, request func() *rest.Request) (string, error) {
+func (c *Reader) list(ctx context.Context, what string, options metav1.ListOptions, each func(item) error, request func() *rest.Request) (string, error) {
 	var meta metav1.ListMeta
 	for limit := int64(firstPage); ; {
-		options, size := &metav1.ListOptions{FieldSelector: selector, Limit: limit, Continue: meta.Continue}, 1
-		err := read(ctx, request().VersionedParams(options, c.params), func(r *reply) (err error) {
+		size := 1
+		options.Limit, options.Continue = limit, meta.Continue
+		err := read(ctx, request().VersionedParams(&options, c.params), func(r *reply) (err error) {
 			meta, err = readPage(r, r.mediaType, func(i item) error {
 				r.deadline.Reset(readTimeout)
 				size += len(i.raw)

@@ -19,6 +19,8 @@ type Watcher struct {
 	now     func() time.Time
 	log     *zap.Logger
 	changed chan struct{}
+	wasRead chan struct{}
+	onReady func(policy.Node)
 
 	mu                    sync.Mutex
 	read, exists, current bool
@@ -27,10 +29,13 @@ type Watcher struct {
 	seenAt                time.Time   // when state was set, by a clock that never steps
 }
 
-// New returns a Watcher that has read nothing yet.
-func New(name string, now func() time.Time, log *zap.Logger) *Watcher {
-	return &Watcher{name: name, now: now, log: log, changed: make(chan struct{}, 1)}
+// New returns a Watcher that has read nothing yet. It calls onReady each time that it finds the Node newly Ready.
+func New(name string, now func() time.Time, log *zap.Logger, onReady func(policy.Node)) *Watcher {
+	return &Watcher{name: name, now: now, log: log, onReady: onReady, changed: make(chan struct{}, 1), wasRead: make(chan struct{})}
 }
+
+// WasRead is closed once the Node has been looked for, found or not.
+func (w *Watcher) WasRead() <-chan struct{} { return w.wasRead }
 
 // Node returns the last known state, and whether it is current.
 func (w *Watcher) Node() (node policy.Node, current bool) {
@@ -97,6 +102,9 @@ func (w *Watcher) set(node policy.Node, exists bool) {
 		return
 	}
 	w.state, w.seenAt = w.corrected(node), time.Now()
+	if !w.read {
+		close(w.wasRead)
+	}
 	w.read, w.exists, w.reported = true, exists, node
 	w.signal()
 
@@ -106,6 +114,7 @@ func (w *Watcher) set(node policy.Node, exists bool) {
 			"nothing is deleted until it registers; check that --node or NODE_NAME is a name from kubectl get nodes"))
 	case node.Ready:
 		w.log.Info("node is ready", bootID, zap.Time("since", w.state.SettleFrom))
+		w.onReady(w.state)
 	default:
 		w.log.Info("node is not ready", bootID)
 	}

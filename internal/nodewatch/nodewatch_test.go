@@ -32,7 +32,7 @@ func TestTimesAreWeighedAgainstWhatWasSeen(t *testing.T) {
 		"clock a moment ahead":  {[]policy.Node{ready(now.Add(time.Second), "a")}, now.Add(time.Second), now},
 		"another node is Ready": {[]policy.Node{{Name: "n"}, {Name: "other", Ready: true, ReadySince: now}}, never, never},
 	} {
-		w := New("n", func() time.Time { return now }, zap.NewNop())
+		w := New("n", func() time.Time { return now }, zap.NewNop(), func(policy.Node) {})
 		for _, node := range c.seen {
 			w.Put(node)
 		}
@@ -45,7 +45,7 @@ func TestTimesAreWeighedAgainstWhatWasSeen(t *testing.T) {
 func TestClockSteppingBackDoesNotStallTheNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var step time.Duration
-		w := New("n", func() time.Time { return time.Now().Add(step) }, zap.NewNop())
+		w := New("n", func() time.Time { return time.Now().Add(step) }, zap.NewNop(), func(policy.Node) {})
 		w.Put(ready(time.Now(), "a"))
 		step = -2 * time.Hour
 		want := time.Now().Add(step)
@@ -59,7 +59,7 @@ func TestClockSteppingBackDoesNotStallTheNode(t *testing.T) {
 }
 
 func TestOnlyAChangeIsSignalled(t *testing.T) {
-	w := New("n", time.Now, zap.NewNop())
+	w := New("n", time.Now, zap.NewNop(), func(policy.Node) {})
 	for i, step := range []struct {
 		do             func()
 		changed, ready bool

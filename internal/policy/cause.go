@@ -25,7 +25,7 @@ func causeOf(pod *Pod, node *Node, finishedAt time.Time) Cause {
 	switch reason := pod.StatusReason; {
 	case reason == "Terminated" || reason == "NodeShutdown" || reason == "Shutdown":
 		return Shutdown
-	case strings.HasPrefix(pod.StatusMessage, "Pod was rejected") || isRejection(reason):
+	case pod.Refused():
 		return Rejected
 	case reason == "Evicted" || reason == "Preempting":
 		return Evicted
@@ -35,6 +35,11 @@ func causeOf(pod *Pod, node *Node, finishedAt time.Time) Cause {
 		return Unmarked
 	}
 	return Other
+}
+
+// Refused is true if the kubelet did not admit the pod.
+func (p *Pod) Refused() bool {
+	return p.StatusReason == "NodeShutdown" || strings.HasPrefix(p.StatusMessage, "Pod was rejected") || isRejection(p.StatusReason)
 }
 
 // isRejection knows the kubelet's admission failures, for kubelets that word the message otherwise.

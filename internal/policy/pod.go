@@ -1,7 +1,7 @@
 package policy
 
 import (
-	"slices"
+	"math"
 	"strings"
 	"unique"
 	"unsafe"
@@ -14,8 +14,12 @@ import (
 // KeepAnnotation opts a pod out with any value but "false".
 const KeepAnnotation = "nodesweep/keep"
 
-// maxMessage bounds what one pod's status message can cost in memory and in the log.
-const maxMessage = 1024
+const (
+	// maxMessage bounds what a status or termination message can cost in memory and in the log.
+	maxMessage = 1024
+	// MaxSpecContainers is how many of a spec's app containers, and of its init containers, are looked at.
+	MaxSpecContainers = 256
+)
 
 // Pod is what the rule and the record need of a pod. An agent holds thousands, so it stays small.
 type Pod struct {
@@ -25,8 +29,10 @@ type Pod struct {
 	StatusReason, StatusMessage string
 	Owner                       Owner // zero without a controller
 	OwnerName                   string
+	OwnerUID, OwnerAPIVersion   string
 	Containers                  []Container
 	Deleting, Mirror, OptedOut  bool
+	deploymentName              uint8 // how much of OwnerName is a Deployment's name, if any
 
 	labels     flatLabels
 	disruption Cause // what a true DisruptionTarget condition says
@@ -35,11 +41,15 @@ type Pod struct {
 	ends, statusWrites []int64
 }
 
-// Container is how one container ended.
-type Container struct {
-	Name, Reason       string
-	ExitCode, Restarts int32
-	Exited             bool // false where the kubelet never reported an end, so ExitCode means nothing
+// Workload is what an operator calls the pod's owner: Deployment/web, or else Kind/name.
+func (p *Pod) Workload() string {
+	switch {
+	case p.deploymentName > 0:
+		return "Deployment/" + p.OwnerName[:p.deploymentName]
+	case p.Owner == Owner{}:
+		return ""
+	}
+	return p.Owner.Kind + "/" + p.OwnerName
 }
 
 // Terminated is true only of the two phases that a pod never leaves.
@@ -51,9 +61,9 @@ func (p *Pod) Terminated() bool {
 func (p *Pod) Size() int {
 	size := int(unsafe.Sizeof(*p)) + 8*(cap(p.ends)+cap(p.statusWrites)) + cap(p.Containers)*int(unsafe.Sizeof(Container{})) +
 		len(p.Name) + len(p.UID) + len(p.ResourceVersion) + len(p.StatusReason) + len(p.StatusMessage) +
-		len(p.Owner.Group) + len(p.Owner.Kind) + len(p.OwnerName) + len(p.labels)
+		len(p.Owner.Group) + len(p.Owner.Kind) + len(p.OwnerName) + len(p.OwnerUID) + len(p.OwnerAPIVersion) + len(p.labels)
 	for _, c := range p.Containers {
-		size += len(c.Name) + len(c.Reason)
+		size += len(c.Name) + len(c.Image) + len(c.Reason) + len(c.Message)
 	}
 	return size
 }
@@ -68,6 +78,10 @@ func NewPod(in *corev1.Pod) *Pod {
 		Deleting: in.DeletionTimestamp != nil, Mirror: mirror, OptedOut: annotated && keep != "false",
 	}
 	p.readOwners(in.OwnerReferences)
+	// A Deployment names each ReplicaSet after itself and the hash that it labels the pods with.
+	if name, ok := strings.CutSuffix(p.OwnerName, "-"+in.Labels["pod-template-hash"]); ok && p.Owner == (Owner{"apps", "ReplicaSet"}) && len(name) <= math.MaxUint8 {
+		p.deploymentName = uint8(len(name))
+	}
 	if !p.Terminated() {
 		return p
 	}
@@ -75,6 +89,7 @@ func NewPod(in *corev1.Pod) *Pod {
 	p.labels = flatLabels(shared(labels.Set(in.Labels).String()))
 	p.created = in.CreationTimestamp.Unix()
 	p.readStatus(&in.Status)
+	p.readContainers(in)
 	for _, write := range in.ManagedFields {
 		if write.Subresource == "status" && write.Time != nil {
 			p.statusWrites = append(p.statusWrites, write.Time.Unix())
@@ -95,6 +110,7 @@ func (p *Pod) readOwners(refs []metav1.OwnerReference) {
 		// The server allows one controller. Should a file show more, a Job among them protects the pod.
 		if ref.Controller != nil && *ref.Controller && p.Owner != Job() {
 			p.Owner, p.OwnerName = NewOwner(shared(group), shared(ref.Kind)), shared(ref.Name)
+			p.OwnerUID, p.OwnerAPIVersion = shared(string(ref.UID)), shared(ref.APIVersion)
 		}
 	}
 }
@@ -114,16 +130,6 @@ func (p *Pod) readStatus(status *corev1.PodStatus) {
 			p.ends = append(p.ends, c.LastTransitionTime.Unix())
 			p.disruption = disruptionCause(c.Message)
 		}
-	}
-	for _, s := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses) {
-		c := Container{Name: shared(s.Name), Restarts: s.RestartCount}
-		if end := s.State.Terminated; end != nil {
-			c.Exited, c.ExitCode, c.Reason = true, end.ExitCode, shared(end.Reason)
-			p.ends = append(p.ends, end.FinishedAt.Unix())
-		} else if s.State.Waiting != nil {
-			c.Reason = shared(s.State.Waiting.Reason)
-		}
-		p.Containers = append(p.Containers, c)
 	}
 }
 

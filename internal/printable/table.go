@@ -3,6 +3,7 @@ package printable
 import (
 	"io"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -11,21 +12,82 @@ import (
 // maxWidth keeps one absurd name from padding every other row.
 const maxWidth = 120
 
+// minCell is the least that is worth showing of a cell.
+const minCell = 16
+
 // Table aligns each block of rows as kubectl does, with a blank line between blocks. A row of one
 // cell is a remark, and sets no width. It walks the rows twice so as to hold none, where
 // text/tabwriter would hold them all.
-func Table(w io.Writer, blocks ...iter.Seq[[]string]) error {
+func Table(w io.Writer, blocks ...iter.Seq[[]string]) error { return Fit(0).Table(w, blocks...) }
+
+// Fit is a terminal's width, or 0 for output that is not cut or wrapped.
+type Fit int
+
+// Table also cuts a row's last cell at the edge, and wraps remarks between words.
+func (f Fit) Table(w io.Writer, blocks ...iter.Seq[[]string]) error {
 	gap := ""
 	for _, rows := range blocks {
 		widths, before := columnWidths(rows), gap
 		for row := range rows {
-			if _, err := io.WriteString(w, before+align(row, widths)+"\n"); err != nil {
+			if _, err := io.WriteString(w, before+f.line(row, widths)+"\n"); err != nil {
 				return err
 			}
 			before, gap = "", "\n"
 		}
 	}
 	return nil
+}
+
+// Rows is Table for rows that are held already.
+func (f Fit) Rows(w io.Writer, blocks ...[][]string) error {
+	var seqs []iter.Seq[[]string]
+	for _, rows := range blocks {
+		seqs = append(seqs, slices.Values(rows))
+	}
+	return f.Table(w, seqs...)
+}
+
+func (f Fit) line(row []string, widths []int) string {
+	line := strings.TrimRight(align(row, widths), " ")
+	over := utf8.RuneCountInString(line) - int(f)
+	last := utf8.RuneCountInString(String(row[len(row)-1]))
+	switch {
+	case f == 0 || over <= 0:
+	case len(row) == 1:
+		return wrap(line, int(f))
+	case last-over >= minCell:
+		return Cut(line, int(f))
+	case last > 0: // Too little of it would be left, so it goes underneath.
+		head := strings.TrimRight(string([]rune(line)[:int(f)+over-last]), " ")
+		return head + "\n" + wrap("      "+String(row[len(row)-1]), int(f))
+	}
+	return line
+}
+
+// wrap keeps the line's indentation. A command, marked by $, stays whole so that it can be copied.
+func wrap(line string, width int) string {
+	text := strings.TrimLeft(line, " ")
+	indent, rest := line[:len(line)-len(text)], []rune(text)
+	room, wrapped := width-len(indent), ""
+	for len(rest) > room && room > minCell && !strings.HasPrefix(text, "$ ") {
+		space := room
+		for space > 0 && rest[space] != ' ' {
+			space--
+		}
+		if space == 0 {
+			break
+		}
+		wrapped, rest = wrapped+indent+string(rest[:space])+"\n", rest[space+1:]
+	}
+	return wrapped + indent + string(rest)
+}
+
+// Cut ends text that is longer than the given count of characters with an ellipsis.
+func Cut(text string, most int) string {
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most-1]) + "…"
+	}
+	return text
 }
 
 func columnWidths(rows iter.Seq[[]string]) (widths []int) {

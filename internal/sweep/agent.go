@@ -6,6 +6,7 @@ import (
 
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // relistEvery is how long a pod that did not fit in memory can go unjudged.
@@ -17,16 +18,18 @@ type NodeView interface {
 	Changed() <-chan struct{}
 }
 
-// AgentRecorder also hears of the agent's sweeps as a whole.
+// AgentRecorder also hears what only a watch can see, and of the agent's sweeps as a whole.
 type AgentRecorder interface {
 	Recorder
+	// Ended is a terminated pod of a listed owner, due or not. It may be repeated.
+	Ended(record.Record)
+	// Removed is such a pod that went with no delete of ours confirmed: surely by another, or perhaps by us.
+	Removed(r record.Record, byAnother bool)
 	SweepFinished(Summary)
 }
 
 // Agent sweeps one node for as long as it runs. It acts on the current state, never on having seen
 // a transition: it dies with its node, and usually starts after Ready is already true.
-//
-// It is the view that kube.Reader.WatchPods fills.
 type Agent struct {
 	*engine
 	name     string
@@ -105,7 +108,10 @@ func (a *Agent) finish(stopping bool) {
 	var s Summary
 	a.locked(func() {
 		if stopping || a.tally.over(a.busy > a.gate.slow) {
-			s = Summary{Swept: a.tally.swept, Failed: a.pods.total(failing), Waiting: a.pods.total(waiting), Duration: a.tally.ended.Sub(a.tally.started)}
+			s = Summary{
+				Swept: a.tally.swept, Outcomes: a.tally.outcomes, Duration: a.tally.ended.Sub(a.tally.started),
+				Failed: a.pods.total(failing), Waiting: a.pods.total(waiting),
+			}
 			a.tally = tally{}
 		}
 	})
@@ -130,6 +136,12 @@ func (a *Agent) Waiting() (n int) {
 	return n
 }
 
+// Spared counts the pods that a dry run would sweep.
+func (a *Agent) Spared() (n int) {
+	a.locked(func() { n = a.pods.total(spared) })
+	return n
+}
+
 // Connected is true while the watches on the Node and on its pods are both open.
 func (a *Agent) Connected() bool {
 	_, known := a.node(context.Background(), a.name)
@@ -144,52 +156,6 @@ func (a *Agent) Alive(ctx context.Context) bool {
 	case <-ctx.Done():
 		return false
 	}
-}
-
-// Relist signals when the agent needs pods that it did not hold on to.
-func (a *Agent) Relist() <-chan struct{} { return a.relist }
-
-// Replace takes a fresh list.
-func (a *Agent) Replace(list func(each func(*policy.Pod)) error) (err error) {
-	a.locked(func() {
-		select {
-		case <-a.relist: // This list answers it.
-		default:
-		}
-		a.listing = true
-		err = a.replace(func() error { return list(a.Put) })
-		a.listing, a.listedAt = false, time.Now()
-		a.worked()
-	})
-	return err
-}
-
-// Put takes a pod that ended or changed.
-func (a *Agent) Put(pod *policy.Pod) {
-	// The server was asked for this node's pods only. That is checked again, since it is our whole scope.
-	if pod.Node != a.name {
-		return
-	}
-	node, _ := a.view.Node() // If that is stale it misfiles the pod, until a worker judges it.
-	a.locked(func() {
-		if p := a.put(pod, node); p != nil {
-			a.queue.Add(p)
-		}
-	})
-}
-
-// Remove takes a pod that is gone.
-func (a *Agent) Remove(pod *policy.Pod) {
-	a.locked(func() { a.pods.remove(a.pods.find(pod.UID)) })
-}
-
-// SetCurrent says whether the watch is open.
-func (a *Agent) SetCurrent(current bool) {
-	a.locked(func() {
-		if a.current = current; current {
-			a.queueAll()
-		}
-	})
 }
 
 func (a *Agent) node(context.Context, string) (node policy.Node, known bool) {
@@ -213,7 +179,8 @@ func (a *Agent) holds(pod *policy.Pod, v policy.Verdict) bool {
 func (*Agent) unrecorded(error) {}
 
 // failed never gives up.
-func (*Agent) failed(_ context.Context, _ *policy.Pod, err *kube.Error, attempt int) next {
+func (a *Agent) failed(_ context.Context, p *entry, pod *policy.Pod, err *kube.Error, attempt int) next {
+	a.witnessing(func(w *witnessing) { w.answered(p, pod, err) })
 	if attempt == 1 || err.Failure == kube.Gone || err.Failure == kube.Conflict || err.Failure == kube.Refused {
 		return backOff
 	}

@@ -23,7 +23,7 @@ func TestSweepsAtTheDueTimeWithBoundedConcurrencyAndForgets(t *testing.T) {
 		if _, deletes := r.count("a"); deletes != 1000 || r.most != 8 || r.lists != 1 {
 			r.Errorf("%d deletes, %d at once, %d lists; want 1000, 8 and 1", deletes, r.most, r.lists)
 		}
-		if len(r.sweeps) != 1 || r.sweeps[0].Swept != 1000 {
+		if len(r.sweeps) != 1 || r.sweeps[0].Swept != 1000 || r.sweeps[0].Outcomes["unknown"] != 1000 {
 			r.Errorf("sweeps: %+v", r.sweeps)
 		}
 		if s := r.agent.pods; len(s.byUID)+s.bytes > 0 || s.count != s.held || s.count != [states]int{} {

@@ -28,7 +28,7 @@ type feed interface {
 	// unrecorded hears of a record that could not be written.
 	unrecorded(error)
 	// failed hears of a delete that failed, and says what is to become of the pod.
-	failed(ctx context.Context, pod *policy.Pod, err *kube.Error, attempt int) next
+	failed(ctx context.Context, p *entry, pod *policy.Pod, err *kube.Error, attempt int) next
 	// worked comes after each pod's turn. It and holds are called with the engine locked.
 	worked()
 }
@@ -136,7 +136,7 @@ func (e *engine) sweep(ctx, deletes context.Context, p *entry) {
 			return
 		}
 
-		r := record.New(pod, verdict, node.BootID)
+		r := e.record(p, pod, verdict, node)
 		switch paused := time.Until(e.gate.pausedUntil); {
 		case paused > 0:
 			e.unlocked(func() {
@@ -185,6 +185,14 @@ func (e *engine) judge(p *entry, pod *policy.Pod, node policy.Node) policy.Verdi
 	return v
 }
 
+func (e *engine) record(p *entry, pod *policy.Pod, v policy.Verdict, node policy.Node) record.Record {
+	r := record.New(pod, v, node, p.watchedIn != "" && p.watchedIn == node.BootID)
+	if !e.settings.TerminationMessages {
+		r.DropMessages()
+	}
+	return r
+}
+
 // write is true if the record was written. If not, no pod is tried for a while.
 func (e *engine) write(ctx context.Context, p *entry, to func(context.Context, record.Record) error, r record.Record) bool {
 	var err error
@@ -205,13 +213,14 @@ func (e *engine) delete(ctx, deletes context.Context, p *entry, pod *policy.Pod,
 	var failure *kube.Error
 	attempt, leave := int(p.attempts)+1, e.gate.enter(p)
 	e.tally.begin()
+	p.sending = true
 	e.unlocked(func() {
 		if err := e.server.DeletePod(deletes, pod); err != nil {
 			failure = kube.AsError(err)
 		}
 	})
 	leave(failure)
-	e.tally.note(failure == nil, attempt)
+	e.tally.note(r.Outcome, failure == nil, attempt)
 	if failure == nil {
 		if p.state != absent { // The watch can bring the pod's removal before the reply comes.
 			e.pods.place(p, nil, swept, false)
@@ -228,7 +237,7 @@ func (e *engine) delete(ctx, deletes context.Context, p *entry, pod *policy.Pod,
 		} else {
 			e.recorder.DeleteFailed(r, failure, attempt)
 		}
-		then = e.feed.failed(ctx, pod, failure, attempt)
+		then = e.feed.failed(ctx, p, pod, failure, attempt)
 	})
 	p.attempts, p.abandoned = p.attempts+1, then == giveUp
 	if p.pod != nil && p.state != waiting && p.state != kept {
@@ -239,20 +248,15 @@ func (e *engine) delete(ctx, deletes context.Context, p *entry, pod *policy.Pod,
 	}
 }
 
-// put takes the newest version of a pod, and returns its entry if that is to be queued.
-func (e *engine) put(pod *policy.Pod, node policy.Node) *entry {
-	p := e.pods.find(pod.UID)
+// put takes the newest version of a pod.
+func (e *engine) put(p *entry, pod *policy.Pod, node policy.Node) {
 	if p.listed = true; p.state != swept {
 		e.judge(p, pod, node)
 	}
-	if p.pod == nil {
-		return nil
-	}
-	return p
 }
 
-// replace calls list, which puts every pod there is, and then forgets the others.
-func (e *engine) replace(list func() error) (err error) {
+// replace calls list, which puts every pod there is, and then calls forget with each of the others.
+func (e *engine) replace(list func() error, forget func(*entry)) (err error) {
 	for _, p := range e.pods.byUID {
 		p.listed = false
 	}
@@ -262,7 +266,7 @@ func (e *engine) replace(list func() error) (err error) {
 	}
 	for _, p := range e.pods.byUID {
 		if !p.listed {
-			e.pods.remove(p)
+			forget(p)
 		}
 	}
 	return nil

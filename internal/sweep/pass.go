@@ -106,7 +106,7 @@ func (p *pass) list(ctx context.Context) (found bool, err error) {
 			p.put(pod)
 		})
 		return err
-	})
+	}, e.pods.remove)
 	if err != nil {
 		return found, err
 	}
@@ -133,7 +133,7 @@ func (p *pass) put(pod *policy.Pod) {
 	p.mu.Lock()
 	node := p.nodes[pod.Node] // A missing Node is not Ready.
 	p.mu.Unlock()
-	p.engine.locked(func() { p.engine.put(pod, node) })
+	p.engine.locked(func() { p.engine.put(p.engine.pods.find(pod.UID), pod, node) })
 }
 
 func (p *pass) node(ctx context.Context, name string) (policy.Node, bool) {
@@ -157,7 +157,7 @@ func (p *pass) unrecorded(err error) { p.abort(err) }
 
 // failed ends the pass only for what holds for every pod. No answer may be one pod's webhook; if
 // the server is away, the next read says so.
-func (p *pass) failed(ctx context.Context, pod *policy.Pod, err *kube.Error, attempt int) next {
+func (p *pass) failed(ctx context.Context, _ *entry, pod *policy.Pod, err *kube.Error, attempt int) next {
 	switch {
 	case err.Failure == kube.Unauthorized || err.RetryAfter > maxPause:
 		p.abort(fmt.Errorf("deleting %s/%s: %w", pod.Namespace, pod.Name, err))
@@ -208,7 +208,7 @@ func (p *pass) worked() {
 func (p *pass) summary() Summary {
 	pods := &p.engine.pods
 	return Summary{
-		Swept: p.engine.tally.swept, WouldSweep: pods.total(spared), Gone: p.gone,
+		Swept: p.engine.tally.swept, Outcomes: p.engine.tally.outcomes, WouldSweep: pods.total(spared), Gone: p.gone,
 		Failed: pods.total(failing), Waiting: pods.total(waiting), Kept: pods.total(kept),
 	}
 }

@@ -3,6 +3,7 @@ package sweep
 import (
 	"context"
 	"errors"
+	"reflect"
 	"testing"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 func (r *rig) expectPass(want Summary) {
 	r.Helper()
 	got, err := r.pass()
-	if got.Duration = 0; err != nil || got != want {
+	if got.Duration, got.Outcomes = 0, nil; err != nil || !reflect.DeepEqual(got, want) {
 		r.Errorf("got %+v and %v, want %+v", got, err, want)
 	}
 }

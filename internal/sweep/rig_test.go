@@ -213,6 +213,11 @@ func (r *rig) Skipped(rec record.Record, _ kube.Failure, _ int)     { r.log("ski
 func (r *rig) DeleteFailed(rec record.Record, _ *kube.Error, _ int) { r.log("failed", rec) }
 func (r *rig) SweepFinished(s Summary)                              { r.locked(func() { r.sweeps = append(r.sweeps, s) }) }
 
+func (r *rig) Ended(rec record.Record) { r.log(string(rec.Seen), rec) }
+func (r *rig) Removed(rec record.Record, byAnother bool) {
+	r.log(map[bool]string{true: "by another", false: "unconfirmed"}[byAnother], rec)
+}
+
 func failure(f kube.Failure) *kube.Error { return &kube.Error{Failure: f, Err: errors.New(string(f))} }
 
 // cursed fails the pods whose names start with "cursed" for ever, and each other pod some times.

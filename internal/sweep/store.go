@@ -40,6 +40,8 @@ type entry struct {
 	abandoned           bool // the feed wants no more attempts
 	attempts            int32
 
+	witness
+
 	// The gate's own.
 	parked, probing, slow bool
 	backoffs              int32
@@ -65,7 +67,7 @@ func (s *store) find(uid string) *entry {
 }
 
 // place sets an entry's state, and holds its pod if that is wanted and there is room. An entry
-// without a pod stays only if something was done about it that must not be done twice.
+// without a pod stays only if something was done about it that must not be done twice, or to see it go.
 func (s *store) place(p *entry, pod *policy.Pod, to state, wanted bool) {
 	s.remove(p)
 	if wanted && (s.bytes < idleBudget || to == due && s.bytes < budget) {
@@ -75,7 +77,7 @@ func (s *store) place(p *entry, pod *policy.Pod, to state, wanted bool) {
 	} else if wanted {
 		s.crowdedOut[to]++
 	}
-	if p.pod == nil && !p.recorded && !p.announced {
+	if p.pod == nil && !p.recorded && !p.announced && (!p.followed || len(s.byUID) >= maxFollowed) {
 		s.passedOver[to]++
 		return
 	}

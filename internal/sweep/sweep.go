@@ -16,6 +16,8 @@ type Settings struct {
 	Policy      policy.Policy
 	DryRun      bool
 	Concurrency int
+	// TerminationMessages puts them in the records.
+	TerminationMessages bool
 }
 
 // Server is what the engine needs of the API server.
@@ -39,5 +41,6 @@ type Recorder interface {
 // Summary counts pods. Failed are those that were tried and are still there, however often.
 type Summary struct {
 	Swept, WouldSweep, Gone, Failed, Waiting, Kept int
+	Outcomes                                       map[record.Outcome]int // of those swept
 	Duration                                       time.Duration
 }

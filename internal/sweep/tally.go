@@ -1,6 +1,10 @@
 package sweep
 
-import "time"
+import (
+	"time"
+
+	"github.com/nodesweep/nodesweep/internal/record"
+)
 
 const (
 	// quietTime without a delete ends a sweep, so that pods which fall due together make one.
@@ -12,22 +16,24 @@ const (
 // tally is the sweep under way. Its zero value is none.
 type tally struct {
 	swept                 int
+	outcomes              map[record.Outcome]int
 	started, ended, quiet time.Time
 }
 
 func (t *tally) begin() {
 	if t.started.IsZero() {
-		t.started = time.Now()
+		t.started, t.outcomes = time.Now(), map[record.Outcome]int{}
 	}
 }
 
 // note takes an attempt's result. A sweep waits for a pod's second attempt and no later one, or a pod
 // that always fails would hold it open.
-func (t *tally) note(swept bool, attempt int) {
+func (t *tally) note(outcome record.Outcome, swept bool, attempt int) {
 	t.begin()
 	quiet := time.Now()
 	if swept {
 		t.swept++
+		t.outcomes[outcome]++
 		t.ended, quiet = quiet, quiet.Add(quietTime)
 	} else if attempt == 1 {
 		quiet = quiet.Add(firstBackoff + quietTime)

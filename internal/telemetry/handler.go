@@ -20,8 +20,8 @@ type State struct {
 	Alive                            func(context.Context) bool
 	Connected, NodeExists, NodeReady func() bool
 	// Unrecorded is why records cannot be written, or nil.
-	Unrecorded func() error
-	Waiting    func() int
+	Unrecorded      func() error
+	Waiting, Spared func() int
 }
 
 // Handler serves /healthz, /readyz and /metrics. It is called once for a Metrics.

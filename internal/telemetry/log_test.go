@@ -51,6 +51,7 @@ func TestLineIsReadBackAsItsRecord(t *testing.T) {
 	d := &disk{room: 1 << 20}
 	var want, got record.Record
 	randfill.NewWithSeed(1).NilChance(0).Funcs(func(b *bool, _ randfill.Continue) { *b = true }).Fill(&want)
+	want.OwnerUID, want.OwnerAPIVersion = "", ""
 	if err := (Records{newLog(t, d)}).Deleting(t.Context(), want); err != nil {
 		t.Fatal(err)
 	}

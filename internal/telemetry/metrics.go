@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"runtime"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -9,14 +10,21 @@ import (
 
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // Metrics are the agent's counters and gauges.
 type Metrics struct {
-	registry            *prometheus.Registry
-	swept, failures     *prometheus.CounterVec
-	lastSweep, reloaded prometheus.Gauge
+	registry                    *prometheus.Registry
+	swept, failures, unclean    *prometheus.CounterVec
+	lastSweep, reloaded, dryRun prometheus.Gauge
+
+	mu            sync.Mutex
+	uncleanSeries map[[3]string]bool
 }
+
+// maxUncleanSeries keeps workloads that come and go from growing the page without end.
+const maxUncleanSeries = 100
 
 // NewMetrics registers the metrics that the agent sets. Those read from its State are added by Handler.
 func NewMetrics(version string) *Metrics {
@@ -24,7 +32,11 @@ func NewMetrics(version string) *Metrics {
 	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(registry)
 	m := &Metrics{
-		registry: registry,
+		registry: registry, uncleanSeries: map[[3]string]bool{},
+		unclean: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "nodesweep_unclean_exits_total", Help: "Pods that were killed, ran out of memory or failed, counted when they go.",
+		}, []string{"workload_namespace", "workload", "outcome"}),
+		dryRun: with.NewGauge(prometheus.GaugeOpts{Name: "nodesweep_dry_run", Help: "1 in a dry run."}),
 		swept: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "nodesweep_pods_swept_total", Help: "Deletes that the API server confirmed.",
 		}, []string{"owner_kind", "cause"}),
@@ -57,12 +69,29 @@ func NewMetrics(version string) *Metrics {
 // SetConfigOK records whether the config file, as it stands, was accepted.
 func (m *Metrics) SetConfigOK(ok bool) { m.reloaded.Set(number(ok)) }
 
+// SetDryRun records whether this is one.
+func (m *Metrics) SetDryRun(dryRun bool) { m.dryRun.Set(number(dryRun)) }
+
+func (m *Metrics) countUnclean(r record.Record) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	labels := [3]string{r.Namespace, r.Workload, string(r.Outcome)}
+	if len(m.uncleanSeries) < maxUncleanSeries {
+		m.uncleanSeries[labels] = true
+	} else if !m.uncleanSeries[labels] {
+		labels[0], labels[1] = "", "other"
+	}
+	m.unclean.WithLabelValues(labels[:]...).Inc()
+}
+
 func (m *Metrics) observe(s State) {
 	gauge := func(name, help string, read func() float64) {
 		promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)
 	}
 	gauge("nodesweep_pods_waiting", "Terminated pods that wait for their node or their age.",
 		func() float64 { return float64(s.Waiting()) })
+	gauge("nodesweep_pods_would_sweep", "Pods that are due, and that a dry run spares.",
+		func() float64 { return float64(s.Spared()) })
 	gauge("nodesweep_node_ready", "1 if the node was Ready when last seen.",
 		func() float64 { return number(s.NodeReady()) })
 	gauge("nodesweep_api_connected", "1 while the watches on the node and its pods are both open.",

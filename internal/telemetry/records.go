@@ -49,7 +49,11 @@ func (r Records) DeleteFailed(rec record.Record, err *kube.Error, attempt int) {
 
 // SweepFinished logs a sweep's totals.
 func (r Records) SweepFinished(s sweep.Summary, more ...zap.Field) {
-	r.Log.Info("sweep finished", append(more, zap.Int("swept", s.Swept), zap.Int("failed", s.Failed),
+	var outcomes []zap.Field
+	for _, o := range record.Outcomes() {
+		outcomes = append(outcomes, zap.Int(string(o), s.Outcomes[o]))
+	}
+	r.Log.Info("sweep finished", append(more, zap.Int("swept", s.Swept), zap.Int("failed", s.Failed), zap.Dict("outcomes", outcomes...),
 		zap.Int("waiting", s.Waiting), zap.Duration("seconds", s.Duration.Round(time.Millisecond)))...)
 }
 
@@ -71,10 +75,13 @@ func evidence(r record.Record) zap.Field {
 	return zap.Inline(zapcore.ObjectMarshalerFunc(func(enc zapcore.ObjectEncoder) error {
 		_ = identity(r).MarshalLogObject(enc)
 		enc.AddString("bootID", r.BootID)
+		enc.AddString("seen", string(r.Seen))
+		enc.AddString("workload", r.Workload)
 		enc.AddString("ownerKind", r.OwnerKind)
 		enc.AddString("ownerName", r.OwnerName)
 		enc.AddString("phase", r.Phase)
 		enc.AddString("cause", string(r.Cause))
+		enc.AddString("outcome", string(r.Outcome))
 		enc.AddString("statusReason", r.StatusReason)
 		enc.AddString("statusMessage", r.StatusMessage)
 		enc.AddString("finishedAt", r.FinishedAt)

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	everything = "{monitoring: {podMonitor: {enabled: true}, alerts: {enabled: true}, dashboard: {enabled: true}}, networkPolicy: {enabled: true}}"
+	everything = "{monitoring: {podMonitor: {enabled: true}, alerts: {enabled: true}, dashboard: {enabled: true}}, networkPolicy: {enabled: true}, journal: {enabled: true}}"
 	newer      = "1.36.0"
 	older      = "1.35.9-eks-1"
 )
@@ -89,7 +89,7 @@ func TestChartAndKustomizeDoNotDrift(t *testing.T) {
 	for install, version := range map[string]string{"daemonset": newer, "compat": older} {
 		dir := t.TempDir()
 		cluster.Check(t, os.CopyFS(dir+"/deploy", os.DirFS(cluster.Root(t)+"/deploy")))
-		cluster.Check(t, os.WriteFile(dir+"/kustomization.yaml", []byte("resources: [deploy/"+install+"]\ncomponents: [deploy/monitoring]"), 0o600))
+		cluster.Check(t, os.WriteFile(dir+"/kustomization.yaml", []byte("resources: [deploy/"+install+"]\ncomponents: [deploy/monitoring, deploy/journal]"), 0o600))
 		for overlay, values := range map[string]string{"deploy/" + install: "{}", dir: everything} {
 			want, got := objects(t, kustomize(t, overlay)), objects(t, helm(t, version, values))
 			settings(t, want)
@@ -104,6 +104,13 @@ func TestChartAndKustomizeDoNotDrift(t *testing.T) {
 				t.Errorf("%s (-kustomize +chart):\n%s", install, diff)
 			}
 		}
+	}
+}
+
+func TestJournalWithoutLastLinesCannotReadLogs(t *testing.T) {
+	text := fmt.Sprint(objects(t, helm(t, newer, "journal: {enabled: true, lastLines: false}")))
+	if !strings.Contains(text, "--journal=") || strings.Contains(text, "/var/log/pods") || strings.Contains(text, "supplementalGroups") {
+		t.Error(text)
 	}
 }
 

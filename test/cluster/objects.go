@@ -78,6 +78,24 @@ func ShutDownWith(code int32) Shape {
 	}
 }
 
+// OfDeployment makes the pod one of a Deployment's.
+func OfDeployment(name string) Shape {
+	return func(p *corev1.Pod) {
+		p.Labels["pod-template-hash"] = "5d9c7"
+		OwnedBy("apps/v1", "ReplicaSet", name+"-5d9c7")(p)
+	}
+}
+
+// Saying gives an ended pod a termination message.
+func Saying(message string) Shape {
+	return func(p *corev1.Pod) { p.Status.ContainerStatuses[0].State.Terminated.Message = message }
+}
+
+// Refused ends the pod as a kubelet does that is given it during a shutdown.
+func Refused(p *corev1.Pod) {
+	p.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "NodeShutdown", Message: "Pod was rejected: Pod was rejected as the node is shutting down."}
+}
+
 // ShutDown is the commonest leftover: one that exited 0.
 func ShutDown(p *corev1.Pod) { ShutDownWith(0)(p) }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -38,6 +39,7 @@ func demo(t cluster.T) {
 
 	fmt.Printf("\nA rolling reboot. Each agent has the shipped RBAC, and a settleTime of %s where the default is 30s.\n", settleTime)
 	config := cluster.WriteFile(t, "config.yaml", "settleTime: "+settleTime)
+	var logs cluster.Log
 	for _, node := range nodes {
 		c.SetNode(t, node, cluster.NodeState{Since: time.Now(), BootID: "boot-1"})
 		fmt.Printf("\n%s shuts down, boots, and is Ready. Its agent's log, shortened:\n", node)
@@ -46,6 +48,7 @@ func demo(t cluster.T) {
 		agent.AwaitLine(t, "sweep finished")
 		agent.Stop(syscall.SIGTERM)
 		show(t, agent.Log())
+		logs += agent.Log()
 	}
 
 	after := c.Pods(t, namespace)
@@ -56,6 +59,12 @@ func demo(t cluster.T) {
 		t.Fatalf("the pods that remain are not exactly those that should")
 	}
 	fmt.Printf("\nExactly the %d leftovers are gone, and the other %d pods remain.\n", len(before)-len(after), len(after))
+
+	history := cluster.Run(t, c.Command(t, binary, "history", "--from-file", cluster.WriteFile(t, "agents.log", string(logs))))
+	fmt.Printf("\nnodesweep history, from the agents' logs:\n\n%s", history)
+	if !strings.Contains(history, " killed ") || !strings.Contains(history, " failed ") {
+		t.Fatalf("the history lacks the workload that was killed, or the one that failed")
+	}
 }
 
 func load(t cluster.T, c *cluster.Cluster, nodes []string) {
@@ -67,15 +76,17 @@ func load(t cluster.T, c *cluster.Cluster, nodes []string) {
 	add := func(owner string, shapes ...cluster.Shape) {
 		pods = append(pods, cluster.Pod(namespace, fmt.Sprintf("%s-%03d", owner, len(pods)), nodes[len(pods)%len(nodes)], shapes...))
 	}
-	apps := []string{"web-5d9c7", "cart-7b6f4", "search-68c5d", "mail-84d7b"}
+	apps := []string{"web", "cart", "search", "mail", "orders"}
 	for i := range running + leftovers {
 		app := apps[i%len(apps)]
-		owner := cluster.OwnedBy("apps/v1", "ReplicaSet", app)
+		owner := cluster.OfDeployment(app)
 		switch {
 		case i < running:
 			add(app, owner)
-		case app == "mail-84d7b": // It ignores SIGTERM.
+		case app == "mail": // It ignores SIGTERM.
 			add(app, owner, cluster.ShutDownWith(137))
+		case app == "orders":
+			add(app, owner, cluster.ShutDownWith(1), cluster.Saying("could not flush 42 orders"))
 		default:
 			add(app, owner, cluster.ShutDown)
 		}
@@ -106,8 +117,7 @@ func show(t cluster.T, log cluster.Log) {
 		detail := map[string]string{
 			"node is ready":  "bootID=" + line.Text("bootID"),
 			"sweep finished": fmt.Sprint("swept=", line["swept"]),
-			"swept pod": fmt.Sprintf("%s/%s owner=%s phase=%s cause=%s",
-				line["namespace"], line["pod"], line["ownerKind"], line["phase"], line["cause"]),
+			"swept pod":      fmt.Sprintf("%s/%s workload=%s outcome=%s", line["namespace"], line["pod"], line["workload"], line["outcome"]),
 		}[line.Text("msg")]
 		if detail = cmp.Or(detail, line.Text("error")); detail != "" {
 			fmt.Printf("  %s  %-14s  %s\n", line.Text("ts")[11:23], line["msg"], detail)

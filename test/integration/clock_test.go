@@ -63,7 +63,7 @@ func (s *scene) startInProcess(wallClock func() time.Time) (*sweep.Agent, func()
 
 	settings := sweep.Settings{Policy: policy.Default(), Concurrency: 8}
 	settings.Policy.SettleTime = 2 * time.Second
-	node := nodewatch.New(s.name, client.Now, log.Logger)
+	node := nodewatch.New(s.name, client.Now, log.Logger, func(policy.Node) {})
 	recorder := telemetry.AgentRecorder{
 		Records: telemetry.Records{Log: log}, Metrics: telemetry.NewMetrics("test"), Events: telemetry.NewEvents(client, s.name, log.Logger),
 	}

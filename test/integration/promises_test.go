@@ -212,6 +212,7 @@ func TestDryRunWritesNothing(t *testing.T) {
 	s.setConfig("{settleTime: 0s, dryRun: false}") // The flag wins.
 	a := s.start("--dry-run")
 	s.await("three lines", func() bool { return len(a.Log().Lines(t, "would sweep pod")) == 3 })
+	a.AwaitMetric(t, "nodesweep_pods_would_sweep", 3)
 	s.patch(pods[0], `{"metadata":{"labels":{"touched":"yes"}}}`)
 	s.setConfig("{settleTime: 1s, dryRun: false}")
 	a.AwaitLine(t, "config reloaded")
@@ -229,6 +230,7 @@ func TestRecordHasTheEvidenceAndNoSecrets(t *testing.T) {
 	pod := s.leftovers(1, cluster.ShutDownWith(137), cluster.Annotated("password", "hunter2"), func(p *corev1.Pod) {
 		p.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "PASSWORD", Value: "hunter2"}}
 		p.Status.ContainerStatuses[0].RestartCount = 3
+		p.Status.ContainerStatuses[0].State.Terminated.Message = "last words"
 		p.Status.Message += "\x1b[2J\u009b"
 	})[0]
 	a := s.start("--log-level", "debug")
@@ -243,7 +245,10 @@ func TestRecordHasTheEvidenceAndNoSecrets(t *testing.T) {
 		"level": "info", "msg": "swept pod", "node": s.name, "bootID": "boot-1", "namespace": s.name, "pod": pod.Name,
 		"uid": pod.UID, "ownerKind": "ReplicaSet", "ownerName": "web", "phase": "Failed", "cause": "shutdown",
 		"statusReason": "Terminated", "statusMessage": pod.Status.Message,
-		"containers": []any{map[string]any{"name": "app", "exitCode": 137, "reason": "Error", "restarts": 3}},
+		"workload": "ReplicaSet/web", "outcome": "killed", "seen": "node-back",
+		"containers": []any{map[string]any{
+			"name": "app", "image": "example.test/app:1", "exitCode": 137, "reason": "Error", "restarts": 3, "message": "last words",
+		}},
 	}))
 
 	s.await("the Event", func() bool { return len(s.events()) > 0 })

@@ -1,3 +1,5 @@
+{{- $journal := dig "enabled" false (.Values.journal | default dict) }}
+{{- $lastLines := and $journal (dig "lastLines" true (.Values.journal | default dict)) -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -24,7 +26,7 @@ spec:
     spec:
       serviceAccountName: nodesweep
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 5
+      terminationGracePeriodSeconds: {{ if $journal }}8{{ else }}5{{ end }}
       {{- with .Values.nodeSelector }}
       nodeSelector:
         {{- toYaml . | nindent 8 }}
@@ -37,7 +39,7 @@ spec:
       imagePullSecrets:
         {{- toYaml . | nindent 8 }}
       {{- end }}
-      {{- with .Values.priorityClassName }}
+      {{- with .Values.priorityClassName | default (ternary "system-node-critical" "" $journal) }}
       priorityClassName: {{ quote . }}
       {{- end }}
       securityContext:
@@ -45,6 +47,31 @@ spec:
         runAsUser: 65532
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
+        {{- if $lastLines }}
+        supplementalGroups: [0] # The kubelet's logs are 0640 root:root.
+        {{- end }}
+      {{- if $journal }}
+      initContainers:
+        # The kubelet makes the directory for root. Its owner can hand it to a group with no capability.
+        - name: prepare
+          image: {{ include "nodesweep.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [journal, prepare, /var/log/nodesweep]
+          {{- with .Values.resources }}
+          resources:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          securityContext:
+            runAsNonRoot: false
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: journal, mountPath: /var/log/nodesweep}
+      {{- end }}
       containers:
         - name: nodesweep
           image: {{ include "nodesweep.image" . | quote }}
@@ -55,6 +82,17 @@ spec:
             {{- if eq (include "nodesweep.scope" .) "node-identity" }}
             - --impersonate-node
             {{- end }}
+            {{- if $journal }}
+            - --journal=/var/log/nodesweep
+            {{- end }}
+            {{- if $lastLines }}
+            - --pod-logs=/var/log/pods
+            {{- end }}
+          {{- if $journal }}
+          lifecycle:
+            preStop:
+              sleep: {seconds: 3} # The last pods' statuses reach the API server after they end.
+          {{- end }}
           env:
             - name: NODE_NAME
               valueFrom:
@@ -82,8 +120,22 @@ spec:
               drop: [ALL]
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
+            {{- if $journal }}
+            - {name: journal, mountPath: /var/log/nodesweep}
+            {{- end }}
+            {{- if $lastLines }}
+            - {name: pod-logs, mountPath: /var/log/pods, readOnly: true}
+            {{- end }}
             # The whole directory: a subPath mount never sees an edit.
             - {name: config, mountPath: /etc/nodesweep, readOnly: true}
       volumes:
+        {{- if $journal }}
+        - name: journal
+          hostPath: {path: /var/log/nodesweep, type: DirectoryOrCreate}
+        {{- end }}
+        {{- if $lastLines }}
+        - name: pod-logs
+          hostPath: {path: /var/log/pods, type: Directory}
+        {{- end }}
         - name: config
           configMap: {name: nodesweep}

@@ -33,7 +33,7 @@ const (
 type Reader interface {
 	EachWholePod(context.Context, kube.PodQuery, func(*corev1.Pod)) (string, error)
 	EachNode(ctx context.Context, name string, each func(*corev1.Node)) (string, error)
-	EachJSON(ctx context.Context, path string, each func(json.RawMessage) error) error
+	EachJSON(ctx context.Context, path, labels string, each func(json.RawMessage) error) error
 	GetJSON(ctx context.Context, path string, into any) error
 }
 
@@ -107,7 +107,7 @@ func Read(ctx context.Context, r Reader) *State {
 
 func list[T any](ctx context.Context, r Reader, into *[]T) func(path string) error {
 	return func(path string) error {
-		return r.EachJSON(ctx, path, func(raw json.RawMessage) error {
+		return r.EachJSON(ctx, path, "", func(raw json.RawMessage) error {
 			var item T
 			if err := json.Unmarshal(raw, &item); err != nil {
 				return fmt.Errorf("decoding an item: %w", err)

@@ -1,56 +1,43 @@
 package plan
 
 import (
-	"encoding/json"
-	"fmt"
 	"io"
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 type jsonPod struct {
-	Namespace  string        `json:"namespace"`
-	Name       string        `json:"name"`
-	UID        string        `json:"uid"`
-	Node       string        `json:"node"`
-	Phase      string        `json:"phase"`
-	OwnerKind  string        `json:"ownerKind"`
-	OwnerName  string        `json:"ownerName"`
-	Action     string        `json:"action"`
-	Reason     policy.Reason `json:"reason"`
-	Cause      policy.Cause  `json:"cause,omitzero"`
-	FinishedAt string        `json:"finishedAt,omitzero"`
-	DueAt      string        `json:"dueAt,omitzero"`
+	Namespace  string         `json:"namespace"`
+	Name       string         `json:"name"`
+	UID        string         `json:"uid"`
+	Node       string         `json:"node"`
+	Phase      string         `json:"phase"`
+	OwnerKind  string         `json:"ownerKind"`
+	OwnerName  string         `json:"ownerName"`
+	Action     string         `json:"action"`
+	Reason     policy.Reason  `json:"reason"`
+	Cause      policy.Cause   `json:"cause,omitzero"`
+	FinishedAt string         `json:"finishedAt,omitzero"`
+	DueAt      string         `json:"dueAt,omitzero"`
+	Workload   string         `json:"workload,omitzero"`
+	Outcome    record.Outcome `json:"outcome,omitzero"`
 }
 
-// WriteJSON writes one pod a line, and never holds the whole document.
+// WriteJSON writes one pod a line.
 func (p *Plan) WriteJSON(out io.Writer) error {
-	out = printable.JSON(out)
-	write := func(before string, value any, after string) error {
-		text, err := json.Marshal(value)
-		if err == nil {
-			_, err = fmt.Fprintf(out, "%s%s%s", before, text, after)
-		}
-		return err
-	}
-	if _, err := io.WriteString(out, `{"pods": [`); err != nil {
-		return err
-	}
-	before := "\n  "
+	list := printable.NewJSONList(out, "pods")
 	for _, r := range p.rows {
 		pod := jsonPod{
 			Namespace: r.Namespace, Name: r.Name, UID: r.UID, Node: r.Node, Phase: r.Phase,
 			OwnerKind: r.Owner.Kind, OwnerName: r.OwnerName, Action: r.Action.String(), Reason: r.Reason,
-			Cause: r.Cause, FinishedAt: stamp(r.FinishedAt), DueAt: stamp(r.DueAt),
+			Cause: r.Cause, FinishedAt: stamp(r.FinishedAt), DueAt: stamp(r.DueAt), Workload: r.Workload(), Outcome: record.OutcomeOf(r.Pod),
 		}
-		if err := write(before, pod, ""); err != nil {
-			return err
-		}
-		before = ",\n  "
+		list.Add(pod)
 	}
-	return write("\n], \"summary\": ", p.Summary, "}\n")
+	return list.End("summary", p.Summary)
 }
 
 func stamp(t time.Time) string {

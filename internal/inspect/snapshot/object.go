@@ -27,21 +27,30 @@ type object struct {
 		ManagedFields                        []struct{ Subresource, Time string }
 	}
 	Spec struct {
-		NodeName   string
-		Containers []struct{}
+		NodeName                   string
+		Containers, InitContainers []struct{ Name string }
 	}
 	Status struct {
 		Phase, Reason, Message string
 		Conditions             []struct{ Type, Status, Message, LastTransitionTime string }
 		NodeInfo               *struct{ BootID string }
 
-		InitContainerStatuses, ContainerStatuses, EphemeralContainerStatuses []struct {
-			State struct{ Terminated *struct{ FinishedAt string } }
-		}
+		InitContainerStatuses, ContainerStatuses, EphemeralContainerStatuses []containerStatus
 	}
 
 	// mistyped matters only in a Pod or a Node: other kinds use the same names for other things.
 	mistyped error
+}
+
+type containerStatus struct {
+	Name             string
+	State, LastState struct {
+		Running    *struct{}
+		Terminated *struct {
+			ExitCode           int32
+			Reason, FinishedAt string
+		}
+	}
 }
 
 // keepTypeError sets aside a field of the wrong type, after which the decoder carries on.
@@ -50,7 +59,7 @@ func (o *object) keepTypeError(under string, err error) error {
 	if !ok {
 		return err
 	}
-	want := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "a list"}[wrong.Type.Kind()]
+	want := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "a list", reflect.Int32: "a whole number"}[wrong.Type.Kind()]
 	if want == "" {
 		want = "an object"
 	}
@@ -91,6 +100,8 @@ type podKey struct{ namespace, name, uid string }
 type collector struct {
 	Snapshot
 	index map[podKey]int
+	// containers lets pods that ended alike hold one copy of how.
+	containers map[string][]policy.Container
 	// statusless is true while the last object read is a pod with no phase.
 	statusless bool
 }
@@ -126,7 +137,12 @@ func (c *collector) add(o *object, list string) error {
 
 // addPod counts a pod once where files were joined; its later state wins.
 func (c *collector) addPod(pod *policy.Pod) {
-	pod.Containers = nil // They are for the record of a delete, which a plan does not make.
+	if how := fmt.Sprint(pod.Containers); c.containers[how] != nil {
+		pod.Containers = c.containers[how]
+	} else if len(c.containers) < 10_000 {
+		c.containers[how] = pod.Containers
+	}
+	pod.OwnerUID, pod.OwnerAPIVersion = "", "" // They are for an Event, which a plan does not post.
 	key := podKey{pod.Namespace, pod.Name, pod.UID}
 	if i, seen := c.index[key]; seen {
 		c.Pods[i] = pod
@@ -159,14 +175,32 @@ func (o *object) pod(t *times) *corev1.Pod {
 			LastTransitionTime: t.parse("lastTransitionTime", c.LastTransitionTime),
 		})
 	}
-	for _, c := range append(append(s.InitContainerStatuses, s.ContainerStatuses...), s.EphemeralContainerStatuses...) {
-		if end := c.State.Terminated; end != nil {
-			pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{
-				State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{FinishedAt: t.parse("finishedAt", end.FinishedAt)}},
-			})
-		}
+	for _, c := range o.Spec.InitContainers {
+		pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{Name: c.Name})
 	}
+	for _, c := range o.Spec.Containers {
+		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: c.Name})
+	}
+	pod.Status.InitContainerStatuses = statuses(s.InitContainerStatuses, t)
+	pod.Status.ContainerStatuses = statuses(s.ContainerStatuses, t)
+	pod.Status.EphemeralContainerStatuses = statuses(s.EphemeralContainerStatuses, t)
 	return pod
+}
+
+func statuses(in []containerStatus, t *times) (out []corev1.ContainerStatus) {
+	for _, c := range in {
+		s := corev1.ContainerStatus{Name: c.Name}
+		if end := c.State.Terminated; end != nil {
+			s.State.Terminated = &corev1.ContainerStateTerminated{ExitCode: end.ExitCode, Reason: end.Reason, FinishedAt: t.parse("finishedAt", end.FinishedAt)}
+		} else if c.State.Running != nil {
+			s.State.Running = &corev1.ContainerStateRunning{}
+		}
+		if end := c.LastState.Terminated; end != nil {
+			s.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{Reason: end.Reason}
+		}
+		out = append(out, s)
+	}
+	return out
 }
 
 func (o *object) node(t *times) *corev1.Node {

@@ -42,7 +42,7 @@ type Snapshot struct {
 func Read(name string, in io.Reader) (*Snapshot, error) {
 	c := &collector{
 		Snapshot: Snapshot{Nodes: map[string]policy.Node{}, Skipped: map[string]int{}},
-		index:    map[podKey]int{},
+		index:    map[podKey]int{}, containers: map[string][]policy.Container{},
 	}
 	text := bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(encoding.Nop.NewDecoder())), 64<<10)
 	line, isJSON, err := skipPreamble(text)

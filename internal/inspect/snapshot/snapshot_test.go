@@ -48,7 +48,13 @@ func TestEveryWayOfSavingGivesTheSameAnswer(t *testing.T) {
 		line := must(json.Marshal(item))
 		must(0, json.Unmarshal(line, &p))
 		small := policy.NewPod(&p)
-		small.Containers, small.ResourceVersion = nil, "" // Only a delete needs these.
+		// Only a delete and its record need these.
+		small.ResourceVersion, small.OwnerUID, small.OwnerAPIVersion = "", "", ""
+		for i, c := range small.Containers {
+			if small.Containers[i].Image, small.Containers[i].Message, small.Containers[i].Restarts = "", "", 0; !c.Exited && c.Reason != policy.StatusUnknown {
+				small.Containers[i].Reason = ""
+			}
+		}
 		want = append(want, small)
 		lines, docs = append(lines, string(line)), append(docs, string(must(yaml.Marshal(item))))
 		kindless = append(kindless, strings.Replace(string(line), `"apiVersion":"v1","kind":"Pod",`, "", 1))

@@ -159,7 +159,7 @@ func writeScalar(out *bytes.Buffer, node *yaml.Node) error {
 	case "!!bool":
 		value = strings.EqualFold(node.Value, "true")
 	case "!!int", "!!float":
-		value = 0 // The rule reads no number; it only must not pass for a string.
+		value, _ = strconv.ParseInt(node.Value, 0, 64) // Only exit codes are read; any other must just not pass for a string.
 	}
 	return json.NewEncoder(out).Encode(value)
 }

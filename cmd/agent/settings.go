@@ -12,6 +12,7 @@ import (
 type reloader struct {
 	agent    *sweep.Agent
 	metrics  *telemetry.Metrics
+	events   *telemetry.Events
 	log      *zap.Logger
 	override func(config.Config) config.Config
 	current  config.Config
@@ -21,11 +22,17 @@ type reloader struct {
 func (r *reloader) ConfigRead(c config.Config) {
 	c = r.override(c)
 	if changes := c.Changes(r.current); len(changes) > 0 || r.rejected {
+		r.announceDryRun(c)
 		r.agent.SetSettings(engineSettings(c))
 		r.metrics.SetConfigOK(true)
 		r.log.Info("config reloaded", zap.Strings("changes", changes))
 	}
 	r.current, r.rejected = c, false
+}
+
+func (r *reloader) announceDryRun(c config.Config) {
+	r.metrics.SetDryRun(c.DryRun)
+	r.events.SetDryRun(c.DryRun)
 }
 
 func (r *reloader) ConfigRejected(err error) {
@@ -40,7 +47,7 @@ func (r *reloader) ConfigPolled(reason error) {
 }
 
 func engineSettings(c config.Config) sweep.Settings {
-	return sweep.Settings{Policy: c.Policy, DryRun: c.DryRun, Concurrency: c.Concurrency}
+	return sweep.Settings{Policy: c.Policy, DryRun: c.DryRun, Concurrency: c.Concurrency, TerminationMessages: c.TerminationMessages}
 }
 
 // warnIfEmpty speaks up because an empty file is more often a slip in a template than a choice.
@@ -51,7 +58,7 @@ func warnIfEmpty(log *telemetry.Log, c config.Config, path string) {
 	}
 }
 
-func settings(c config.Config) zap.Field {
+func configField(c config.Config) zap.Field {
 	var fields []zap.Field
 	for _, s := range c.Settings() {
 		fields = append(fields, zap.String(s.Key, s.Value))

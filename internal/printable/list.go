@@ -1,0 +1,43 @@
+package printable
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+)
+
+// JSONList writes an object whose first field is a list, one item a line, and never holds the whole document.
+type JSONList struct {
+	out    io.Writer
+	before string
+	err    error
+}
+
+// NewJSONList starts the object.
+func NewJSONList(out io.Writer, key string) *JSONList {
+	l := &JSONList{out: JSON(out), before: "\n  "}
+	_, l.err = fmt.Fprintf(l.out, "{%q: [", key)
+	return l
+}
+
+// Add writes an item. Any error is End's to return.
+func (l *JSONList) Add(item any) {
+	l.write(l.before, item, "")
+	l.before = ",\n  "
+}
+
+// End writes the object's last field.
+func (l *JSONList) End(key string, value any) error {
+	l.write(fmt.Sprintf("\n], %q: ", key), value, "}\n")
+	return l.err
+}
+
+func (l *JSONList) write(before string, value any, after string) {
+	var text []byte
+	if l.err == nil {
+		text, l.err = json.Marshal(value)
+	}
+	if l.err == nil {
+		_, l.err = fmt.Fprintf(l.out, "%s%s%s", before, text, after)
+	}
+}
