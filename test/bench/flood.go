@@ -39,10 +39,10 @@ func (o outcome) cost() string {
 	return fmt.Sprintf("%d DELETE, %d others", o.deletes, o.otherRequests)
 }
 
-func (b *bench) newScene(n int, shapes ...cluster.Shape) scene {
+func (b *bench) newScene(n int, each ...cluster.Shape) scene {
 	node, id := b.newNode()
-	s := scene{node, id, cluster.Numbered(n, node, "left", node, append(shapes, realistic, cluster.ShutDown)...)}
-	b.c.Load(b, s.pods)
+	s := scene{node, id, cluster.Numbered(n, node, "left", node, realistic, cluster.ShutDown)}
+	b.c.Load(b, s.pods, each...)
 	pods := cluster.NewClient(b, b.credentials(s)).CoreV1().Pods(node)
 	cluster.Await(b, time.Minute, "admission's own cache to hold the pods", func() bool {
 		return pods.Delete(b.Context(), s.pods[n-1].Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}) == nil
@@ -76,10 +76,12 @@ func (b *bench) deleteTimes(s scene) (first, last time.Time) {
 }
 
 // agent runs with no config, on a node whose settle time ends just after the agent has read its pods.
-func (b *bench) agent(s scene) (o outcome) {
+func (b *bench) agent(s scene) outcome { return b.agentWith(s) }
+
+func (b *bench) agentWith(s scene, args ...string) (o outcome) {
 	due := time.Now().Add(2*time.Second + time.Duration(len(s.pods))*500*time.Microsecond).Truncate(time.Second)
 	b.c.SetNode(b, s.node, cluster.NodeState{Ready: true, Since: due.Add(-30 * time.Second), BootID: "boot-2"})
-	a := b.c.StartAgent(b, b.binary, s.id, b.c.Endpoint())
+	a := b.c.StartAgent(b, b.binary, s.id, b.c.Endpoint(), args...)
 	a.AwaitReady(b, true)
 	client, server := b.cpu(a.Process.Pid), b.serverCPU()
 	cluster.Await(b, 4*time.Minute, "the sweep", func() bool {
@@ -192,7 +194,9 @@ func (b *bench) race(n, runs int, contenders ...contender) []samples {
 			report("  CPU seconds: the client's; the server's", fmt.Sprint(cpu[i], "; ", serverCPU[i]))
 		}
 	}
-	report("the agent's requests", agent.cost())
+	if agent.deletes > 0 {
+		report("the agent's requests", agent.cost())
+	}
 	return seconds
 }
 

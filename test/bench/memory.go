@@ -53,6 +53,7 @@ func memory(b *bench) {
 		{"100 leftovers of 1.4 MB, 64 at once", 100, 0, withEnv(1400 << 10), nil, 64},
 		{"100 leftovers with 7,000 labels", 100, 0, manyLabels, nil, 8},
 		{"100 leftovers with 3,000 containers", 100, 0, manyContainers, nil, 8},
+		{"100 leftovers of 1.3 MB, half in labels, 64 at once", 100, 0, func(p *corev1.Pod) { manyLabels(p); withEnv(650 << 10)(p) }, nil, 64},
 		{"30,000 leftovers", 30_000, 0, plain, nil, 8},
 		{"100 leftovers and 60,000 Job pods", 100, 60_000, plain, plain, 8},
 	} {

@@ -14,9 +14,9 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// Load stores many pods that differ only in name and node, far faster than Create can. The first
+// Load stores many pods that differ only in name, node and what each shape does to them, far faster than Create can. The first
 // goes through the server, and the rest are copies of what it made, written straight to etcd.
-func (c *Cluster) Load(t T, pods []*corev1.Pod) {
+func (c *Cluster) Load(t T, pods []*corev1.Pod, each ...Shape) {
 	t.Helper()
 	etcd, err := clientv3.New(clientv3.Config{Endpoints: []string{c.env.ControlPlane.Etcd.URL.String()}, Logger: zap.NewNop()})
 	Check(t, err)
@@ -31,6 +31,10 @@ func (c *Cluster) Load(t T, pods []*corev1.Pod) {
 		*pod = *pods[0]
 		pod.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
 		pod.Name, pod.Spec.NodeName, pod.UID, pod.ResourceVersion = name, node, uuid.NewUUID(), ""
+		for _, shape := range each {
+			pod.Status = *pod.Status.DeepCopy()
+			shape(pod)
+		}
 		var stored bytes.Buffer
 		Check(t, encoder.Encode(pod, &stored))
 		group.Go(func() error {

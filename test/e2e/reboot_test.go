@@ -27,6 +27,11 @@ func TestDefaultInstall(t *testing.T) {
 		rollingReboot(l)
 		p.expectTrueCounts()
 	})
+	l.run("history from the agents' logs", func(l *lab) {
+		r := l.try("exec", binary, "history", "--since", "1h")
+		expectText(l.T, r.Stdout, "node-1, back at ", "node-3, back at ", "Deployment/stubborn", "killed: ")
+		expectText(l.T, r.Stderr, "They reach back: node-")
+	})
 	l.run("ConfigMap edit", func(l *lab) {
 		l.awaitReload("settleTime: 30s -> 3s", func() { l.setConfig("settleTime: 3s") }, "node-1", "node-2", "node-3")
 	})
@@ -125,6 +130,11 @@ func TestOlderCluster(t *testing.T) {
 		l.awaitWorkloads()
 		rollingReboot(l)
 	})
+	l.run("the journal, on this scope", func(l *lab) {
+		l.openShop("node-2")
+		l.installWith("compat", "journal", "deploy/journal")
+		l.expectHistory([]rebooted{l.rebootShop("node-2")})
+	})
 	l.run("make undeploy", undeploy)
 }
 
@@ -174,11 +184,15 @@ func TestSingleNode(t *testing.T) {
 }
 
 // Each replacement of a pod that tolerates every taint is bound to the stopping node, and rejected.
-func flood(l *lab) {
+func (l *lab) prepareFlood() {
 	l.kubectl("scale", "-n", "apps", "deployment/pinned", "--replicas=5")
 	l.awaitWorkloads()
 	l.kubectl("patch", "-n", "apps", "deployment/stubborn", "-p", `{"spec":{"template":{"spec":{"terminationGracePeriodSeconds":12}}}}`)
 	l.awaitWorkloads() // A pod that is slow to stop draws the shutdown out.
+}
+
+func flood(l *lab) {
+	l.prepareFlood()
 	left, readySince := l.reboot("node-1")
 	rejected := len(slices.DeleteFunc(slices.Clone(left), func(p corev1.Pod) bool { return p.Status.Reason != "NodeShutdown" }))
 	if rejected < 20 {
