@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodesweep/nodesweep/internal/config"
 	"github.com/nodesweep/nodesweep/internal/inspect/doctor"
 	"github.com/nodesweep/nodesweep/internal/kube"
 )
@@ -20,7 +21,7 @@ func newDoctor() *cobra.Command {
 		Use:   "doctor",
 		Short: "Explain why ReplicaSets, budgets, Jobs and nodes linger",
 		Long: `Read the cluster with your own kubeconfig, and explain what lingers that a sweep must not touch.
-Each finding comes with a command that you may choose to run; doctor itself changes nothing.
+Each finding comes with a command that is safe to run, or that only reads; doctor itself changes nothing.
 Exits 1 if there is a finding or a check could not run.`,
 		Example: `  # I deleted the Deployment and its pods are still there
   nodesweep doctor
@@ -38,7 +39,7 @@ Exits 1 if there is a finding or a check could not run.`,
 }
 
 func (f *doctorFlags) run(cmd *cobra.Command) error {
-	cfg, _, err := f.load()
+	cfg, err := f.load()
 	if err != nil {
 		return err
 	}
@@ -46,14 +47,19 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	state := doctor.Read(cmd.Context(), client)
+	var given *config.Config
+	if f.config != "" {
+		given = &cfg
+	}
+	state := doctor.Read(cmd.Context(), client, given, &f.settings)
 	if f.node != "" && state.LacksNode(f.node) {
 		return fmt.Errorf("%q: %w", f.node, kube.ErrNoSuchNode)
 	}
 	report := doctor.Examine(state, doctor.Options{
-		Node: f.node, Policy: cfg.Policy, Now: client.Now(),
-		ClusterFlags: f.given("kubeconfig", "context"), PolicyFlags: f.given("config", "min-age"),
+		Node: f.node, Now: client.Now(),
+		ClusterFlags: f.given("kubeconfig", "context"), PolicyFlags: f.given("config", "min-age", "min-age-at-least"),
 	})
+	report.Width = terminalWidth(cmd.OutOrStdout())
 	if err := f.output.write(cmd.OutOrStdout(), report); err != nil {
 		return err
 	}

@@ -1,28 +1,39 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodesweep/nodesweep/internal/config"
+	"github.com/nodesweep/nodesweep/internal/inspect/install"
 	"github.com/nodesweep/nodesweep/internal/kube"
 )
 
-// common holds the flags that say which cluster, which node and which policy.
+// common holds the flags that say which cluster, which pods and which policy.
 type common struct {
-	flags                                     *pflag.FlagSet
-	kubeconfig, context, node, config, minAge string
-	dryRun                                    bool
+	flags                             *pflag.FlagSet
+	kubeconfig, context, node, config string
+	settings                          config.Flags
+	installed                         bool
+
+	namespace, selectorText string
+	allNamespaces           bool
+	selector                labels.Selector // set by check
 }
 
 func (c *common) register(cmd *cobra.Command, nodeUsage string) {
 	c.registerCluster(cmd, nodeUsage)
-	c.flags.StringVar(&c.config, "config", "", "configuration `file`; without one the defaults apply")
-	c.flags.StringVar(&c.minAge, "min-age", "", "how long every pod stays after it ends: a `duration` such as 1h; a cause set to never stays so")
+	c.flags.StringVar(&c.config, "config", "", "configuration `file`")
+	c.settings.RegisterAges(c.flags)
 }
 
 func (c *common) registerCluster(cmd *cobra.Command, nodeUsage string) {
@@ -30,16 +41,26 @@ func (c *common) registerCluster(cmd *cobra.Command, nodeUsage string) {
 	c.flags.StringVar(&c.node, "node", "", nodeUsage)
 	c.flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig `file`; else KUBECONFIG, the home file, or the pod's own token")
 	c.flags.StringVar(&c.context, "context", "", "`name` of the kubeconfig context")
+	c.complete(cmd, "node", "nodes")
 }
 
-func (c *common) registerDryRun() {
-	c.flags.BoolVar(&c.dryRun, "dry-run", false, "log what would be deleted, and write nothing to the cluster")
+func (c *common) registerNamespace(cmd *cobra.Command) {
+	c.flags.StringVarP(&c.namespace, "namespace", "n", "", "only the pods of the namespace with this `name`")
+	c.flags.BoolVarP(&c.allNamespaces, "all-namespaces", "A", false, "the pods of every namespace, as without -n")
+	c.complete(cmd, "namespace", "namespaces")
+}
+
+// registerScope is for plan and sweep, which must mean the same by each of these.
+func (c *common) registerScope(cmd *cobra.Command) {
+	c.registerNamespace(cmd)
+	c.flags.StringVarP(&c.selectorText, "selector", "l", "", "only the pods that this label `selector` matches")
+	c.flags.BoolVar(&c.installed, "installed", false, "use the config of the cluster's install; without this or --config the defaults apply")
 }
 
 // check keeps an unset shell variable from widening a command to another policy, node or cluster.
 func (c *common) check() (err error) {
 	c.flags.Visit(func(f *pflag.Flag) {
-		values := []string{f.Value.String()}
+		values := []string{strings.TrimSpace(f.Value.String())}
 		if list, ok := f.Value.(pflag.SliceValue); ok {
 			values = list.GetSlice()
 		}
@@ -47,37 +68,72 @@ func (c *common) check() (err error) {
 			err = fmt.Errorf("--%s is empty; give it a value or leave it out", f.Name)
 		}
 	})
-	if c.node != "" && len(validation.IsDNS1123Subdomain(c.node)) > 0 {
+	switch {
+	case err != nil:
+		return err
+	case c.node != "" && len(validation.IsDNS1123Subdomain(c.node)) > 0:
 		return fmt.Errorf("%q is not a node name; kubectl get nodes lists them", c.node)
+	case c.namespace != "" && len(validation.IsDNS1123Label(c.namespace)) > 0:
+		return fmt.Errorf("%q is not a namespace's name; kubectl get namespaces lists them", c.namespace)
+	case c.namespace != "" && c.allNamespaces:
+		return errors.New("give one of -n and -A, not both")
+	case c.installed && c.config != "":
+		return errors.New("give one of --installed and --config, not both")
 	}
-	return err
+	if c.selector, err = config.ParseSelector(c.selectorText); err != nil {
+		return fmt.Errorf("--selector: %w", err)
+	}
+	return nil
 }
 
-// load checks the flags and reads the file. It also returns the step that lets flags win, for reloads.
-func (c *common) load() (config.Config, func(config.Config) config.Config, error) {
+// load checks the flags and reads the file.
+func (c *common) load() (cfg config.Config, err error) {
 	if err := c.check(); err != nil {
-		return config.Config{}, nil, err
+		return cfg, err
 	}
-	minAge, err := config.ParseAge(c.minAge)
-	if c.minAge != "" && err != nil {
-		return config.Config{}, nil, fmt.Errorf("--min-age: %w", err)
+	if cfg = config.Default(); c.config != "" {
+		cfg, err = config.Load(c.config)
 	}
-	override := func(cfg config.Config) config.Config {
-		if c.minAge != "" {
-			cfg.Policy = cfg.Policy.WithMinAge(minAge)
-		}
-		if c.flags.Changed("dry-run") {
-			cfg.DryRun = c.dryRun
-		}
-		return cfg
-	}
-	cfg := config.Default()
+	return c.settings.Apply(cfg), err
+}
+
+// withInstall follows --installed. With no config at all, it returns how the install's differs from the defaults.
+func (c *common) withInstall(ctx context.Context, r *kube.Reader, cfg config.Config) (_ config.Config, differences []string, err error) {
 	if c.config != "" {
-		if cfg, err = config.Load(c.config); err != nil {
-			return config.Config{}, nil, err
-		}
+		return cfg, nil, nil
 	}
-	return override(cfg), override, nil
+	if !c.installed { // It is only a courtesy then, and must not hold the command up.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+	}
+	var theirs config.Config
+	in, err := install.Find(ctx, r)
+	if err == nil {
+		theirs, err = in.Config(ctx, r)
+	}
+	rejected := errors.As(err, new(install.RejectedError))
+	switch {
+	case c.installed && rejected:
+		return cfg, nil, fmt.Errorf("--installed: %w", err)
+	case c.installed && err != nil:
+		return cfg, nil, failed(fmt.Errorf("--installed: %w", err))
+	case c.installed:
+		return c.settings.Apply(theirs), nil, nil
+	case rejected:
+		return cfg, []string{err.Error()}, nil
+	case err == nil:
+		// These have no part in which pods go.
+		theirs.Concurrency, theirs.TerminationMessages = cfg.Concurrency, cfg.TerminationMessages
+		differences = c.settings.Apply(theirs).Changes(cfg)
+	}
+	return cfg, differences, nil
+}
+
+const useInstalled = "this uses the defaults; add --installed to use the install's config"
+
+func differs(differences []string) string {
+	return fmt.Sprintf("the install's policy differs (%.300s), and %s", strings.Join(differences, "; "), useInstalled)
 }
 
 func (c *common) cluster() kube.Options {

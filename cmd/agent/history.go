@@ -19,10 +19,10 @@ import (
 
 type historyFlags struct {
 	common
-	output           format
-	namespace, since string
-	fromFiles        []string
-	unclean          bool
+	output    format
+	since     string
+	fromFiles []string
+	unclean   bool
 }
 
 func newHistory() *cobra.Command {
@@ -39,15 +39,15 @@ Exits 1 if a node could not be read.`,
 
   # With no cluster
   nodesweep history --from-file examples/journal.jsonl`,
-		Args: cobra.MaximumNArgs(1),
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: f.run,
 	}
 	f.registerCluster(cmd, "show only the node with this `name`")
 	f.output.register(cmd)
-	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "show only the pods of the namespace with this `name`")
+	f.registerNamespace(cmd)
 	cmd.Flags().StringVar(&f.since, "since", "", "show only this last `duration`, such as 12h or 7d")
 	cmd.Flags().BoolVar(&f.unclean, "unclean", false, "show only pods that were killed, ran out of memory or failed")
-	cmd.Flags().StringArrayVar(&f.fromFiles, "from-file", nil, "a journal's `file` or directory, or a saved agent log; - for standard input; may be repeated")
+	cmd.Flags().StringArrayVarP(&f.fromFiles, "from-file", "f", nil, "a journal's `file` or directory, or a saved agent log; - for standard input; may be repeated")
 	return cmd
 }
 

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -38,21 +40,26 @@ func remark(cmd *cobra.Command, text string) {
 }
 
 // format is the value of -o.
-type format string
-
-func (f *format) register(cmd *cobra.Command) {
-	*f = "table"
-	cmd.Flags().VarP(f, "output", "o", "table or json")
+type format struct {
+	name    string
+	allowed []string
 }
 
-func (f *format) String() string { return string(*f) }
+// register allows table and json, and any more.
+func (f *format) register(cmd *cobra.Command, more ...string) {
+	f.name, f.allowed = "table", append([]string{"table", "json"}, more...)
+	cmd.Flags().VarP(f, "output", "o", "one of "+strings.Join(f.allowed, ", "))
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.allowed, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (f *format) String() string { return f.name }
 func (f *format) Type() string   { return "format" }
 
 func (f *format) Set(s string) error {
-	if s != "table" && s != "json" {
-		return errors.New("it is neither table nor json")
+	if !slices.Contains(f.allowed, s) {
+		return errors.New("it is none of " + strings.Join(f.allowed, ", "))
 	}
-	*f = format(s)
+	f.name = s
 	return nil
 }
 
@@ -62,11 +69,15 @@ type document interface {
 }
 
 func (f *format) write(out io.Writer, d document) error {
-	write, buffered := d.WriteTable, bufio.NewWriter(out)
-	if *f == "json" {
-		write = d.WriteJSON
+	if f.name == "json" {
+		return buffered(out, d.WriteJSON)
 	}
-	if err := cmp.Or(write(buffered), buffered.Flush()); err != nil {
+	return buffered(out, d.WriteTable)
+}
+
+func buffered(out io.Writer, write func(io.Writer) error) error {
+	buffer := bufio.NewWriter(out)
+	if err := cmp.Or(write(buffer), buffer.Flush()); err != nil {
 		return failed(fmt.Errorf("writing the output: %w", err))
 	}
 	return nil

@@ -16,7 +16,7 @@ import (
 )
 
 func main() {
-	os.Exit(execute(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(execute(context.Background(), os.Args, os.Stdin, os.Stdout, os.Stderr))
 }
 
 // failure is an error met while doing the work: exit 1. Any other is bad usage or input: exit 2.
@@ -36,9 +36,10 @@ func failed(err error) error {
 	return failure{err}
 }
 
+// execute takes the program's name and then its arguments.
 func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := newRoot()
-	root.SetArgs(args)
+	root.SetArgs(asPlugin(root, args[0], args[1:]))
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -63,18 +64,20 @@ func newRoot() *cobra.Command {
 node is Ready again. It never deletes a running pod, a Job's pod or a pod with no controller.
 
 Exit status: 0 done, 1 failed, 2 bad usage or input.`,
-		Example: `  # See what would go, with no rights and no cluster
-  kubectl get pods,nodes -A -o json | nodesweep plan --from-file -
+		Example: `  # How did each workload take its last reboots?
+  nodesweep history
+
+  # See what would go, with no install
+  nodesweep plan
 
   # Clean one node, once
   nodesweep sweep --node worker-1`,
 		Version:       currentVersion(),
 		SilenceErrors: true, SilenceUsage: true,
-		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRun(), newPlan(), newSweep(), newHistory(), newDoctor(), newJournal(), newVersion())
+	root.AddCommand(newRun(), newPlan(), newSweep(), newHistory(), newStatus(), newDoctor(), newJournal(), newVersion())
 	return root
 }

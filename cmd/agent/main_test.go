@@ -25,7 +25,7 @@ func nodesweep(t *testing.T, stdin string, args ...string) result {
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	t.Setenv("NODE_NAME", "")
 	var stdout, stderr strings.Builder
-	status := execute(t.Context(), args, strings.NewReader(stdin), &stdout, &stderr)
+	status := execute(t.Context(), append([]string{"nodesweep"}, args...), strings.NewReader(stdin), &stdout, &stderr)
 	return result{status, stdout.String(), stderr.String()}
 }
 
@@ -62,19 +62,33 @@ func TestBadUsageIsOneLineAndExitTwo(t *testing.T) {
 		"run --node a --kubeconfig " + file(t, "a:\n\tb"):           "cannot use the kubeconfig",
 		"run --node a --context b --kubeconfig " + kubeconfig:       `"b" does not exist`,
 		"run --node a --listen nonsense --kubeconfig " + kubeconfig: "--listen",
-		"sweep":                         "exactly one of",
-		"sweep --node a --all-nodes":    "exactly one of",
-		"sweep --node= --all-nodes":     "--node is empty",
-		"sweep --all-nodes --config=":   "--config is empty",
-		"sweep --all-nodes --min-age=":  "--min-age is empty",
-		"sweep --all-nodes --context=":  "--context is empty",
-		"plan":                          "or use --from-file",
-		"plan -o yaml":                  "neither table nor json",
-		"plan --from-file - --now noon": "--now",
-		"plan --from-file -":            "stdin: there is no data",
-		"plan --from-file missing.json": "no such file",
-		"doctor extra":                  "unknown command",
-		"swep":                          "Did you mean this? sweep",
+		"sweep":                                    "exactly one of",
+		"sweep --node a --all-nodes":               "exactly one of",
+		"sweep --node= --all-nodes":                "--node is empty",
+		"sweep --all-nodes --config=":              "--config is empty",
+		"sweep --all-nodes --min-age=":             "--min-age is empty",
+		"sweep --all-nodes --context=":             "--context is empty",
+		"plan":                                     "or use --from-file",
+		"plan -o xml":                              "none of table, json, wide, name, yaml",
+		"plan -n a -A":                             "not both",
+		"plan -l a=(":                              "--selector",
+		"plan -f - --from-file=":                   "--from-file is empty",
+		"sweep --all-nodes --namespace=":           "--namespace is empty",
+		"sweep --all-nodes --selector=":            "--selector is empty",
+		"sweep --all-nodes --dry-run=server":       "--dry-run=client",
+		"sweep --all-nodes --installed --config a": "not both",
+		"plan -f " + example + " nobody":           "no such pod",
+		"run --node a --pod-logs /a":               "needs --journal",
+		"status --wait 1m":                         "needs --node",
+		"status --node a --wait 5":                 "5s, 5m or 5h",
+		"status --node a --wait 1m --after-boot=":  "--after-boot is empty",
+		"history --since soon":                     "--since",
+		"history -f " + example:                    "no line of a journal",
+		"plan --from-file - --now noon":            "--now",
+		"plan --from-file -":                       "stdin: there is no data",
+		"plan --from-file missing.json":            "no such file",
+		"doctor extra":                             "unknown command",
+		"swep":                                     "Did you mean this? sweep",
 	} {
 		r := nodesweep(t, "", strings.Fields(args)...)
 		if r.status != 2 || r.stdout != "" || strings.Count(r.stderr, "\n") != 1 || !strings.Contains(r.stderr, want) {

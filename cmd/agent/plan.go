@@ -1,12 +1,14 @@
 package main
 
 import (
-	"context"
 	"fmt"
+	"io"
 	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodesweep/nodesweep/internal/inspect/plan"
 	"github.com/nodesweep/nodesweep/internal/inspect/snapshot"
@@ -16,97 +18,145 @@ import (
 
 type planFlags struct {
 	common
-	output        format
-	fromFile, now string
-	all           bool
+	output         format
+	fromFiles      []string
+	now, pod       string
+	all, noHeaders bool
 }
 
 func newPlan() *cobra.Command {
 	var f planFlags
 	cmd := &cobra.Command{
-		Use:   "plan",
+		Use:   "plan [POD]",
 		Short: "Show what would be deleted and why, and change nothing",
 		Long: `Apply the agent's own rule to a snapshot or to the live cluster, and show each verdict.
-AGE is the time since the pod ended.`,
+AGE is the time since the pod ended. With a pod's name, explain that one.`,
 		Example: `  # From a snapshot, with no cluster
-  kubectl get pods,nodes -A -o json > pods.json
-  nodesweep plan --from-file pods.json
+  ` + snapshot.SaveCommand + ` > pods.json
+  nodesweep plan -f pods.json
 
   # From the live cluster, trying out a policy
   nodesweep plan --config config.yaml --node worker-1
 
   # Why does this pod stay?
-  kubectl get pod -n shop web-5d9c7-x7k2p -o json | nodesweep plan --from-file - --all`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+  nodesweep plan --installed -n shop web-5d9c7-x7k2p`,
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: f.run,
 	}
 	f.register(cmd, "show only the pods of the node with this `name`")
-	f.output.register(cmd)
-	cmd.Flags().StringVar(&f.fromFile, "from-file", "", "JSON or YAML `file` from kubectl, or - for standard input; else the live cluster")
+	f.registerScope(cmd)
+	f.output.register(cmd, "wide", "name", "yaml")
+	cmd.Flags().StringArrayVarP(&f.fromFiles, "from-file", "f", nil, "JSON or YAML `file` from kubectl, or - for standard input; may be repeated; else the live cluster")
 	cmd.Flags().StringVar(&f.now, "now", "", "judge as at this `time`, such as 2026-01-02T15:04:05Z")
 	cmd.Flags().BoolVar(&f.all, "all", false, "list every pod: running ones too, and like ones unfolded")
+	cmd.Flags().BoolVar(&f.noHeaders, "no-headers", false, "print a row for each pod and nothing else")
 	return cmd
 }
 
-func (f *planFlags) run(cmd *cobra.Command) error {
-	cfg, _, err := f.load()
-	if err != nil {
-		return err
-	}
-	now, err := time.Parse(time.RFC3339, f.now)
-	if f.now != "" && err != nil {
-		return fmt.Errorf("--now: %q is not a time such as 2026-01-02T15:04:05Z", f.now)
+func (f *planFlags) run(cmd *cobra.Command, args []string) (err error) {
+	if len(args) > 0 {
+		if f.namespace, f.pod, err = podName(f.namespace, args[0]); err != nil {
+			return err
+		}
 	}
 	// Every pod is held until the sort, and by default the heap would grow to twice that.
 	defer debug.SetGCPercent(debug.SetGCPercent(40))
-
-	var in plan.Input
-	if f.fromFile != "" {
-		in, err = f.readFile(cmd)
-	} else {
-		in, err = f.readCluster(cmd.Context())
-	}
+	in, err := f.read(cmd)
 	if err != nil {
 		return err
 	}
-	if f.now != "" {
+	in.Node, in.All = f.node, f.all || f.pod != ""
+	p := plan.New(in)
+	p.Width, p.Wide, p.NoHeaders = terminalWidth(cmd.OutOrStdout()), f.output.name == "wide", f.noHeaders
+	switch _, known := in.Nodes[f.node]; {
+	case p.Summary.Pods > 0:
+	case f.pod != "":
+		return fmt.Errorf("%q: no such pod; kubectl get pods lists them", args[0])
+	case f.node != "" && !known && in.Live:
+		return fmt.Errorf("%q: %w", f.node, kube.ErrNoSuchNode)
+	case f.node != "" && !known && len(f.fromFiles) > 0:
+		remark(cmd, fmt.Sprintf("nothing in the snapshot names the node %q", f.node))
+	}
+	for _, note := range p.Notes() {
+		remark(cmd, note)
+	}
+	if f.output.name == "name" && f.namespace == "" {
+		remark(cmd, "these names lack their namespaces; give -n before you pass them to kubectl")
+	}
+	write := map[string]func(io.Writer) error{"table": p.WriteTable, "wide": p.WriteTable, "json": p.WriteJSON, "yaml": p.WriteYAML, "name": p.WriteNames}[f.output.name]
+	if f.pod != "" && f.output.name == "table" && !f.noHeaders {
+		write = p.WriteExplanation
+	}
+	return buffered(cmd.OutOrStdout(), write)
+}
+
+func (f *planFlags) read(cmd *cobra.Command) (in plan.Input, err error) {
+	cfg, err := f.load()
+	if err != nil {
+		return in, err
+	}
+	now, err := time.Parse(time.RFC3339, f.now)
+	if f.now != "" && err != nil {
+		return in, fmt.Errorf("--now: %q is not a time such as 2026-01-02T15:04:05Z", f.now)
+	}
+	var client *kube.Reader
+	if len(f.fromFiles) == 0 || f.installed {
+		if client, err = kube.NewReader(f.cluster()); err != nil {
+			return in, fmt.Errorf("%w; or use --from-file", err)
+		}
+		var differences []string
+		if cfg, differences, err = f.withInstall(cmd.Context(), client, cfg); err != nil {
+			return in, err
+		} else if len(differences) > 0 {
+			remark(cmd, differs(differences))
+		}
+	}
+	if len(f.fromFiles) > 0 {
+		in, err = f.readFiles(cmd)
+	} else {
+		in, err = f.readCluster(cmd, client)
+	}
+	if in.Policy = cfg.Policy; f.now != "" {
 		in.Now = now
 	}
-	in.Policy, in.Node, in.All = cfg.Policy, f.node, f.all
-	p := plan.New(in)
-	if _, known := in.Nodes[f.node]; f.node != "" && !known && p.Summary.Pods == 0 {
-		if in.Live {
-			return fmt.Errorf("%q: %w", f.node, kube.ErrNoSuchNode)
+	return in, err
+}
+
+func (f *planFlags) readFiles(cmd *cobra.Command) (plan.Input, error) {
+	s := snapshot.New(func(p *corev1.Pod) bool {
+		return (f.namespace == "" || p.Namespace == f.namespace) && (f.pod == "" || p.Name == f.pod) && f.selector.Matches(labels.Set(p.Labels))
+	})
+	for _, path := range f.fromFiles {
+		name, in, err := openInput(cmd, path)
+		if err != nil {
+			return plan.Input{}, fmt.Errorf("--from-file: %w", err)
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "nodesweep: nothing in the snapshot names the node %q\n", f.node)
+		err = s.Read(name, in)
+		if _ = in.Close(); err != nil {
+			return plan.Input{}, err
+		}
 	}
-	return f.output.write(cmd.OutOrStdout(), p)
+	notes, err := s.Finish()
+	for _, note := range notes {
+		remark(cmd, note)
+	}
+	if err == nil && len(s.Nodes) == 0 && len(s.Pods) > 0 && terminalWidth(cmd.ErrOrStderr()) > 0 {
+		remark(cmd, "this has no Nodes; to include them: "+snapshot.SaveCommand)
+	}
+	return plan.Input{Pods: s.Pods, Nodes: s.Nodes, Skipped: s.Skipped, Now: time.Now()}, err
 }
 
-func (f *planFlags) readFile(cmd *cobra.Command) (plan.Input, error) {
-	name, in, err := openInput(cmd, f.fromFile)
-	if err != nil {
-		return plan.Input{}, fmt.Errorf("--from-file: %w", err)
-	}
-	defer in.Close()
-	s, err := snapshot.Read(name, in)
-	if err != nil {
-		return plan.Input{}, err
-	}
-	return plan.Input{Pods: s.Pods, Nodes: s.Nodes, Skipped: s.Skipped, Now: time.Now()}, nil
-}
-
-func (f *planFlags) readCluster(ctx context.Context) (in plan.Input, err error) {
-	client, err := kube.NewReader(f.cluster())
-	if err != nil {
-		return in, fmt.Errorf("%w; or use --from-file", err)
-	}
-	if _, err = client.EachPod(ctx, kube.PodQuery{Node: f.node}, func(p *policy.Pod) { in.Pods = append(in.Pods, p) }); err != nil {
+func (f *planFlags) readCluster(cmd *cobra.Command, client *kube.Reader) (in plan.Input, err error) {
+	query := kube.PodQuery{Node: f.node, Namespace: f.namespace, Name: f.pod, Labels: f.selectorText}
+	if _, err = client.EachPod(cmd.Context(), query, func(p *policy.Pod) { in.Pods = append(in.Pods, p) }); err != nil {
 		return in, failed(err)
 	}
-	if in.Nodes, err = client.Nodes(ctx, f.node); err != nil {
+	in.Nodes, err = client.Nodes(cmd.Context(), f.node)
+	if err != nil && kube.AsError(err).Failure != kube.Forbidden {
 		return in, failed(err)
+	} else if err != nil {
+		remark(cmd, "could not read the nodes, for lack of the right to list them, so a pod shown as due may be waiting for its node")
 	}
-	in.Live, in.Now = true, client.Now()
+	in.Live, in.Now = err == nil, client.Now()
 	return in, nil
 }

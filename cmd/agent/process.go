@@ -29,11 +29,14 @@ func stoppable(ctx context.Context, status int) context.Context {
 	return ctx
 }
 
-// staySmall sets what the environment has not. The agent waits on the server and little else, so
-// more threads only cost the node CPU and memory. The limit is the one that the installs give.
+// staySmall sets what the environment has not. Sweeping waits on the server and little else, so more
+// threads only cost the node CPU and memory. The limit is the one that the installs give.
 func staySmall() {
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(1)
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50) // This also halves the heap that an idle agent fills before it collects.
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(32 << 20)

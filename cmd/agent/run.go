@@ -48,7 +48,7 @@ The configuration file is reloaded when it changes.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	f.register(cmd, "`name` of the node to sweep; else NODE_NAME")
-	f.registerDryRun()
+	f.settings.RegisterDryRun(cmd.Flags())
 	cmd.Flags().BoolVar(&f.impersonate, "impersonate-node", false, "act as the node, through constrained impersonation (Kubernetes 1.36+)")
 	cmd.Flags().StringVar(&f.listen, "listen", ":9808", "`address` for /healthz, /readyz and /metrics; empty for none")
 	cmd.Flags().StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error; the record of each pod is at info")
@@ -69,7 +69,7 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	if f.podLogs != "" && f.journal == "" {
 		return errors.New("--pod-logs needs --journal, since last lines are kept only there")
 	}
-	cfg, override, err := f.load()
+	cfg, err := f.load()
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	}
 
 	staySmall()
-	return f.sweepNode(ctx, client, log, &reloader{override: override, current: cfg})
+	return f.sweepNode(ctx, client, log, &reloader{override: f.settings.Apply, current: cfg})
 }
 
 // sweepNode wires the agent's parts together, and returns when they have stopped.

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
+	"go.uber.org/zap"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/printable"
@@ -18,7 +17,8 @@ import (
 
 type sweepFlags struct {
 	common
-	allNodes bool
+	allNodes  bool
+	logFormat string
 }
 
 func newSweep() *cobra.Command {
@@ -27,51 +27,74 @@ func newSweep() *cobra.Command {
 		Use:   "sweep (--node NAME | --all-nodes)",
 		Short: "Delete the leftovers of one node or of all, once",
 		Long: `Make one pass with the agent's own rule and deletes, then exit. Each pod's record goes to
-standard error as a JSON line, and a summary to standard output. Pods that are not due are left.
+standard error, and a summary to standard output. Pods that are not due are left.
 Exits 1 if a delete failed or the server could not be reached.`,
 		Example: `  nodesweep sweep --all-nodes --dry-run
-  nodesweep sweep --node worker-1
+  nodesweep sweep --installed --node worker-1
 
   # Only pods that ended over an hour ago, keeping their records
-  nodesweep sweep --all-nodes --min-age 1h 2> swept.jsonl`,
+  nodesweep sweep --all-nodes --min-age-at-least 1h 2> swept.jsonl`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	f.register(cmd, "`name` of the node to sweep")
-	f.registerDryRun()
+	f.registerScope(cmd)
+	f.settings.RegisterDryRun(cmd.Flags())
+	cmd.Flags().StringVar(&f.logFormat, "log-format", "", "json or console; else a short line a pod on a terminal, and json elsewhere")
 	cmd.Flags().BoolVar(&f.allNodes, "all-nodes", false, "sweep every node")
 	return cmd
 }
 
 func (f *sweepFlags) run(cmd *cobra.Command) error {
-	cfg, _, err := f.load()
+	cfg, err := f.load()
 	if err != nil {
 		return err
 	}
 	if f.allNodes == (f.node != "") {
 		return errors.New("give exactly one of --node NAME and --all-nodes")
 	}
-	client, err := kube.NewWriter(f.cluster())
+	stderr, brief := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout()), f.logFormat == "" && terminalWidth(cmd.ErrOrStderr()) > 0
+	log, err := telemetry.NewLog(stderr, "info", cmp.Or(f.logFormat, map[bool]string{true: "console", false: "json"}[brief]))
 	if err != nil {
 		return err
 	}
-	stderr := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout())
-	log, err := telemetry.NewLog(stderr, "info", "json")
+	client, err := kube.NewWriter(f.cluster())
 	if err != nil {
 		return err
 	}
 	ctx := stoppable(cmd.Context(), 1)
 	staySmall()
+	cfg, differences, err := f.withInstall(ctx, client.Reader, cfg)
+	if err != nil {
+		return err
+	}
+	if len(differences) > 0 && brief {
+		remark(cmd, differs(differences))
+	} else if len(differences) > 0 {
+		log.Warn("the install's policy differs", zap.Strings("differences", differences), zap.String("remedy", useInstalled))
+	}
 	warnIfEmpty(log, cfg, f.config)
 
 	records := telemetry.Records{Log: log}
-	pass := sweep.Pass{Cluster: sweep.Client{Writer: client}, Recorder: records, Settings: engineSettings(cfg), Node: f.node, Progress: func(done, total int) {
-		stderr.set(fmt.Sprintf("%d of %s", done, printable.Count(total, "terminated pod")))
-	}}
+	pass := sweep.Pass{
+		Cluster: sweep.Client{Writer: client}, Recorder: records, Settings: engineSettings(cfg), Node: f.node, Namespace: f.namespace,
+		Progress: func(done, total int) {
+			stderr.set(fmt.Sprintf("%d of %s", done, printable.Count(total, "terminated pod")))
+		},
+	}
+	if brief {
+		pass.Recorder = telemetry.Brief{Log: log}
+	}
+	// The rule applies it, so that it holds for a pod that is relabelled during the sweep.
+	if own := cfg.Policy.Selector; own != nil {
+		requirements, _ := own.Requirements()
+		f.selector = f.selector.Add(requirements...)
+	}
+	pass.Settings.Policy.Selector = f.selector
 	stderr.set("listing pods")
 	s, err := pass.Run(ctx)
 	stderr.set("")
-	if s.Swept > 0 {
+	if s.Swept > 0 && !brief {
 		records.SweepFinished(s)
 	}
 	unlogged := log.Flush(cmd.Context())
@@ -99,39 +122,4 @@ func summary(s sweep.Summary, dryRun bool) string {
 	}
 	return fmt.Sprintf("Swept %s in %s; %d failed, %d already gone, %d waiting, %d kept.",
 		printable.Count(s.Swept, "pod"), s.Duration.Round(time.Millisecond), s.Failed, s.Gone, s.Waiting, s.Kept)
-}
-
-// statusLine passes the log through and, where there is a terminal, keeps a line of progress under it.
-type statusLine struct {
-	log, terminal io.Writer
-
-	mu   sync.Mutex
-	text string
-}
-
-// newStatusLine falls back to stdout, since the records on stderr are often sent to a file.
-func newStatusLine(stderr, stdout io.Writer) *statusLine {
-	for _, w := range []io.Writer{stderr, stdout} {
-		if terminalWidth(w) > 0 {
-			return &statusLine{log: stderr, terminal: w}
-		}
-	}
-	return &statusLine{log: stderr, terminal: io.Discard}
-}
-
-const eraseLine = "\r\x1b[K"
-
-func (s *statusLine) set(text string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.text = text
-	fmt.Fprint(s.terminal, eraseLine+text)
-}
-
-func (s *statusLine) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	fmt.Fprint(s.terminal, eraseLine)
-	defer fmt.Fprint(s.terminal, s.text)
-	return s.log.Write(p)
 }

@@ -8,11 +8,5 @@ metadata:
     app.kubernetes.io/name: nodesweep
 data:
   config.yaml: |
-    # These are the defaults. A key that is left out keeps its default.
-    owners: [ReplicaSet.apps, StatefulSet.apps, DaemonSet.apps]
-    minAge: {shutdown: 0s, unmarked: 0s, rejected: 1m, evicted: 1h, other: 1h}
-    settleTime: 30s
-    namespaces: {include: [], exclude: []}
-    selector: ""
-    dryRun: false
-    concurrency: 8
+    # The defaults. docs/configuration.md has the keys.
+    {}

@@ -32,7 +32,7 @@ spec:
             - name: nodesweep
               image: nodesweep:dev
               imagePullPolicy: IfNotPresent
-              args: [sweep, --all-nodes, --min-age, 1h, --config=/etc/nodesweep/config.yaml]
+              args: [sweep, --all-nodes, --min-age-at-least, 1h, --config=/etc/nodesweep/config.yaml]
               env:
                 - name: GOMEMLIMIT
                   value: 200MiB

@@ -29,7 +29,12 @@ func Load(path string) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	c, err := parse(path, content)
+	return Parse(path, content)
+}
+
+// Parse is Load for content that came from elsewhere.
+func Parse(name string, content []byte) (Config, error) {
+	c, err := parse(name, content)
 	if errors.Is(err, errEmpty) {
 		c, err = Default(), nil
 		c.Empty = true
@@ -52,6 +57,7 @@ func (c Config) Settings() []Setting {
 		selector = p.Selector.String()
 	}
 	return append(settings,
+		Setting{"overrides", formatOverrides(p.Overrides)},
 		Setting{"settleTime", FormatAge(p.SettleTime)},
 		Setting{"namespaces.include", fmt.Sprint(p.Namespaces.Include)},
 		Setting{"namespaces.exclude", fmt.Sprint(p.Namespaces.Exclude)},

@@ -27,40 +27,13 @@ func FormatAge(d time.Duration) string {
 
 // ParseDuration reads one such as 90s or 7d.
 func ParseDuration(s string) (time.Duration, error) {
-	if d, ok := withDays(s); ok {
+	if d, ok := policy.ParseDuration(s); ok {
 		return d, nil
 	}
 	if strings.HasPrefix(s, "-") {
 		return 0, fmt.Errorf("%q is negative; write 0s for no wait", s)
 	}
 	return 0, fmt.Errorf("%q is not a duration; write %s", s, respell(s))
-}
-
-var daysPattern = pattern(`^(?:([\d.]+)w)?(?:([\d.]+)d)?(\d.*)?$`)
-
-// withDays is time.ParseDuration with leading weeks and days.
-func withDays(s string) (time.Duration, bool) {
-	const longest = 100 * 365 * 24 * time.Hour
-	parts := daysPattern().FindStringSubmatch(s)
-	if parts == nil || s == "" {
-		return 0, false
-	}
-	var total time.Duration
-	for i, scale := range []time.Duration{7 * 24, 24, 1} {
-		text := parts[i+1]
-		if text == "" {
-			continue
-		}
-		if scale > 1 {
-			text += "h"
-		}
-		d, err := time.ParseDuration(text)
-		if err != nil || d > longest/scale {
-			return 0, false
-		}
-		total += d * scale
-	}
-	return total, total <= longest
 }
 
 // respell guesses at what was meant. The guess is shown and never used: 1M may be a month.
@@ -72,7 +45,7 @@ func respell(s string) string {
 	guess = regexp.MustCompile(`^pt?|(w)(?:ee)?ks?|(d)(?:ays?|t)|(h)(?:ou)?rs?|(m)in(?:ute)?s?|(s)ec(?:ond)?s?`).
 		ReplaceAllString(guess, "$1$2$3$4$5")
 	guess = regexp.MustCompile(`(\d),(\d\D)`).ReplaceAllString(guess, "$1.$2")
-	if _, ok := withDays(guess); ok {
+	if _, ok := policy.ParseDuration(guess); ok {
 		return guess
 	}
 	return "one such as 0s, 90s, 15m, 1h30m or 7d"

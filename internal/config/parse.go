@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -58,7 +59,12 @@ func parse(name string, content []byte) (Config, error) {
 			p.Owners, err = list(v, parseOwner)
 			return err
 		},
-		"minAge":     func(v value) error { return minAge(v, p) },
+		"minAge": func(v value) error {
+			set, err := ages(v)
+			maps.Copy(p.MinAge, set)
+			return err
+		},
+		"overrides":  func(v value) (err error) { p.Overrides, err = overrides(v); return err },
 		"settleTime": into(&p.SettleTime, ParseDuration),
 		"namespaces": func(v value) error {
 			if v.null() {
@@ -73,7 +79,7 @@ func parse(name string, content []byte) (Config, error) {
 			if v.null() {
 				return nil
 			}
-			return into(&p.Selector, parseSelector)(v)
+			return into(&p.Selector, ParseSelector)(v)
 		},
 		"dryRun":              into(&c.DryRun, parseBool),
 		"concurrency":         into(&c.Concurrency, parseConcurrency),
@@ -138,26 +144,8 @@ func fits(node *yaml.Node, budget *int) bool {
 	return *budget >= 0 && !slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return !fits(child, budget) })
 }
 
-func minAge(v value, p *policy.Policy) error {
-	fields := map[string]func(value) error{}
-	for _, cause := range policy.Causes() {
-		fields[string(cause)] = func(v value) (err error) {
-			p.MinAge[cause], err = scalar(v, ParseAge)
-			return err
-		}
-	}
-	if v.node.Kind == yaml.MappingNode {
-		return v.fields(fields)
-	}
-	for _, set := range fields {
-		if err := set(v); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func parseSelector(s string) (labels.Selector, error) {
+// ParseSelector reads a label selector.
+func ParseSelector(s string) (labels.Selector, error) {
 	selector, err := labels.Parse(s)
 	if err != nil {
 		return nil, fmt.Errorf("%q is not a label selector such as app=web,tier!=db: %w", s, err)

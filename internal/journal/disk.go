@@ -137,7 +137,7 @@ func (d *disk) index() (index, error) {
 
 func (x index) add(l *record.Line, place int32) {
 	if l.Pods() > 0 && l.Count == 0 {
-		x[l.ID()] = place
+		x[x.key(&l.Record)] = place
 	}
 	for _, id := range l.Folded {
 		x[id] = place

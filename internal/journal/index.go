@@ -14,6 +14,16 @@ const (
 	inFlood   int32 = -1
 )
 
+// key lets a pod be written again once its outcome is known. A busy kubelet can report the pod's end before its containers'.
+func (x index) key(r *record.Record) record.ID {
+	const provisional = 1 << 63
+	id := r.ID()
+	if r.Outcome == record.Unknown && !x.has(id) {
+		id |= provisional
+	}
+	return id
+}
+
 func (x index) has(id record.ID) bool {
 	_, known := x[id]
 	return known

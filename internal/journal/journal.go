@@ -98,19 +98,19 @@ func (j *Journal) Add(r record.Record) {
 func (j *Journal) Keep(ctx context.Context, r record.Record) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	for id := r.ID(); ; j.await(ctx) {
+	for ; ; j.await(ctx) {
 		j.add(ctx, r)
 		if err := errors.Join(j.problem(), context.Cause(ctx)); err != nil {
 			return err
 		}
-		if place, known := j.where[id]; known && place != unwritten {
+		if place, known := j.where[j.where.key(&r)]; known && place != unwritten {
 			return nil
 		}
 	}
 }
 
 func (j *Journal) add(ctx context.Context, r record.Record) {
-	id := r.ID()
+	id := j.where.key(&r)
 	for j.pending.size() >= maxPending && !j.where.has(id) {
 		if j.problem() != nil || ctx.Err() != nil {
 			return

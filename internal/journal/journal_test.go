@@ -75,6 +75,18 @@ func TestEachPodIsWrittenOnceAcrossRestarts(t *testing.T) {
 	}
 }
 
+func TestPodIsWrittenAgainOnceItsOutcomeIsKnown(t *testing.T) {
+	dir := t.TempDir()
+	for _, outcome := range []record.Outcome{record.Unknown, record.Unknown, record.Killed, record.Unknown} {
+		j, stop := start(t, dir)
+		check(t, j.Keep(t.Context(), pod("a", outcome)))
+		stop()
+	}
+	if pods, _, _ := contents(t, dir); pods["a"] != 2 {
+		t.Error(pods)
+	}
+}
+
 func TestOldestGoFirstAndAreWrittenAgainBeforeADelete(t *testing.T) {
 	dir := t.TempDir()
 	j, _ := start(t, dir)

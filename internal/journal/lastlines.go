@@ -25,9 +25,10 @@ const (
 	maxLogFiles   = 1000
 )
 
-// withLastLines holds up nothing: a log that is missing or cannot be read is left out.
+// withLastLines holds up nothing: a log that is missing or cannot be read is left out. They are all
+// that there is to go by where the outcome is unknown.
 func (j *Journal) withLastLines(r record.Record) record.Record {
-	if j.PodLogs == "" || !r.Outcome.Unclean() {
+	if j.PodLogs == "" || !r.Outcome.Unclean() && r.Outcome != record.Unknown {
 		return r
 	}
 	// A pod's log is its author's to fill, and its names come from the API server. Root keeps each path inside.

@@ -23,9 +23,13 @@ func (c *Reader) subresource(of Container, name string) *rest.Request {
 	return c.rest.Get().Namespace(of.Namespace).Resource("pods").Name(of.Pod).SubResource(name).Param("container", of.Name)
 }
 
-// ReadLog copies a container's current log.
-func (c *Reader) ReadLog(ctx context.Context, of Container, out io.Writer) error {
-	err := read(ctx, c.subresource(of, "log").SetHeader("Accept", "application/json, */*"), func(r *reply) error {
+// ReadLog copies the last lines of a container's current log, or for 0 all of it.
+func (c *Reader) ReadLog(ctx context.Context, of Container, lines int, out io.Writer) error {
+	req := c.subresource(of, "log").SetHeader("Accept", "application/json, */*")
+	if lines > 0 {
+		req.Param("tailLines", fmt.Sprint(lines))
+	}
+	err := read(ctx, req, func(r *reply) error {
 		r.deadline.Reset(dumpTimeout)
 		_, err := io.Copy(out, r)
 		return err
@@ -50,7 +54,7 @@ func (c *Reader) ReadJournal(ctx context.Context, of Container, dir string, out 
 		err = exec.StreamWithContext(ctx, remotecommand.StreamOptions{Stdout: out, Stderr: &complaint})
 	}
 	if err != nil {
-		return fmt.Errorf("reading the journal through pods/exec on %s: %w", of.Pod, fmt.Errorf("%w%s", err, strings.TrimSuffix(": "+strings.TrimSpace(complaint.String()), ": ")))
+		return fmt.Errorf("reading the journal through pods/exec on %s: %w%.500s", of.Pod, err, strings.TrimSuffix(": "+strings.TrimSpace(complaint.String()), ": "))
 	}
 	return nil
 }

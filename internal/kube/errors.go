@@ -89,8 +89,8 @@ func classify(err error, retryAfter time.Duration) *Error {
 func (e *Error) Remedy() string {
 	switch text := e.Error(); {
 	case strings.Contains(text, "cannot impersonate"):
-		return "acting as the node needs Kubernetes 1.36 or later and the role in deploy/daemonset; " +
-			"on an older cluster install deploy/compat (in the chart, scope: policy)"
+		return "acting as the node needs the role in deploy/daemonset and the feature gate ConstrainedImpersonation, " +
+			"which is on from Kubernetes 1.36 unless the server emulates an older one; without it install deploy/compat (in the chart, scope: policy)"
 	case strings.Contains(text, "x509:"):
 		return "check this machine's clock, and that the kubeconfig trusts the server's certificate"
 	case e.Failure == Unauthorized:

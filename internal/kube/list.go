@@ -29,7 +29,19 @@ type PodQuery struct {
 	Ended bool
 }
 
-func (q PodQuery) selector() string {
+// Query picks objects of the core group on the server.
+type Query struct{ Resource, Namespace, Fields, Labels string }
+
+func (c *Reader) get(q Query) *rest.Request {
+	return c.rest.Get().NamespaceIfScoped(q.Namespace, q.Namespace != "").Resource(q.Resource)
+}
+
+func (c *Reader) each(ctx context.Context, q Query, each func(item) error) (string, error) {
+	return c.list(ctx, q.Resource, metav1.ListOptions{FieldSelector: q.Fields, LabelSelector: q.Labels}, each, func() *rest.Request { return c.get(q) })
+}
+
+// Query spells the selectors out.
+func (q PodQuery) Query() Query {
 	var terms []fields.Selector
 	for _, term := range [][2]string{{"spec.nodeName", q.Node}, {"metadata.name", q.Name}} {
 		if term[1] != "" {
@@ -41,50 +53,48 @@ func (q PodQuery) selector() string {
 			fields.OneTermNotEqualSelector("status.phase", string(corev1.PodRunning)),
 			fields.OneTermNotEqualSelector("status.phase", string(corev1.PodPending)))
 	}
-	return fields.AndSelectors(terms...).String()
+	return Query{Resource: "pods", Namespace: q.Namespace, Fields: fields.AndSelectors(terms...).String(), Labels: q.Labels}
 }
 
-func nodeSelector(name string) string {
+func nodeQuery(name string) Query {
 	if name == "" {
-		return ""
+		return Query{Resource: "nodes"}
 	}
-	return fields.OneTermEqualSelector("metadata.name", name).String()
+	return Query{Resource: "nodes", Fields: fields.OneTermEqualSelector("metadata.name", name).String()}
 }
 
 // EachPod pages through pods in their small form, and returns the list's resourceVersion.
 func (c *Reader) EachPod(ctx context.Context, q PodQuery, each func(*policy.Pod)) (string, error) {
-	return c.eachPod(ctx, q, func(i item) error {
-		var pod leanPod
-		err := i.into(&pod)
-		if err == nil {
-			each(policy.NewPod(&pod.Pod))
-		}
-		return err
-	})
+	return c.each(ctx, q.Query(), decoding(func(pod *leanPod) { each(policy.NewPod(&pod.Pod)) }))
 }
 
 // EachWholePod is EachPod for those who need more than the rule does.
 func (c *Reader) EachWholePod(ctx context.Context, q PodQuery, each func(*corev1.Pod)) (string, error) {
-	return c.eachPod(ctx, q, decoding(each))
-}
-
-func (c *Reader) eachPod(ctx context.Context, q PodQuery, each func(item) error) (string, error) {
-	return c.list(ctx, "pods", metav1.ListOptions{FieldSelector: q.selector(), LabelSelector: q.Labels}, each, func() *rest.Request {
-		return c.rest.Get().NamespaceIfScoped(q.Namespace, q.Namespace != "").Resource("pods")
-	})
+	return c.each(ctx, q.Query(), decoding(each))
 }
 
 // EachNode pages through the nodes, or reads the named one, and returns the list's resourceVersion.
 func (c *Reader) EachNode(ctx context.Context, name string, each func(*corev1.Node)) (string, error) {
-	return c.list(ctx, "nodes", metav1.ListOptions{FieldSelector: nodeSelector(name)}, decoding(each), func() *rest.Request { return c.rest.Get().Resource("nodes") })
+	return c.each(ctx, nodeQuery(name), decoding(each))
 }
 
-func decoding[T any, P interface {
+// EachName pages through the names of a resource. Every object has its metadata in the same place.
+func (c *Reader) EachName(ctx context.Context, resource string, each func(string)) error {
+	_, err := c.each(ctx, Query{Resource: resource}, decoding(func(o *metav1.PartialObjectMetadata) { each(o.Name) }))
+	return err
+}
+
+// Object is a pointer to one of the API's types.
+type Object[T any] interface {
 	*T
+	metav1.Object
+	runtime.Object
 	Unmarshal([]byte) error
-}](each func(P)) func(item) error {
+}
+
+func decoding[T any, O Object[T]](each func(O)) func(item) error {
 	return func(i item) error {
-		object := P(new(T))
+		object := O(new(T))
 		err := i.into(object)
 		if err == nil {
 			each(object)

@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/runtime/serializer/streaming"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
@@ -42,35 +44,38 @@ type Reporter func(resource string, err error)
 
 // WatchNode follows one Node until ctx ends.
 func (c *Reader) WatchNode(ctx context.Context, name string, view View[policy.Node], report Reporter) {
-	f := follower[*corev1.Node, policy.Node]{
-		client: c, resource: "nodes", selector: nodeSelector(name), view: view, report: report, shrink: policy.NewNode,
-		list: func(each func(policy.Node)) (string, error) {
-			return c.EachNode(ctx, name, func(node *corev1.Node) { each(policy.NewNode(node)) })
-		},
-	}
+	f := follower[corev1.Node, *corev1.Node, policy.Node]{client: c, query: nodeQuery(name), formats: c.formats, shrink: policy.NewNode, view: view, report: report}
 	f.run(ctx)
 }
 
 // WatchPods follows one node's ended pods until ctx ends. It lists them again at each signal on relist.
 func (c *Reader) WatchPods(ctx context.Context, node string, view View[*policy.Pod], relist <-chan struct{}, report Reporter) {
-	q := PodQuery{Node: node, Ended: true}
-	f := follower[*leanPod, *policy.Pod]{
-		client: c, resource: "pods", selector: q.selector(), view: view, report: report, relist: relist, mayLag: true,
+	f := follower[leanPod, *leanPod, *policy.Pod]{
+		client: c, query: PodQuery{Node: node, Ended: true}.Query(), formats: c.formats, view: view, report: report, relist: relist, mayLag: true,
 		shrink: func(pod *leanPod) *policy.Pod { return policy.NewPod(&pod.Pod) },
-		list:   func(each func(*policy.Pod)) (string, error) { return c.EachPod(ctx, q, each) },
 	}
 	f.run(ctx)
 }
 
+// Watch follows whole objects until ctx ends.
+func Watch[V any, O Object[V]](ctx context.Context, c *Reader, q Query, view View[O], report Reporter) {
+	scheme := runtime.NewScheme()
+	scheme.AddKnownTypes(corev1.SchemeGroupVersion, O(new(V)))
+	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
+	f := follower[V, O, O]{client: c, query: q, shrink: func(o O) O { return o }, view: view, report: report}
+	f.formats = runtime.NewClientNegotiator(serializer.NewCodecFactory(scheme).WithoutConversion(), corev1.SchemeGroupVersion)
+	f.run(ctx)
+}
+
 // follower lists objects of type O and then watches them, into a view of T.
-type follower[O metav1.Object, T any] struct {
-	client             *Reader
-	resource, selector string
-	list               func(each func(T)) (version string, err error)
-	shrink             func(O) T
-	view               View[T]
-	relist             <-chan struct{}
-	report             Reporter
+type follower[V any, O Object[V], T any] struct {
+	client  *Reader
+	query   Query
+	formats runtime.ClientNegotiator
+	shrink  func(O) T
+	view    View[T]
+	relist  <-chan struct{}
+	report  Reporter
 	// mayLag lets a watch that ended early resume. It replays what was missed, and until it has, a
 	// node that went down would look Ready. A stale pod is caught by its delete's preconditions.
 	mayLag bool
@@ -90,7 +95,7 @@ func reconnect() wait.Backoff {
 	return wait.Backoff{Duration: 400 * time.Millisecond, Factor: 2, Jitter: 1, Cap: 3 * time.Second, Steps: math.MaxInt32}
 }
 
-func (f *follower[O, T]) run(ctx context.Context) {
+func (f *follower[V, O, T]) run(ctx context.Context) {
 	for backoff := reconnect(); ; {
 		started := time.Now()
 		err := f.listAndWatch(ctx)
@@ -104,7 +109,7 @@ func (f *follower[O, T]) run(ctx context.Context) {
 		delay := backoff.Step()
 		// A version that is too old is no fault, and the next list mends it.
 		if err != nil && ctx.Err() == nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
-			f.report(f.resource, err)
+			f.report(f.query.Resource, err)
 			delay = max(delay, wait.Jitter(AsError(err).RetryAfter, 0.5))
 		}
 		if !sleep(ctx, delay) {
@@ -114,9 +119,9 @@ func (f *follower[O, T]) run(ctx context.Context) {
 }
 
 // listAndWatch returns when only a new list can make the view current again.
-func (f *follower[O, T]) listAndWatch(ctx context.Context) error {
+func (f *follower[V, O, T]) listAndWatch(ctx context.Context) error {
 	err := f.view.Replace(func(each func(T)) (err error) {
-		f.version, err = f.list(each)
+		f.version, err = f.client.each(ctx, f.query, decoding(func(o O) { each(f.shrink(o)) }))
 		return err
 	})
 	if err != nil {
@@ -126,7 +131,7 @@ func (f *follower[O, T]) listAndWatch(ctx context.Context) error {
 		lifetime, opened := wait.Jitter(shortestWatch, 1).Truncate(time.Second), time.Now()
 		err := f.watch(ctx, lifetime)
 		if err != nil && !errors.Is(err, errCut) { // The next request shows whether a cut is worth a report.
-			return fmt.Errorf("watching %s: %w", f.resource, err)
+			return fmt.Errorf("watching %s: %w", f.query.Resource, err)
 		}
 		f.view.SetCurrent(false)
 		lasted := time.Since(opened)
@@ -143,9 +148,9 @@ func (f *follower[O, T]) listAndWatch(ctx context.Context) error {
 }
 
 // watch returns nil when the server ends the stream.
-func (f *follower[O, T]) watch(ctx context.Context, lifetime time.Duration) error {
-	r, err := open(ctx, readTimeout, f.client.rest.Get().Resource(f.resource).VersionedParams(&metav1.ListOptions{
-		Watch: true, FieldSelector: f.selector, ResourceVersion: f.version,
+func (f *follower[V, O, T]) watch(ctx context.Context, lifetime time.Duration) error {
+	r, err := open(ctx, readTimeout, f.client.get(f.query).VersionedParams(&metav1.ListOptions{
+		Watch: true, FieldSelector: f.query.Fields, LabelSelector: f.query.Labels, ResourceVersion: f.version,
 		AllowWatchBookmarks: true, TimeoutSeconds: new(int64(lifetime.Seconds())),
 	}, f.client.params))
 	if err != nil {
@@ -154,13 +159,13 @@ func (f *follower[O, T]) watch(ctx context.Context, lifetime time.Duration) erro
 	defer r.end()
 	// A proxy can answer pings for a server that is gone, so a watch may not outlive its time by much.
 	r.deadline.Reset(lifetime + readTimeout)
-	objects, frames, framer, err := f.client.formats.StreamDecoder(r.mediaType, nil)
+	objects, frames, framer, err := f.formats.StreamDecoder(r.mediaType, nil)
 	if err != nil {
 		return err
 	}
 	events := restwatch.NewDecoder(streaming.NewDecoder(framer.NewFrameReader(r), frames), objects)
 
-	defer time.AfterFunc(briefWatch, func() { f.report(f.resource, nil) }).Stop()
+	defer time.AfterFunc(briefWatch, func() { f.report(f.query.Resource, nil) }).Stop()
 	f.view.SetCurrent(true)
 	ended := make(chan error, 1)
 	go func() { ended <- f.apply(events) }()
@@ -181,7 +186,7 @@ func (f *follower[O, T]) watch(ctx context.Context, lifetime time.Duration) erro
 }
 
 // apply passes events to the view until the stream ends, or brings an error of the server's.
-func (f *follower[O, T]) apply(events watch.Decoder) error {
+func (f *follower[V, O, T]) apply(events watch.Decoder) error {
 	for {
 		kind, decoded, err := events.Decode()
 		if err != nil {

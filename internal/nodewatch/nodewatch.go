@@ -26,6 +26,7 @@ type Watcher struct {
 	read, exists, current bool
 	reported              policy.Node // as the server has it
 	state                 policy.Node // with the times corrected by what we saw
+	boot                  policy.Node // as it was when first read, or when it became Ready under a new boot ID
 	seenAt                time.Time   // when state was set, by a clock that never steps
 }
 
@@ -98,10 +99,21 @@ func (w *Watcher) SetCurrent(current bool) {
 func (w *Watcher) set(node policy.Node, exists bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if node.Paused != w.state.Paused {
+		w.state.Paused, w.reported.Paused = node.Paused, node.Paused
+		w.signal()
+		w.log.Info(map[bool]string{true: "node is paused", false: "node is no longer paused"}[node.Paused])
+	}
 	if w.read && exists == w.exists && node == w.reported {
 		return
 	}
 	w.state, w.seenAt = w.corrected(node), time.Now()
+	// A return to Ready with no boot is a blip, and pods that ended before it did not end in a reboot.
+	if w.read && node.Ready && node.BootID == w.boot.BootID {
+		w.state.ReadySince = w.boot.ReadySince
+	} else if node.Ready || !w.read {
+		w.boot = w.state
+	}
 	if !w.read {
 		close(w.wasRead)
 	}

@@ -22,15 +22,20 @@ func TestTimesAreWeighedAgainstWhatWasSeen(t *testing.T) {
 		seen                   []policy.Node
 		readySince, settleFrom time.Time
 	}{
-		"started after Ready":   {[]policy.Node{ready(earlier, "a")}, earlier, earlier},
-		"heartbeat":             {[]policy.Node{ready(earlier, "a"), ready(earlier, "a")}, earlier, earlier},
-		"new boot ID alone":     {[]policy.Node{ready(earlier, "a"), ready(earlier, "b")}, now, now},
-		"reboot missed":         {[]policy.Node{ready(earlier.Add(-time.Hour), "a"), ready(earlier, "b")}, earlier, now},
-		"seen, clock behind":    {[]policy.Node{{Name: "n"}, ready(earlier, "b")}, earlier, now},
-		"clock in 1970":         {[]policy.Node{ready(time.Unix(20, 0), "a")}, never, now},
-		"clock hours ahead":     {[]policy.Node{ready(now.Add(time.Hour), "a")}, never, now},
-		"clock a moment ahead":  {[]policy.Node{ready(now.Add(time.Second), "a")}, now.Add(time.Second), now},
-		"another node is Ready": {[]policy.Node{{Name: "n"}, {Name: "other", Ready: true, ReadySince: now}}, never, never},
+		"started after Ready":        {[]policy.Node{ready(earlier, "a")}, earlier, earlier},
+		"heartbeat":                  {[]policy.Node{ready(earlier, "a"), ready(earlier, "a")}, earlier, earlier},
+		"new boot ID alone":          {[]policy.Node{ready(earlier, "a"), ready(earlier, "b")}, now, now},
+		"reboot missed":              {[]policy.Node{ready(earlier.Add(-time.Hour), "a"), ready(earlier, "b")}, earlier, now},
+		"seen, clock behind":         {[]policy.Node{{Name: "n"}, ready(earlier, "b")}, earlier, now},
+		"a blip":                     {[]policy.Node{ready(earlier, "a"), {Name: "n", BootID: "a"}, ready(now, "a")}, earlier, now},
+		"a blip, not seen to begin":  {[]policy.Node{ready(earlier, "a"), ready(now, "a")}, earlier, now},
+		"started in a blip":          {[]policy.Node{{Name: "n", BootID: "a"}, ready(now, "a")}, never, now},
+		"a boot, not Ready at first": {[]policy.Node{ready(earlier, "a"), {Name: "n", BootID: "b"}, ready(now, "b")}, now, now},
+		"paused and resumed":         {[]policy.Node{ready(earlier, "a"), {Name: "n", BootID: "a", Ready: true, Paused: true, ReadySince: earlier, SettleFrom: earlier}, ready(earlier, "a")}, earlier, earlier},
+		"clock in 1970":              {[]policy.Node{ready(time.Unix(20, 0), "a")}, never, now},
+		"clock hours ahead":          {[]policy.Node{ready(now.Add(time.Hour), "a")}, never, now},
+		"clock a moment ahead":       {[]policy.Node{ready(now.Add(time.Second), "a")}, now.Add(time.Second), now},
+		"another node is Ready":      {[]policy.Node{{Name: "n"}, {Name: "other", Ready: true, ReadySince: now}}, never, never},
 	} {
 		w := New("n", func() time.Time { return now }, zap.NewNop(), func(policy.Node) {})
 		for _, node := range c.seen {

@@ -8,8 +8,8 @@ import (
 
 // Node is what the rule needs of a node. The zero value is not Ready, as a missing Node is.
 type Node struct {
-	Name, BootID string
-	Ready        bool
+	Name, BootID  string
+	Ready, Paused bool
 	// ReadySince dates the unmarked cause, and SettleFrom starts the settle time. They differ only
 	// where the node's clock is in doubt: then the careful choice is early for one and late for the other.
 	ReadySince, SettleFrom time.Time
@@ -17,7 +17,7 @@ type Node struct {
 
 // NewNode shrinks a node.
 func NewNode(in *corev1.Node) Node {
-	n := Node{Name: in.Name, BootID: in.Status.NodeInfo.BootID}
+	n := Node{Name: in.Name, BootID: in.Status.NodeInfo.BootID, Paused: keeps(in.Annotations)}
 	for _, c := range in.Status.Conditions {
 		if c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue {
 			n.Ready, n.ReadySince, n.SettleFrom = true, c.LastTransitionTime.UTC(), c.LastTransitionTime.UTC()

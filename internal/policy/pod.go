@@ -3,6 +3,7 @@ package policy
 import (
 	"math"
 	"strings"
+	"time"
 	"unique"
 	"unsafe"
 
@@ -10,9 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
-
-// KeepAnnotation opts a pod out with any value but "false".
-const KeepAnnotation = "nodesweep/keep"
 
 const (
 	// maxMessage bounds what a status or termination message can cost in memory and in the log.
@@ -31,6 +29,7 @@ type Pod struct {
 	OwnerName                   string
 	OwnerUID, OwnerAPIVersion   string
 	Containers                  []Container
+	MinAge                      time.Duration // that its annotation asks for
 	Deleting, Mirror, OptedOut  bool
 	deploymentName              uint8 // how much of OwnerName is a Deployment's name, if any
 
@@ -71,15 +70,15 @@ func (p *Pod) Size() int {
 // NewPod shrinks a pod.
 func NewPod(in *corev1.Pod) *Pod {
 	_, mirror := in.Annotations[corev1.MirrorPodAnnotationKey]
-	keep, annotated := in.Annotations[KeepAnnotation]
+	minAge, readable := askedAge(in.Annotations)
 	p := &Pod{
 		Namespace: shared(in.Namespace), Name: in.Name, UID: string(in.UID), ResourceVersion: in.ResourceVersion,
 		Node: shared(in.Spec.NodeName), Phase: shared(string(in.Status.Phase)),
-		Deleting: in.DeletionTimestamp != nil, Mirror: mirror, OptedOut: annotated && keep != "false",
+		Deleting: in.DeletionTimestamp != nil, Mirror: mirror, OptedOut: keeps(in.Annotations) || !readable, MinAge: minAge,
 	}
 	p.readOwners(in.OwnerReferences)
 	// A Deployment names each ReplicaSet after itself and the hash that it labels the pods with.
-	if name, ok := strings.CutSuffix(p.OwnerName, "-"+in.Labels["pod-template-hash"]); ok && p.Owner == (Owner{"apps", "ReplicaSet"}) && len(name) <= math.MaxUint8 {
+	if name, ok := strings.CutSuffix(p.OwnerName, "-"+in.Labels["pod-template-hash"]); ok && p.Owner == ReplicaSet() && len(name) <= math.MaxUint8 {
 		p.deploymentName = uint8(len(name))
 	}
 	if !p.Terminated() {

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"math"
 	"path"
 	"slices"
 	"sync"
@@ -10,13 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Never is the minimum age of a cause whose pods are always kept.
-const Never = time.Duration(math.MaxInt64)
-
 // Policy is the part of the rule that an operator can change. The zero value deletes nothing.
 type Policy struct {
 	Owners     []Owner
-	MinAge     map[Cause]time.Duration
+	MinAge     Ages
+	Overrides  []Override // the first that matches counts
 	SettleTime time.Duration
 	Namespaces Namespaces
 	Selector   labels.Selector // nil selects every pod
@@ -25,31 +22,12 @@ type Policy struct {
 // Default is the policy that applies with no configuration.
 func Default() Policy {
 	return Policy{
-		Owners: []Owner{{"apps", "ReplicaSet"}, {"apps", "StatefulSet"}, {"apps", "DaemonSet"}},
-		MinAge: map[Cause]time.Duration{
+		Owners: []Owner{ReplicaSet(), {"apps", "StatefulSet"}, {"apps", "DaemonSet"}},
+		MinAge: Ages{
 			Shutdown: 0, Unmarked: 0, Rejected: time.Minute, Evicted: time.Hour, Other: time.Hour,
 		},
 		SettleTime: 30 * time.Second,
 	}
-}
-
-// WithMinAge gives every cause the same age, except those that are never swept.
-func (p Policy) WithMinAge(age time.Duration) Policy {
-	ages := map[Cause]time.Duration{}
-	for _, cause := range Causes() {
-		if ages[cause] = p.minAge(cause); ages[cause] != Never {
-			ages[cause] = age
-		}
-	}
-	p.MinAge = ages
-	return p
-}
-
-func (p Policy) minAge(cause Cause) time.Duration {
-	if age, ok := p.MinAge[cause]; ok {
-		return age
-	}
-	return Never
 }
 
 func (p Policy) selects(pod *Pod) bool {
@@ -66,6 +44,9 @@ func NewOwner(group, kind string) Owner {
 	}
 	return Owner{group, kind}
 }
+
+// ReplicaSet is the owner of every Deployment's pods.
+func ReplicaSet() Owner { return Owner{"apps", "ReplicaSet"} }
 
 // Job is the owner whose pods are history.
 func Job() Owner { return Owner{"batch", "Job"} }

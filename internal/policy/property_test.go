@@ -46,6 +46,9 @@ func anyPod(t *rapid.T) *corev1.Pod {
 	pod.Namespace, pod.CreationTimestamp = pick(t, "namespace", "shop", "kube-system"), anyTime(t, "created")
 	pod.Labels["app"] = pick(t, "app", "web", "db")
 	pod.Annotations[pick(t, "annotation", "a", "b", KeepAnnotation, corev1.MirrorPodAnnotationKey)] = pick(t, "value", "", "false")
+	if rapid.Bool().Draw(t, "asks for an age") {
+		pod.Annotations[MinAgeAnnotation] = anyAgeText(t)
+	}
 	pod.OwnerReferences = rapid.SliceOfN(rapid.SampledFrom(allOwners), 0, 2).Draw(t, "owners")
 	for i := range pod.OwnerReferences {
 		pod.OwnerReferences[i].Controller = pick(t, "controller", new(true), new(true), new(false), nil)
@@ -61,7 +64,25 @@ func anyPod(t *rapid.T) *corev1.Pod {
 	return pod
 }
 
-func anyNode(t *rapid.T) *Node { return pick(t, "node", nil, readySince(anyAge(t, "ready")), &Node{}) }
+func anyAgeText(t *rapid.T) string {
+	return pick(t, "age text", "0", "1s", "1h", "9d", "-1h", "never", "soon")
+}
+
+func anyNode(t *rapid.T) *Node {
+	return pick(t, "node", nil, readySince(anyAge(t, "ready")), &Node{}, &Node{Ready: true, Paused: true})
+}
+
+func anyOverride(t *rapid.T) Override {
+	o := Override{
+		Namespaces: Namespaces{Include: pick(t, "namespaces", nil, []string{"sh*"})}, Phase: pick(t, "phase", "", "Failed", "Running"),
+		Owners: pick(t, "owners", nil, Default().Owners, []Owner{Job()}), MinAge: Ages{},
+		Selector: pick(t, "selector", nil, labels.SelectorFromSet(labels.Set{"app": "web"})),
+	}
+	for _, cause := range rapid.SliceOf(rapid.SampledFrom(Causes())).Draw(t, "causes") {
+		o.MinAge[cause] = pick(t, "age", anyAge(t, "age"), 0, Never)
+	}
+	return o
+}
 
 // anyPolicy may name every owner, even those that the config file refuses.
 func anyPolicy(t *rapid.T) Policy {
@@ -69,8 +90,9 @@ func anyPolicy(t *rapid.T) Policy {
 	p.Owners = append(p.Owners, Job(), Owner{Kind: "Node"}, Owner{"example.test", "Job"}, Owner{})
 	p.SettleTime = anyAge(t, "settleTime")
 	for _, cause := range Causes() {
-		p.MinAge[cause] = anyAge(t, "minAge")
+		p.MinAge[cause] = pick(t, "minAge", anyAge(t, "minAge"), 0, 0, Never)
 	}
+	p.Overrides = rapid.SliceOfN(rapid.Custom(anyOverride), 0, 2).Draw(t, "overrides")
 	return p
 }
 
@@ -87,7 +109,7 @@ func TestNoInputDeletesAProtectedPod(t *testing.T) {
 			return o.Kind == "Node" || o.APIVersion == "batch/v1" && o.Controller != nil && *o.Controller
 		})
 		if pod.Status.Phase != "Failed" && pod.Status.Phase != "Succeeded" || metav1.GetControllerOf(pod) == nil ||
-			protectedOwner || mirror || node != nil && !node.Ready {
+			protectedOwner || mirror || node != nil && (!node.Ready || node.Paused) || pod.Annotations[MinAgeAnnotation] == "soon" {
 			t.Fatalf("deleted %+v", pod)
 		}
 	})
@@ -101,9 +123,9 @@ func TestStricterPolicyNeverDeletesMore(t *testing.T) {
 		pod, node, loose := NewPod(anyPod(t)), anyNode(t), anyPolicy(t)
 		strict := loose
 		strict.MinAge = maps.Clone(loose.MinAge)
-		switch cause := pick(t, "cause", Causes()...); rapid.IntRange(0, 6).Draw(t, "change") {
+		switch cause := pick(t, "cause", Causes()...); rapid.IntRange(0, 8).Draw(t, "change") {
 		case 0:
-			strict.MinAge[cause] += anyAge(t, "more")
+			strict.MinAge[cause] = max(strict.MinAge[cause], anyAge(t, "more"))
 		case 1:
 			strict.MinAge[cause] = Never
 		case 2:
@@ -116,8 +138,45 @@ func TestStricterPolicyNeverDeletesMore(t *testing.T) {
 			strict.Namespaces.Exclude = []string{"kube-*"}
 		case 6:
 			strict.Selector = labels.SelectorFromSet(labels.Set{"app": "web"})
+		case 7:
+			strict = loose.WithMinAgeAtLeast(anyAge(t, "least"))
+		case 8:
+			strict.Overrides = slices.Clone(loose.Overrides)
+			for i, o := range strict.Overrides {
+				if age, set := o.MinAge[cause]; set {
+					strict.Overrides[i].MinAge = maps.Clone(o.MinAge)
+					strict.Overrides[i].MinAge[cause] = max(age, anyAge(t, "more"))
+				}
+			}
 		}
 		if before, after := Decide(pod, node, loose, now), Decide(pod, node, strict, now); after.Action > before.Action {
+			t.Fatalf("%+v became %+v", before, after)
+		}
+	})
+}
+
+func TestNoOverrideOrFlagLiftsAKeep(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		pod, node, p := NewPod(anyPod(t)), anyNode(t), anyPolicy(t)
+		plain := p
+		plain.Overrides = nil
+		for _, changed := range []Policy{p, p.WithMinAge(0), p.WithMinAgeAtLeast(0)} {
+			if before, after := Decide(pod, node, plain, now), Decide(pod, node, changed, now); before.Action == Keep && after.Action != Keep {
+				t.Fatalf("%+v became %+v", before, after)
+			}
+		}
+	})
+}
+
+func TestNoAnnotationMakesAPodGoSooner(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		pod, node, p := anyPod(t), anyNode(t), anyPolicy(t)
+		key := pick(t, "key", KeepAnnotation, MinAgeAnnotation)
+		delete(pod.Annotations, key)
+		before := Decide(NewPod(pod), node, p, now)
+		pod.Annotations[key] = pick(t, "value", "false", anyAgeText(t), rapid.String().Draw(t, "text"))
+		after := Decide(NewPod(pod), node, p, now)
+		if after.Action > before.Action || !after.DueAt.IsZero() && after.DueAt.Before(before.DueAt) {
 			t.Fatalf("%+v became %+v", before, after)
 		}
 	})

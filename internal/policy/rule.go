@@ -33,6 +33,7 @@ const (
 	NotOnANode      Reason = "not-on-a-node"
 	OptedOut        Reason = "opted-out"
 	Excluded        Reason = "excluded"
+	NodePaused      Reason = "node-paused"
 	NodeNotReady    Reason = "node-not-ready"
 	NodeSettling    Reason = "node-settling"
 	TooYoung        Reason = "too-young"
@@ -59,7 +60,7 @@ func Decide(pod *Pod, node *Node, p Policy, now time.Time) Verdict {
 	}
 
 	v.Cause = causeOf(pod, node, v.FinishedAt)
-	minAge := p.minAge(v.Cause)
+	minAge := p.MinAgeOf(pod, v.Cause)
 	if !p.Namespaces.allow(pod.Namespace) || !p.selects(pod) || minAge == Never {
 		v.Reason = Excluded
 		return v
@@ -76,6 +77,9 @@ func Decide(pod *Pod, node *Node, p Policy, now time.Time) Verdict {
 
 	v.Action = Wait
 	switch {
+	case node != nil && node.Paused:
+		v.Reason = NodePaused
+		return v
 	case node != nil && !node.Ready:
 		v.Reason = NodeNotReady
 		return v

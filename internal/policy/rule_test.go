@@ -105,6 +105,7 @@ func TestFirstRowThatAppliesWins(t *testing.T) {
 		{func() { p.MinAge[Shutdown] = time.Hour }, Wait, TooYoung},
 		{func() { node = readySince(time.Second) }, Wait, NodeSettling},
 		{func() { node = &Node{} }, Wait, NodeNotReady},
+		{func() { node.Paused = true }, Wait, NodePaused},
 		{func() { p.Namespaces.Exclude = []string{"sh*"} }, Keep, Excluded},
 		{func() { pod.Annotations[KeepAnnotation] = "" }, Keep, OptedOut},
 		{func() { pod.Spec.NodeName = "" }, Keep, NotOnANode},
@@ -135,6 +136,18 @@ func TestOnlyFalseCancelsAnOptOut(t *testing.T) {
 		pod := leftover()
 		pod.Annotations[KeepAnnotation] = value
 		if got := Decide(NewPod(pod), nil, Default(), now).Action; got != want {
+			t.Errorf("%q: got %s, want %s", value, got, want)
+		}
+	}
+}
+
+func TestMinAgeAnnotation(t *testing.T) {
+	for value, want := range map[string]Reason{
+		"0": Leftover, "10m": Leftover, "11m": TooYoung, " 2d ": TooYoung, "never": OptedOut, "": OptedOut, "24": OptedOut, "1 day": OptedOut, "-1h": OptedOut,
+	} {
+		pod := leftover()
+		pod.Annotations[MinAgeAnnotation] = value
+		if got := Decide(NewPod(pod), nil, Default(), now).Reason; got != want {
 			t.Errorf("%q: got %s, want %s", value, got, want)
 		}
 	}

@@ -15,6 +15,9 @@ const maxWidth = 120
 // minCell is the least that is worth showing of a cell.
 const minCell = 16
 
+// gap is the spaces between columns.
+const gap = 3
+
 // Table aligns each block of rows as kubectl does, with a blank line between blocks. A row of one
 // cell is a remark, and sets no width. It walks the rows twice so as to hold none, where
 // text/tabwriter would hold them all.
@@ -25,14 +28,14 @@ type Fit int
 
 // Table also cuts a row's last cell at the edge, and wraps remarks between words.
 func (f Fit) Table(w io.Writer, blocks ...iter.Seq[[]string]) error {
-	gap := ""
+	between := ""
 	for _, rows := range blocks {
-		widths, before := columnWidths(rows), gap
+		widths, before := columnWidths(rows), between
 		for row := range rows {
 			if _, err := io.WriteString(w, before+f.line(row, widths)+"\n"); err != nil {
 				return err
 			}
-			before, gap = "", "\n"
+			before, between = "", "\n"
 		}
 	}
 	return nil
@@ -108,7 +111,7 @@ func align(row []string, widths []int) string {
 		cell = String(cell)
 		line.WriteString(cell)
 		if i < len(row)-1 {
-			line.WriteString(strings.Repeat(" ", max(0, widths[i]-utf8.RuneCountInString(cell))+3))
+			line.WriteString(strings.Repeat(" ", max(0, widths[i]-utf8.RuneCountInString(cell))+gap))
 		}
 	}
 	return line.String()
@@ -120,4 +123,28 @@ func Count(n int, noun string) string {
 		noun += "s"
 	}
 	return strconv.Itoa(n) + " " + noun
+}
+
+// Few names the first of many.
+func Few(names []string) string {
+	const most = 10
+	if len(names) > most {
+		return strings.Join(names[:most], ", ") + " and " + strconv.Itoa(len(names)-most) + " more"
+	}
+	return strings.Join(names, ", ")
+}
+
+// Widths measures each column, with the gap after it.
+func Widths(rows iter.Seq[[]string]) []int {
+	widths := columnWidths(func(yield func([]string) bool) {
+		for row := range rows {
+			if len(row) > 1 && !yield(append(row, "")) {
+				return
+			}
+		}
+	})
+	for i := range widths {
+		widths[i] += gap
+	}
+	return widths
 }

@@ -69,10 +69,10 @@ func (c Container) ending() policy.Container {
 	return policy.Container{Reason: c.Reason, ExitCode: *c.ExitCode, Exited: true, Ran: true}
 }
 
-// Culprit is the first container that gave an unclean pod its outcome. Otherwise it is the zero value.
+// Culprit is the first container that gave the pod its outcome. For a clean pod it is the zero value.
 func (r *Record) Culprit() Container {
 	for _, c := range r.Containers {
-		if r.Outcome.Unclean() && outcome(c.ending()) == r.Outcome {
+		if r.Outcome != Clean && outcome(c.ending()) == r.Outcome {
 			return c
 		}
 	}

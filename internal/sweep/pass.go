@@ -31,7 +31,8 @@ type Pass struct {
 	Cluster  Cluster
 	Recorder Recorder
 	Settings Settings
-	Node     string // empty for every node
+	// Empty means every one.
+	Node, Namespace string
 	// Progress, if set, is called after each pod, never concurrently.
 	Progress func(done, total int)
 }
@@ -101,7 +102,7 @@ func (p *pass) list(ctx context.Context) (found bool, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	err = e.replace(func() error {
-		_, err := p.Cluster.EachPod(ctx, kube.PodQuery{Node: p.Node, Ended: true}, func(pod *policy.Pod) {
+		_, err := p.Cluster.EachPod(ctx, kube.PodQuery{Node: p.Node, Namespace: p.Namespace, Ended: true}, func(pod *policy.Pod) {
 			found = true
 			p.put(pod)
 		})
@@ -127,7 +128,7 @@ func (p *pass) list(ctx context.Context) (found bool, err error) {
 }
 
 func (p *pass) put(pod *policy.Pod) {
-	if p.Node != "" && pod.Node != p.Node {
+	if p.Node != "" && pod.Node != p.Node || p.Namespace != "" && pod.Namespace != p.Namespace {
 		return
 	}
 	p.mu.Lock()

@@ -134,6 +134,14 @@ func (l *lab) expectHistory(reboots []rebooted) history {
 				continue
 			}
 			got, want := h.Pods[i], shopWorkloads[pod.Labels["app"]]
+			// A busy kubelet can report a pod's end before its container's, and the controller then removes it at once.
+			for _, r := range l.audit.Requests(l, string(pod.UID)) {
+				var last corev1.Pod
+				if json.Unmarshal(r.ResponseObject, &last) == nil && last.UID == pod.UID && last.Status.ContainerStatuses[0].State.Running != nil {
+					l.Logf("the API server never had an exit code for %s", pod.Name)
+					want.outcome = record.Unknown
+				}
+			}
 			lines := append([]string{""}, got.Containers[0].LastLines...)
 			if got.Outcome != want.outcome || lines[len(lines)-1] != want.lastLine || got.BackAt.Sub(reboot.backAt).Abs() > 5*time.Second ||
 				got.Workload != want.kind+"/"+pod.Labels["app"]+"-"+pod.Spec.NodeName {

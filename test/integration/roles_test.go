@@ -119,7 +119,7 @@ func TestCronJobRoleIsEnoughAndNoMore(t *testing.T) {
 		return cluster.Run(t, c.Command(t, binary, slices.Concat(spec.Containers[0].Args, []string{"--kubeconfig", kubeconfig, "--config", config}, more)...))
 	}
 	expectText(t, run(), "Swept 0 pods", "3 waiting")
-	expectText(t, run("--min-age", "0"), "Swept 3 pods")
+	expectText(t, run("--min-age-at-least", "0"), "Swept 3 pods")
 	expect(t, "pods that must stay", s.present(s.stay...), len(s.stay))
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,78 +18,94 @@ const (
 	scaleDownDisabled = autoscalerPrefix + "scale-down-disabled"
 )
 
-// autoscalerHolds follows the autoscaler's drainability rules, at its default flags.
+// systemPodAge is how long the autoscaler leaves a kube-system pod that has no budget.
+const systemPodAge = time.Hour
+
+// hold is one reason, and the one object to look at for it.
+type hold struct {
+	node, why string
+	target    target
+	// mendable is true where marking the pods safe to evict overrules nobody and loses only scratch data.
+	mendable bool
+}
+
+// autoscalerHolds follows the autoscaler's drainability rules at its default flags, and then the eviction API's.
 func autoscalerHolds(s *State, o Options) (findings []Finding) {
-	budgetsOf := map[*pod][]*budget{}
+	budgetsOf, tight := map[*pod][]*budget{}, map[*budget]bool{}
 	for b, selected := range s.budgetPods() {
 		for _, p := range selected {
 			budgetsOf[p] = append(budgetsOf[p], b)
 		}
-	}
-	// Pods are grouped by what one command would mend.
-	type hold struct {
-		node, why string
-		target    target
-		budget    *budget
+		// One that allows nothing only while a pod is being moved is doing its job.
+		tight[b] = b.Status.DisruptionsAllowed < 1 &&
+			(b.Status.DesiredHealthy >= b.Status.ExpectedPods || slices.ContainsFunc(selected, func(p *pod) bool { return p.failing(o.Now) }))
 	}
 	held := map[hold][]string{}
 	var order []hold
-	add := func(h hold, p *pod) {
-		if held[h] == nil {
-			order = append(order, h)
-		}
-		held[h] = append(held[h], p.Name)
-	}
 	owners := s.workloadsByUID()
 	for _, p := range s.pods {
-		if p.Node == "" || o.Node != "" && p.Node != o.Node || p.Mirror || p.daemon || p.Terminated() || p.Deleting {
+		if p.Node == "" || o.Node != "" && p.Node != o.Node || p.Mirror || p.daemon || p.expendable || !p.live() {
 			continue
 		}
-		if why := whyUnevictable(p, len(budgetsOf[p]) > 0); why != "" {
-			add(hold{node: p.Node, why: why, target: targetOf(p, owners)}, p)
-		}
-		// No annotation overrides a budget: the eviction API enforces it.
-		for _, b := range budgetsOf[p] {
-			if b.Status.DisruptionsAllowed < 1 {
-				add(hold{node: p.Node, budget: b}, p)
+		own := hold{target: targetOf(p, owners)}
+		own.why, own.mendable = whyUnevictable(p, len(budgetsOf[p]) > 0, o)
+		for _, h := range []hold{own, budgetHold(p, budgetsOf[p], tight)} {
+			if h.node = p.Node; h.why == "" {
+				continue
 			}
+			if held[h] == nil {
+				order = append(order, h)
+			}
+			held[h] = append(held[h], p.Name)
 		}
 	}
 
 	for _, h := range order {
-		f := Finding{Node: h.node, Why: fmt.Sprintf("It holds %s against the autoscaler through %s (%s): ",
-			h.node, printable.Count(len(held[h]), "pod"), strings.Join(held[h], ", "))}
-		if b := h.budget; b != nil {
-			f.Kind, f.Namespace, f.Name = "PodDisruptionBudget", b.Metadata.Namespace, b.Metadata.Name
-			f.Why += "it allows no disruption. Add a healthy replica, or loosen it."
-			f.Command = o.kubectl("patch", "-n", f.Namespace, "poddisruptionbudget/"+f.Name, "--type=merge", "-p", fmt.Sprintf(
-				`{"spec":{"minAvailable":%d,"maxUnavailable":null}}`, max(0, b.Status.CurrentHealthy-1)))
-		} else {
-			f.Kind, f.Namespace, f.Name = h.target.kind, h.target.namespace, h.target.name
-			f.Why += h.why
-			f.Command = h.target.markSafeToEvict(held[h], o)
+		f := Finding{
+			Kind: h.target.kind, Namespace: h.target.namespace, Name: h.target.name, Node: h.node, Command: h.target.describe(o),
+			Why: fmt.Sprintf("It holds %s against the autoscaler through %s (%s): %s", h.node, printable.Count(len(held[h]), "pod"), printable.Few(held[h]), h.why),
+		}
+		if command, effect := h.target.markSafeToEvict(o); h.mendable && command != "" {
+			f.Command, f.Why = command, f.Why+" "+effect
 		}
 		findings = append(findings, f)
 	}
 	return append(findings, disabledNodes(s, o)...)
 }
 
-func whyUnevictable(p *pod, hasBudget bool) string {
+func whyUnevictable(p *pod, hasBudget bool, o Options) (why string, mendable bool) {
 	switch {
 	case p.safeToEvict == "true":
-		return ""
-	case p.safeToEvict == "false" || p.safeToEvict == "on-completion":
-		return fmt.Sprintf("safe-to-evict is %q.", p.safeToEvict)
-	case p.ownerUID == "":
-		return "it has no controller, so nothing would re-create it once evicted."
+	case p.OwnerUID == "":
+		return "it has no controller, so nothing would re-create it once evicted.", false
 	case !slices.Contains([]string{"ReplicaSet", "StatefulSet", "Job", "ReplicationController"}, p.Owner.Kind):
-		return fmt.Sprintf("the autoscaler does not count a %s as a controller that would re-create it.", p.Owner.Kind)
-	case len(p.localVolumes) > 0:
-		return fmt.Sprintf("it has local storage (%s), which an eviction leaves behind.", strings.Join(p.localVolumes, ", "))
+		return fmt.Sprintf("the autoscaler does not count a %s as a controller that would re-create it.", p.Owner.Kind), false
 	case p.Namespace == metav1.NamespaceSystem && !hasBudget:
-		return "it is in kube-system with no PodDisruptionBudget. Newer autoscalers wait only until such a pod is an hour old."
+		// That passes by itself, so it is told only to someone who asks about this node.
+		if o.Node != "" && o.Now.Sub(p.created) < systemPodAge {
+			return "it is in kube-system with no PodDisruptionBudget, which counts until the pod is an hour old.", false
+		}
+	case p.safeToEvict == "false" || p.safeToEvict == "on-completion":
+		return fmt.Sprintf("safe-to-evict is %q, which somebody chose.", p.safeToEvict), false
+	case len(p.localVolumes) > 0:
+		return fmt.Sprintf("it has local storage (%s), which an eviction leaves behind.", strings.Join(p.localVolumes, ", ")), true
 	}
-	return ""
+	return "", false
+}
+
+// budgetHold is what the eviction API would refuse, which no annotation overrides.
+func budgetHold(p *pod, budgets []*budget, tight map[*budget]bool) hold {
+	if len(budgets) == 0 || p.Phase == string(corev1.PodPending) {
+		return hold{}
+	}
+	b := budgets[0]
+	h := hold{target: target{kind: "PodDisruptionBudget", namespace: p.Namespace, name: b.Metadata.Name}}
+	if len(budgets) > 1 {
+		h.why = fmt.Sprintf("the budget %s selects them too, and a pod under two cannot be evicted. Narrow one selector.", budgets[1].Metadata.Name)
+	} else if tight[b] && (p.ready || !b.letsUnreadyGo()) {
+		h.why = "it allows no disruption. Add a healthy replica, or ask its owner for a looser budget."
+	}
+	return h
 }
 
 func localVolumes(p *corev1.Pod) (names []string) {

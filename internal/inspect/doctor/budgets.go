@@ -4,58 +4,87 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"time"
+	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
-// startTime is how long a Pending pod that shows no error counts as starting and not as failing.
-const startTime = 5 * time.Minute
-
 func staleBudgets(s *State, o Options) (findings []Finding) {
-	viable := func(p *pod) bool {
-		return p.ready || p.Phase == string(corev1.PodPending) && !p.broken && o.Now.Sub(p.created.Time) < startTime
+	templates := labelIndex[bool]{}
+	for _, w := range s.workloads() {
+		templates.add(true, w.Metadata.Namespace, w.template().Metadata.Labels)
 	}
 	for b, selected := range s.budgetPods() {
 		m := b.Metadata
-		if m.DeletionTimestamp != nil || slices.ContainsFunc(selected, viable) {
+		f := Finding{Kind: "PodDisruptionBudget", Namespace: m.Namespace, Name: m.Name, Command: b.describe(o)}
+		live := slices.DeleteFunc(slices.Clone(selected), func(p *pod) bool { return !p.live() })
+		requirements, selects := b.requirements()
+		switch {
+		case m.DeletionTimestamp != nil || slices.ContainsFunc(live, func(p *pod) bool { return !p.failing(o.Now) }):
 			continue
+		case len(live) > 0 && !b.letsUnreadyGo():
+			f.Why = fmt.Sprintf("It selects only failing pods (%s, none Ready), and can stop a drain from evicting them. "+
+				"Repair the workload, or set the budget's unhealthyPodEvictionPolicy to AlwaysAllow.", printable.Count(len(live), "pod"))
+		// Its workload is scaled to zero or between runs, or an operator keeps it for pods to come.
+		case len(selected) > 0 || len(m.OwnerReferences) > 0 || selects && len(templates.find(m.Namespace, slices.DeleteFunc(requirements, addedToPods))) > 0:
+			continue
+		default:
+			f.Why = "It selects no pod and no workload's template, so it guards nothing and will bind any pod that reuses its labels."
+			if m.managed() {
+				f.Why += " A tool manages it, so remove it there."
+			} else {
+				f.Command = o.kubectl("delete", "-n", m.Namespace, "poddisruptionbudget/"+m.Name)
+			}
 		}
-		why := "It selects no pod. Unless its workload is only scaled to zero, it guards nothing and will bind any pod that reuses its labels."
-		if len(selected) > 0 {
-			why = fmt.Sprintf("It selects only failing pods (%s, none Ready), and can stop a drain from evicting them. "+
-				"Repair the workload, or delete the budget if that is abandoned.", printable.Count(len(selected), "pod"))
-		}
-		findings = append(findings, Finding{
-			Kind: "PodDisruptionBudget", Namespace: m.Namespace, Name: m.Name, Why: why,
-			Command: o.kubectl("delete", "-n", m.Namespace, "poddisruptionbudget/"+m.Name),
-		})
+		findings = append(findings, f)
 	}
 	return findings
 }
 
-// budgetPods yields each budget with its pods. A null selector selects none, and an empty one the whole namespace.
+// addedToPods is true of a label that a controller gives its pods, and that their template therefore lacks.
+func addedToPods(r labels.Requirement) bool {
+	key := r.Key()
+	return strings.HasSuffix(key, "-hash") || key == "job-name" || key == "controller-uid" ||
+		slices.ContainsFunc([]string{"statefulset", "apps", "batch"}, func(group string) bool { return strings.HasPrefix(key, group+".kubernetes.io/") })
+}
+
+func (b *budget) describe(o Options) string {
+	return o.kubectl("describe", "-n", b.Metadata.Namespace, "poddisruptionbudget/"+b.Metadata.Name)
+}
+
+// letsUnreadyGo follows the eviction API.
+func (b *budget) letsUnreadyGo() bool {
+	return b.Spec.UnhealthyPodEvictionPolicy == "AlwaysAllow" || b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy
+}
+
+// requirements is false for a null selector, which selects nothing. An empty one selects the whole namespace.
+func (b *budget) requirements() (labels.Requirements, bool) {
+	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+	if err != nil {
+		return nil, false
+	}
+	return selector.Requirements()
+}
+
+// budgetPods yields each budget with its pods.
 func (s *State) budgetPods() iter.Seq2[*budget, []*pod] {
 	return func(yield func(*budget, []*pod) bool) {
-		byNamespace := map[string][]*pod{}
+		if len(s.budgets) == 0 {
+			return
+		}
+		index := labelIndex[*pod]{}
 		for _, p := range s.pods {
-			byNamespace[p.Namespace] = append(byNamespace[p.Namespace], p)
+			index.add(p, p.Namespace, p.labels)
 		}
 		for i := range s.budgets {
-			b := &s.budgets[i]
 			var selected []*pod
-			if selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector); err == nil {
-				for _, p := range byNamespace[b.Metadata.Namespace] {
-					if selector.Matches(labels.Set(p.labels)) {
-						selected = append(selected, p)
-					}
-				}
+			if requirements, selects := s.budgets[i].requirements(); selects {
+				selected = index.find(s.budgets[i].Metadata.Namespace, requirements)
 			}
-			if !yield(b, selected) {
+			if !yield(&s.budgets[i], selected) {
 				return
 			}
 		}

@@ -4,18 +4,17 @@ package doctor
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
-	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
 // Options narrow the checks, and shape the commands that they suggest.
 type Options struct {
-	Node   string
-	Policy policy.Policy
-	Now    time.Time
+	Node string
+	Now  time.Time
 	// ClusterFlags and PolicyFlags repeat the operator's own, so that a command means the same cluster and rule.
 	ClusterFlags, PolicyFlags []string
 }
@@ -44,10 +43,19 @@ type Report struct {
 	NotRun   []NotRun     `json:"notRun"`
 	Nodes    []NodeReport `json:"nodes,omitempty"`
 	Install  *Install     `json:"install,omitempty"`
+	// Width is the terminal's, or 0 for none.
+	Width int `json:"-"`
 }
 
 // Healthy is true if every check ran and found nothing.
 func (r *Report) Healthy() bool { return len(r.Findings)+len(r.NotRun) == 0 }
+
+func remedy(err error) string {
+	if e, ok := errors.AsType[*kube.Error](err); ok {
+		return e.Remedy()
+	}
+	return "mend that, or give doctor a config with --config"
+}
 
 // Examine runs every check whose input was read.
 func Examine(s *State, o Options) *Report {
@@ -55,7 +63,7 @@ func Examine(s *State, o Options) *Report {
 	ready := func(check string, needs ...resource) bool {
 		for _, need := range needs {
 			if err := s.errs[need]; err != nil {
-				r.NotRun = append(r.NotRun, NotRun{check, err.Error(), kube.AsError(err).Remedy()})
+				r.NotRun = append(r.NotRun, NotRun{check, err.Error(), remedy(err)})
 				return false
 			}
 		}
@@ -78,14 +86,18 @@ func Examine(s *State, o Options) *Report {
 	run("orphaned-replicaset", orphanedReplicaSets, replicaSets, deployments, pods)
 	run("unavailable-apiservice", unavailableAPIServices, apiServices)
 	if o.Node != "" || autoscalerInEvidence(s) {
-		run("autoscaler", autoscalerHolds, nodes, pods, budgets, replicaSets, jobs)
+		run("autoscaler", autoscalerHolds, append(workloadKinds(), nodes, pods, budgets)...)
 		r.Nodes = nodeReports(s, o)
 	} else {
 		ready("autoscaler", nodes, pods, autoscalerStatus) // The evidence may be in what could not be read.
 	}
-	run("stale-budget", staleBudgets, budgets, pods)
+	run("stale-budget", staleBudgets, append(workloadKinds(), budgets, pods)...)
 	run("finished-jobs", finishedJobs, jobs)
-	run("stuck-leftover", stuckLeftovers, pods, nodes)
+	run("agent", deadAgents, theInstall, nodes)
+	run("stuck-leftover", stuckLeftovers, pods, nodes, chosenPolicy)
+	run("blocked-claim", blockedClaims, pods, nodes, claims, chosenPolicy)
+	run("idle-owner", idleOwners, pods, replicaSets, discovery, chosenPolicy)
+	run("misplaced-annotation", misplacedAnnotations, append(workloadKinds(), namespaces)...)
 	if ready("install", serverVersion) {
 		r.Install = installFor(s.version)
 	}

@@ -21,12 +21,16 @@ func stuckLeftovers(s *State, o Options) (findings []Finding) {
 		// What would the rule say, had nobody asked for this pod's deletion yet?
 		undeleted, node := *p.Pod, s.nodes[p.Node].Node
 		undeleted.Deleting = false
-		switch action := policy.Decide(&undeleted, &node, o.Policy, o.Now).Action; {
+		switch action := policy.Decide(&undeleted, &node, s.policy, o.Now).Action; {
 		case len(p.finalizers) > 0 && (action == policy.Delete || action == policy.Wait && p.Deleting):
 			findings = append(findings, heldByFinalizer(p, o))
 		case action == policy.Delete && !p.Deleting:
 			overdue[p.Node]++
 		}
+	}
+	flags := slices.Concat(o.ClusterFlags, o.PolicyFlags)
+	if s.installed {
+		flags = append(flags, "--installed")
 	}
 	for node, count := range overdue {
 		if !hasAgent[node] {
@@ -34,7 +38,7 @@ func stuckLeftovers(s *State, o Options) (findings []Finding) {
 				Kind: "Node", Name: node, Node: node,
 				Why: fmt.Sprintf("It has %s overdue and no ready nodesweep agent. With deploy/cronjob, the next run takes them.",
 					printable.Count(count, "leftover")),
-				Command: command(slices.Concat([]string{"nodesweep", "sweep", "--node", node}, o.ClusterFlags, o.PolicyFlags)),
+				Command: command(slices.Concat([]string{"nodesweep", "sweep", "--node", node}, flags)),
 			})
 		}
 	}
@@ -42,12 +46,44 @@ func stuckLeftovers(s *State, o Options) (findings []Finding) {
 }
 
 func heldByFinalizer(p *pod, o Options) Finding {
-	// The test makes the patch fail on a replacement that has the same name.
-	patch := fmt.Sprintf(`[{"op":"test","path":"/metadata/uid","value":%q},{"op":"remove","path":"/metadata/finalizers"}]`, p.UID)
 	return Finding{
 		Kind: "Pod", Namespace: p.Namespace, Name: p.Name, Node: p.Node,
 		Why: fmt.Sprintf("This leftover is held by the finalizer %s, which nodesweep never touches. "+
-			"Repair the controller that owns it; removing it skips that controller's cleanup.", strings.Join(p.finalizers, ", ")),
-		Command: o.kubectl("patch", "-n", p.Namespace, "pod/"+p.Name, "--type=json", "-p", patch),
+			"Repair the controller that owns it; removing it by hand skips that controller's cleanup.", strings.Join(p.finalizers, ", ")),
+		Command: o.kubectl("describe", "-n", p.Namespace, "pod/"+p.Name),
 	}
+}
+
+// blockedClaims finds a deletion that waits on terminated pods alone, some of which stay.
+func blockedClaims(s *State, o Options) (findings []Finding) {
+	users := map[[2]string][]*pod{}
+	for _, p := range s.pods {
+		for _, claim := range p.claims {
+			if key := [2]string{p.Namespace, claim}; p.Node != "" {
+				users[key] = append(users[key], p)
+			}
+		}
+	}
+	for _, claim := range s.kinds[claims] {
+		m := claim.Metadata
+		pods := users[[2]string{m.Namespace, m.Name}]
+		if m.DeletionTimestamp == nil || slices.ContainsFunc(pods, func(p *pod) bool { return !p.Terminated() }) {
+			continue
+		}
+		var kept []string
+		for _, p := range pods {
+			if v := policy.Decide(p.Pod, new(s.nodes[p.Node].Node), s.policy, o.Now); v.Action != policy.Delete && !p.Deleting {
+				kept = append(kept, fmt.Sprintf("%s (%s)", p.Name, v.Reason))
+			}
+		}
+		if len(kept) > 0 {
+			findings = append(findings, Finding{
+				Kind: "PersistentVolumeClaim", Namespace: m.Namespace, Name: m.Name,
+				Why: fmt.Sprintf("Its deletion waits on %s that nodesweep keeps: %s. Deleting those lets the claim go, and with it perhaps the volume's data.",
+					printable.Count(len(kept), "terminated pod"), printable.Few(kept)),
+				Command: o.kubectl("describe", "-n", m.Namespace, "persistentvolumeclaim/"+m.Name),
+			})
+		}
+	}
+	return findings
 }

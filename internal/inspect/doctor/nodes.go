@@ -39,12 +39,13 @@ func newNode(in *corev1.Node) node {
 
 func (n node) marked() bool { return n.scaleDownDisabled || len(n.taints) > 0 }
 
-// autoscalerInEvidence keeps a cluster of fixed size from hearing about every emptyDir.
+// autoscalerInEvidence keeps a cluster of fixed size from hearing about every emptyDir. Charts
+// set safe-to-evict whether or not there is an autoscaler, so that is no evidence.
 func autoscalerInEvidence(s *State) bool {
 	return s.hasAutoscalerStatus ||
 		slices.ContainsFunc(slices.Collect(maps.Values(s.nodes)), node.marked) ||
 		slices.ContainsFunc(s.pods, func(p *pod) bool {
-			return !p.Terminated() && (p.safeToEvict != "" || p.isAutoscaler())
+			return !p.Terminated() && p.isAutoscaler()
 		})
 }
 
@@ -59,8 +60,8 @@ func disabledNodes(s *State, o Options) (findings []Finding) {
 		if n.scaleDownDisabled && (o.Node == "" || o.Node == name) {
 			findings = append(findings, Finding{
 				Kind: "Node", Name: name, Node: name,
-				Why:     "It is annotated scale-down-disabled, so the autoscaler never removes it.",
-				Command: o.kubectl("annotate", "node/"+name, scaleDownDisabled+"-"),
+				Why:     "Somebody annotated it scale-down-disabled, so the autoscaler never removes it.",
+				Command: o.kubectl("describe", "node/"+name),
 			})
 		}
 	}

@@ -1,11 +1,16 @@
 package doctor
 
 import (
+	"encoding/json"
 	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/nodesweep/nodesweep/internal/inspect/install"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
@@ -14,11 +19,40 @@ import (
 
 type meta struct {
 	Namespace, Name, UID string
+	CreationTimestamp    metav1.Time
 	DeletionTimestamp    *metav1.Time
 	OwnerReferences      []metav1.OwnerReference
-	Annotations          struct {
-		Revision string `json:"deployment.kubernetes.io/revision"`
+	Labels               map[string]string
+	Annotations          annotations
+}
+
+// annotations drops the long values, such as kubectl's copy of the whole object.
+type annotations map[string]string
+
+func (a *annotations) UnmarshalJSON(text []byte) error {
+	err := json.Unmarshal(text, (*map[string]string)(a))
+	for key, value := range *a {
+		if len(value) > 64 {
+			(*a)[key] = "…"
+		}
 	}
+	return err
+}
+
+// managed is true if something else made the object, and would undo a change or act on its absence.
+func (m meta) managed() bool {
+	marks := []string{
+		"helm.sh/", "argocd.argoproj.io/", "toolkit.fluxcd.io/", "app.kubernetes.io/managed-by", "app.kubernetes.io/instance",
+		"objectset.rio.cattle.io/", "kapp.k14s.io/", "config.k8s.io/owning-inventory", "configmanagement.gke.io/", policy.KeepAnnotation,
+	}
+	for _, keys := range []map[string]string{m.Labels, m.Annotations} {
+		for key := range keys {
+			if slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(key, mark) }) {
+				return true
+			}
+		}
+	}
+	return len(m.OwnerReferences) > 0
 }
 
 func (m meta) controller() *metav1.OwnerReference {
@@ -30,19 +64,48 @@ func (m meta) controlledBy(apiVersion, kind string) bool {
 	return owner != nil && owner.APIVersion == apiVersion && owner.Kind == kind
 }
 
-type condition struct{ Type, Status, Reason, Message string }
+type condition struct {
+	Type, Status, Reason, Message string
+	LastTransitionTime            metav1.Time
+}
 
-// workload is a ReplicaSet, a Deployment or a Job.
+type template struct {
+	Metadata struct {
+		Labels      map[string]string
+		Annotations annotations
+	}
+}
+
+// workload is any object with a pod template, or a Namespace or a claim, of which only the metadata is read.
 type workload struct {
+	kind     string
 	Metadata meta
-	Spec     struct{ TTLSecondsAfterFinished *int32 }
-	Status   struct{ Conditions []condition }
+	Spec     struct {
+		TTLSecondsAfterFinished *int32
+		Paused                  bool
+		Template                template
+		JobTemplate             *struct{ Spec struct{ Template template } }
+	}
+	Status struct {
+		Conditions []condition
+		StartTime  metav1.Time
+	}
+}
+
+func (w *workload) template() *template {
+	if w.Spec.JobTemplate != nil {
+		return &w.Spec.JobTemplate.Spec.Template
+	}
+	return &w.Spec.Template
 }
 
 type budget struct {
 	Metadata meta
-	Spec     struct{ Selector *metav1.LabelSelector }
-	Status   struct{ DisruptionsAllowed, CurrentHealthy int }
+	Spec     struct {
+		Selector                   *metav1.LabelSelector
+		UnhealthyPodEvictionPolicy string
+	}
+	Status struct{ DisruptionsAllowed, CurrentHealthy, DesiredHealthy, ExpectedPods int }
 }
 
 type apiService struct {
@@ -57,36 +120,75 @@ type node struct {
 	policy.Node
 	taints            []string // the autoscaler's own
 	scaleDownDisabled bool
+	agent             install.State
 }
 
 type pod struct {
 	*policy.Pod
-	ownerUID      string
-	labels        map[string]string
-	finalizers    []string
-	ready, broken bool
-	created       metav1.Time
+	labels             map[string]string
+	finalizers, claims []string
+	lesserOwners       []policy.Owner // those that are not its controller
+	created            time.Time
+	ready, broken      bool
+	readyBy            time.Time // when a pod that shows no error has had its time to become Ready
 
-	safeToEvict  string // the autoscaler's annotation
-	daemon       bool
-	localVolumes []string
+	safeToEvict        string // the autoscaler's annotation
+	daemon, expendable bool
+	localVolumes       []string
 }
+
+// startTime is how long a pod may take to start, beside what its probes allow for.
+const startTime = 5 * time.Minute
 
 func newPod(in *corev1.Pod) *pod {
 	p := &pod{
-		Pod: policy.NewPod(in), labels: in.Labels, finalizers: in.Finalizers, created: in.CreationTimestamp,
-		safeToEvict: in.Annotations[safeToEvict], localVolumes: localVolumes(in),
-	}
-	if owner := metav1.GetControllerOfNoCopy(in); owner != nil {
-		p.ownerUID = string(owner.UID)
+		Pod: policy.NewPod(in), labels: in.Labels, finalizers: in.Finalizers, created: in.CreationTimestamp.Time,
+		safeToEvict: in.Annotations[safeToEvict], localVolumes: localVolumes(in), expendable: in.Spec.Priority != nil && *in.Spec.Priority < -10,
 	}
 	p.daemon = p.Owner.Kind == "DaemonSet" || in.Annotations[autoscalerPrefix+"daemonset-pod"] == "true"
-	p.ready = !p.Terminated() && slices.ContainsFunc(in.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	for _, ref := range in.OwnerReferences {
+		if ref.Controller == nil || !*ref.Controller {
+			p.lesserOwners = append(p.lesserOwners, ownerOf(&ref))
+		}
+	}
+	for _, v := range in.Spec.Volumes {
+		if v.PersistentVolumeClaim != nil {
+			p.claims = append(p.claims, v.PersistentVolumeClaim.ClaimName)
+		}
+	}
+	p.readHealth(in)
+	return p
+}
+
+func (p *pod) readHealth(in *corev1.Pod) {
+	since := p.created
+	for _, c := range in.Status.Conditions {
+		if c.Type == corev1.PodReady && c.LastTransitionTime.After(since) {
+			since = c.LastTransitionTime.Time
+		}
+		p.ready = p.ready || c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue && !p.Terminated()
+	}
+	p.readyBy = since.Add(startTime)
+	for _, c := range slices.Concat(in.Spec.InitContainers, in.Spec.Containers) {
+		for _, probe := range []*corev1.Probe{c.StartupProbe, c.ReadinessProbe} {
+			if probe != nil {
+				p.readyBy = p.readyBy.Add(time.Duration(probe.InitialDelaySeconds+probe.PeriodSeconds*probe.FailureThreshold) * time.Second)
+			}
+		}
+	}
 	p.broken = slices.ContainsFunc(slices.Concat(in.Status.InitContainerStatuses, in.Status.ContainerStatuses), func(c corev1.ContainerStatus) bool {
 		w := c.State.Waiting
-		return c.RestartCount > 0 || w != nil && w.Reason != "ContainerCreating" && w.Reason != "PodInitializing"
+		return w != nil && w.Reason != "ContainerCreating" && w.Reason != "PodInitializing"
 	})
-	return p
+}
+
+func (p *pod) live() bool { return !p.Terminated() && !p.Deleting }
+
+// failing is false of a pod that is still starting.
+func (p *pod) failing(now time.Time) bool {
+	return p.live() && !p.ready && (p.broken || now.After(p.readyBy))
+}
+
+func ownerOf(ref *metav1.OwnerReference) policy.Owner {
+	return policy.NewOwner(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group, ref.Kind)
 }

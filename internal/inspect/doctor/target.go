@@ -2,49 +2,56 @@ package doctor
 
 import (
 	"fmt"
-	"slices"
 	"strings"
-
-	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-// target is the object to change so that a pod, and its successors, may be evicted.
-type target struct{ kind, namespace, name string }
+// target is the object that decides how a pod, and its successors, look.
+type target struct {
+	kind, namespace, name string
+	workload              *workload // nil unless it is one that was read
+}
 
-func (s *State) workloadsByUID() map[string]meta {
-	byUID := map[string]meta{}
-	for _, w := range slices.Concat(s.first.replicaSets, s.jobs) {
-		byUID[w.Metadata.UID] = w.Metadata
-	}
-	for uid := range s.second.orphans() {
-		delete(byUID, uid) // There is no Deployment to patch.
+func (s *State) workloadsByUID() map[string]*workload {
+	byUID := map[string]*workload{}
+	for _, w := range s.workloads() {
+		byUID[w.Metadata.UID] = w
 	}
 	return byUID
 }
 
-func targetOf(p *pod, owners map[string]meta) target {
-	switch owner := owners[p.ownerUID]; {
-	case owner.controlledBy("apps/v1", "Deployment") || owner.controlledBy("batch/v1", "CronJob"):
-		return target{owner.controller().Kind, p.Namespace, owner.controller().Name}
-	case p.Owner.Group == "apps" || p.Owner == policy.Owner{Kind: "ReplicationController"}:
-		return target{p.Owner.Kind, p.Namespace, p.OwnerName}
+func targetOf(p *pod, owners map[string]*workload) target {
+	w := owners[p.OwnerUID]
+	if w == nil {
+		return target{kind: "Pod", namespace: p.Namespace, name: p.Name}
 	}
-	// A Job's template cannot be changed, and an operator's is not known here.
-	return target{"Pod", p.Namespace, p.Name}
+	if above := w.Metadata.controller(); above != nil && owners[string(above.UID)] != nil {
+		w = owners[string(above.UID)]
+	}
+	return target{w.kind, p.Namespace, w.Metadata.Name, w}
 }
 
-// markSafeToEvict patches the template, and annotates the pods too where that does not replace them.
-func (t target) markSafeToEvict(pods []string, o Options) string {
+func (t target) object() string { return strings.ToLower(t.kind) + "/" + t.name }
+
+func (t target) describe(o Options) string {
+	return o.kubectl("describe", "-n", t.namespace, t.object())
+}
+
+// markSafeToEvict returns the patch of a template, and what else that does. There is none for a StatefulSet,
+// whose local storage may be its data, nor for a Job, nor where another controller would fight it.
+func (t target) markSafeToEvict(o Options) (command, effect string) {
 	patch := fmt.Sprintf(`{"spec":{"template":{"metadata":{"annotations":{%q:"true"}}}}}`, safeToEvict)
-	if t.kind == "CronJob" {
+	switch {
+	case t.workload == nil || t.workload.Metadata.controller() != nil || t.kind == "StatefulSet" || t.kind == "Job":
+		return "", ""
+	case t.kind == "Deployment" && t.workload.Spec.Paused:
+		effect = "The Deployment is paused, so the command does nothing until it is resumed, and then restarts its pods."
+	case t.kind == "Deployment":
+		effect = "The command restarts its pods."
+	case t.kind == "CronJob":
 		patch = `{"spec":{"jobTemplate":` + patch + `}}`
+		fallthrough
+	default:
+		effect = "The command applies to its later pods only."
 	}
-	var steps []string
-	if t.kind != "Pod" {
-		steps = append(steps, o.kubectl("patch", "-n", t.namespace, strings.ToLower(t.kind)+"/"+t.name, "--type=merge", "-p", patch))
-	}
-	if t.kind != "Deployment" && t.kind != "StatefulSet" {
-		steps = append(steps, o.kubectl(slices.Concat([]string{"annotate", "-n", t.namespace, "--overwrite", "pod"}, pods, []string{safeToEvict + "=true"})...))
-	}
-	return strings.Join(steps, " && ")
+	return o.kubectl("patch", "-n", t.namespace, t.object(), "--type=merge", "-p", patch), effect
 }

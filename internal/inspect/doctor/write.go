@@ -35,13 +35,13 @@ func (r *Report) WriteTable(out io.Writer) error {
 		}
 	}
 	for _, n := range r.NotRun {
-		notRun = append(notRun, []string{n.Check, n.Error + "; " + n.Remedy})
+		notRun = append(notRun, []string{n.Check}, []string{"    " + n.Error + "; " + n.Remedy})
 	}
-	return printable.Table(out,
+	return printable.Fit(r.Width).Table(out,
 		headed(findings, "CHECK", "NAMESPACE", "OBJECT", "NODE"),
 		headed(nodes, "NODE", "SCALE-DOWN-DISABLED", "AUTOSCALER TAINTS"),
 		headed(pods, "POD", "PHASE", "OWNER KIND", "SAFE-TO-EVICT"),
-		headed(notRun, "NOT RUN", "BECAUSE"),
+		headed(notRun, "NOT RUN"),
 		slices.Values([][]string{{r.conclusion()}}))
 }
 

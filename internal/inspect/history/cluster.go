@@ -29,7 +29,7 @@ func (h *History) ReadCluster(ctx context.Context, r *kube.Reader) error {
 	if in.Kind != "DaemonSet" {
 		return fmt.Errorf("the install is %s, which has no agents; give the log of one of its pods with --from-file", in)
 	}
-	agents, err := in.Agents(ctx, r, h.Filter.Node)
+	agents, err := in.Agents(ctx, r)
 	if err != nil {
 		return err
 	}
@@ -70,9 +70,9 @@ func (h *History) readNode(ctx context.Context, r *kube.Reader, n policy.Node, a
 		return errors.New("no agent is running on it")
 	}
 	pod := agents[i]
-	agent := kube.Container{Namespace: pod.Namespace, Pod: pod.Name, Name: install.Container(&pod.Spec).Name}
-	readLog := func(out io.Writer) error { return r.ReadLog(ctx, agent, out) }
-	dir := install.Flag(&pod.Spec, "journal")
+	agent := install.ContainerOf(pod)
+	readLog := func(out io.Writer) error { return r.ReadLog(ctx, agent, 0, out) }
+	dir := install.FlagsOf(&pod.Spec).Journal
 	if dir == "" {
 		return h.ReadFrom(n.Name, readLog)
 	}

@@ -107,10 +107,18 @@ func (h *History) add(l *record.Line) {
 	case l.Pods() == 0 || !h.Filter.picks(l):
 	case l.Count > 0:
 		n.floods = append(n.floods, l)
-	// The first account is the best: after a boot the kubelet rewrites what it has lost. Only a journal's has last lines.
-	case earlier == nil || earlier.V == 0 && l.V > 0:
+	case earlier == nil || worth(l) > worth(earlier):
 		n.pods[l.UID] = l
 	}
+}
+
+// worth ranks the accounts of one pod. Only a journal's has last lines. Of equals the first counts,
+// since after a boot the kubelet rewrites what it has lost.
+func worth(l *record.Line) int {
+	if l.Outcome == record.Unknown {
+		return l.V
+	}
+	return record.Version + 1 + l.V
 }
 
 func (f Filter) picks(l *record.Line) bool {

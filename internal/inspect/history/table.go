@@ -60,8 +60,8 @@ func summaries(periods []*period) (blocks [][][]string) {
 		rows := p.rows()
 		pods, unclean, clean := count(rows, func(record.Outcome) bool { return true }), count(rows, record.Outcome.Unclean), count(rows, is(record.Clean))
 		heading := fmt.Sprintf("%s: %s, ", p.title(), printable.Count(pods, "pod"))
-		if unclean == 0 {
-			line := []string{heading + calm(rows, pods == clean)}
+		if unclean+count(rows, is(record.Unknown)) == 0 {
+			line := []string{heading + calm(pods-clean)}
 			if !quiet {
 				blocks = append(blocks, nil)
 			}
@@ -91,17 +91,11 @@ func summaries(periods []*period) (blocks [][][]string) {
 	return append(blocks, advices)
 }
 
-func calm(rows []row, allClean bool) string {
-	if allClean {
+func calm(neverStarted int) string {
+	if neverStarted == 0 {
 		return "all clean"
 	}
-	text := "none unclean"
-	for _, o := range []record.Outcome{record.NeverStarted, record.Unknown} {
-		if n := count(rows, is(o)); n > 0 {
-			text += fmt.Sprintf(", %d %s", n, o)
-		}
-	}
-	return text
+	return fmt.Sprintf("none unclean, %d never started", neverStarted)
 }
 
 func (p *period) title() string {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -95,42 +94,32 @@ func Container(spec *corev1.PodSpec) *corev1.Container {
 	return &spec.Containers[max(0, slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == "nodesweep" }))]
 }
 
-// Flag is the value of one of the container's flags, or empty.
-func Flag(spec *corev1.PodSpec, name string) (value string) {
-	c := Container(spec)
-	args := slices.Concat(c.Command, c.Args, []string{""})
-	for i, arg := range args {
-		if v, ok := strings.CutPrefix(arg, "--"+name+"="); ok {
-			value = v
-		} else if arg == "--"+name {
-			value = args[i+1]
-		}
-	}
-	return value
+// ContainerOf names it in an agent's pod.
+func ContainerOf(pod *corev1.Pod) kube.Container {
+	return kube.Container{Namespace: pod.Namespace, Pod: pod.Name, Name: Container(&pod.Spec).Name}
 }
 
-// Agents returns the DaemonSet's pods by node, the newest first.
-func (i *Install) Agents(ctx context.Context, r *kube.Reader, node string) (map[string][]*corev1.Pod, error) {
+// Agents reads the DaemonSet's pods, for ByNode.
+func (i *Install) Agents(ctx context.Context, r *kube.Reader) (map[string][]*corev1.Pod, error) {
+	var pods []*corev1.Pod
+	_, err := r.EachWholePod(ctx, kube.PodQuery{Namespace: i.Namespace, Labels: Label}, func(pod *corev1.Pod) { pods = append(pods, pod) })
+	return i.ByNode(pods), err
+}
+
+// ByNode picks out the DaemonSet's pods, each node's newest first.
+func (i *Install) ByNode(pods []*corev1.Pod) map[string][]*corev1.Pod {
+	slices.SortFunc(pods, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	agents := map[string][]*corev1.Pod{}
-	_, err := r.EachWholePod(ctx, kube.PodQuery{Namespace: i.Namespace, Labels: Label}, func(pod *corev1.Pod) {
-		if on := NodeOf(pod); i.Owns(pod) && (node == "" || on == node) {
-			agents[on] = append(agents[on], pod)
+	for _, pod := range pods {
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == i.Kind && owner.Name == i.Name {
+			agents[nodeOf(pod)] = append(agents[nodeOf(pod)], pod)
 		}
-	})
-	for _, pods := range agents {
-		slices.SortFunc(pods, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	}
-	return agents, err
+	return agents
 }
 
-// Owns is true of the DaemonSet's pods.
-func (i *Install) Owns(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return owner != nil && owner.Kind == i.Kind && owner.Name == i.Name && pod.Namespace == i.Namespace
-}
-
-// NodeOf knows the node of a DaemonSet's pod that is not scheduled yet, from its affinity.
-func NodeOf(pod *corev1.Pod) string {
+// nodeOf knows the node of a DaemonSet's pod that is not scheduled yet, from its affinity.
+func nodeOf(pod *corev1.Pod) string {
 	if a := pod.Spec.Affinity; pod.Spec.NodeName == "" && a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
 		for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
 			for _, field := range term.MatchFields {

@@ -1,8 +1,12 @@
 package plan
 
 import (
+	"fmt"
 	"io"
+	"strings"
 	"time"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
@@ -26,18 +30,52 @@ type jsonPod struct {
 	Outcome    record.Outcome `json:"outcome,omitzero"`
 }
 
+func (r row) json() jsonPod {
+	return jsonPod{
+		Namespace: r.Namespace, Name: r.Name, UID: r.UID, Node: r.Node, Phase: r.Phase,
+		OwnerKind: r.Owner.Kind, OwnerName: r.OwnerName, Action: r.Action.String(), Reason: r.Reason,
+		Cause: r.Cause, FinishedAt: stamp(r.FinishedAt), DueAt: stamp(r.DueAt), Workload: r.Workload(), Outcome: record.OutcomeOf(r.Pod),
+	}
+}
+
 // WriteJSON writes one pod a line.
 func (p *Plan) WriteJSON(out io.Writer) error {
 	list := printable.NewJSONList(out, "pods")
 	for _, r := range p.rows {
-		pod := jsonPod{
-			Namespace: r.Namespace, Name: r.Name, UID: r.UID, Node: r.Node, Phase: r.Phase,
-			OwnerKind: r.Owner.Kind, OwnerName: r.OwnerName, Action: r.Action.String(), Reason: r.Reason,
-			Cause: r.Cause, FinishedAt: stamp(r.FinishedAt), DueAt: stamp(r.DueAt), Workload: r.Workload(), Outcome: record.OutcomeOf(r.Pod),
-		}
-		list.Add(pod)
+		list.Add(r.json())
 	}
 	return list.End("summary", p.Summary)
+}
+
+// WriteYAML writes the same document, a pod at a time.
+func (p *Plan) WriteYAML(out io.Writer) (err error) {
+	write := func(value any) {
+		var text []byte
+		if err == nil {
+			text, err = yaml.Marshal(value)
+		}
+		for line := range strings.Lines(string(text)) {
+			_, err = fmt.Fprintln(out, printable.String(strings.TrimSuffix(line, "\n")))
+		}
+	}
+	_, err = fmt.Fprintln(out, map[bool]string{true: "pods: []", false: "pods:"}[len(p.rows) == 0])
+	for _, r := range p.rows {
+		write([]jsonPod{r.json()})
+	}
+	write(map[string]Summary{"summary": p.Summary})
+	return err
+}
+
+// WriteNames writes only the pods that would go, unless all were asked for, since people pipe these on.
+func (p *Plan) WriteNames(out io.Writer) error {
+	for _, r := range p.rows {
+		if r.Action == policy.Delete || p.all {
+			if _, err := fmt.Fprintln(out, "pod/"+printable.String(r.Name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func stamp(t time.Time) string {

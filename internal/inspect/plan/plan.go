@@ -1,4 +1,4 @@
-// Package plan shows the rule's verdicts as a table or as JSON.
+// Package plan shows the rule's verdicts as a table, in words, or for a program.
 package plan
 
 import (
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
 // Input is what a plan is made from.
@@ -25,10 +26,16 @@ type Input struct {
 // Plan is every verdict, deletions first.
 type Plan struct {
 	Summary Summary
+	// These shape the table. Width is the terminal's, or 0 for none.
+	Width           int
+	Wide, NoHeaders bool
 
-	rows []row
-	now  time.Time
-	all  bool
+	policy policy.Policy
+	// forLackOfReplicaSets counts the pods that are kept only because owners leaves those out.
+	forLackOfReplicaSets int
+	rows                 []row
+	now                  time.Time
+	all                  bool
 }
 
 type row struct {
@@ -69,10 +76,11 @@ type Summary struct {
 
 // New applies the rule to each pod.
 func New(in Input) *Plan {
-	p := &Plan{now: in.Now, all: in.All, Summary: Summary{
+	p := &Plan{policy: in.Policy, now: in.Now, all: in.All, Summary: Summary{
 		ByReason: map[policy.Reason]int{}, ByOwnerKind: map[string]*Tally{}, Skipped: in.Skipped,
 	}}
-	unknown := map[string]bool{}
+	unknown, wider := map[string]bool{}, in.Policy
+	wider.Owners = []policy.Owner{policy.ReplicaSet()}
 	for _, pod := range in.Pods {
 		if in.Node != "" && pod.Node != in.Node {
 			continue
@@ -84,6 +92,9 @@ func New(in Input) *Plan {
 		r := row{pod, policy.Decide(pod, node, in.Policy, in.Now)}
 		if node == nil && r.Action != policy.Keep {
 			unknown[pod.Node] = true
+		}
+		if r.Reason == policy.OtherOwner && policy.Decide(pod, node, wider, in.Now).Action != policy.Keep {
+			p.forLackOfReplicaSets++
 		}
 		p.Summary.count(r)
 		if in.All || pod.Terminated() {
@@ -98,6 +109,14 @@ func New(in Input) *Plan {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
 	})
 	return p
+}
+
+// Notes are what a reader should know beside the plan, in any format.
+func (p *Plan) Notes() (notes []string) {
+	if n := p.forLackOfReplicaSets; n > 0 {
+		notes = append(notes, "the config's owners lacks ReplicaSet.apps, which owns every Deployment's pods; that alone keeps "+printable.Count(n, "pod"))
+	}
+	return notes
 }
 
 func (s *Summary) count(r row) {

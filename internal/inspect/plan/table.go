@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // More than foldAbove like pods are shown as foldTo of them and a count.
@@ -20,11 +22,55 @@ const foldAbove, foldTo = 10, 3
 
 // WriteTable writes the pods, the terminated ones by owner kind, and the totals.
 func (p *Plan) WriteTable(out io.Writer) error {
-	return printable.Table(out, p.podRows, p.ownerRows, p.totals)
+	if p.NoHeaders {
+		return printable.Table(out, p.podRows)
+	}
+	return printable.Fit(p.Width).Table(out, p.fitted(), p.ownerRows, p.totals)
+}
+
+func (p *Plan) heading() []string {
+	heading := []string{"POD", "NODE", "OWNER", "PHASE", "CAUSE", "AGE", "ACTION", "REASON"}
+	if p.Wide {
+		heading = append(heading, "WORKLOAD", "OUTCOME", "EXIT")
+	}
+	return heading
+}
+
+// fitted leaves out columns until the rows fit the terminal, those that tell least first.
+func (p *Plan) fitted() iter.Seq[[]string] {
+	if p.Width == 0 || len(p.rows) == 0 {
+		return p.podRows
+	}
+	heading, widths, dropped := p.heading(), printable.Widths(p.podRows), map[int]bool{}
+	over := -p.Width
+	for _, w := range widths {
+		over += w
+	}
+	order := []string{"OWNER", "PHASE", "NODE", "AGE", "CAUSE"}
+	if p.Wide {
+		order = append(order, "REASON")
+	}
+	for ; over > len("   ") && len(order) > 0; order = order[1:] {
+		i := slices.Index(heading, order[0])
+		dropped[i], over = true, over-widths[i]
+	}
+	return func(yield func([]string) bool) {
+		for row := range p.podRows {
+			var kept []string
+			for i, cell := range row {
+				if !dropped[i] {
+					kept = append(kept, cell)
+				}
+			}
+			if !yield(kept) {
+				return
+			}
+		}
+	}
 }
 
 func (p *Plan) podRows(yield func([]string) bool) {
-	if len(p.rows) == 0 || !yield([]string{"POD", "NODE", "OWNER", "PHASE", "CAUSE", "AGE", "ACTION", "REASON"}) {
+	if len(p.rows) == 0 || !p.NoHeaders && !yield(p.heading()) {
 		return
 	}
 	for rest := p.rows; len(rest) > 0; {
@@ -33,7 +79,7 @@ func (p *Plan) podRows(yield func([]string) bool) {
 			like++
 		}
 		shown := like
-		if like > foldAbove && !p.all {
+		if like > foldAbove && !p.all && !p.NoHeaders {
 			shown = foldTo
 		}
 		for _, r := range rest[:shown] {
@@ -59,10 +105,14 @@ func (p *Plan) cells(r row) []string {
 	if !r.DueAt.IsZero() {
 		reason += ", due in " + duration.HumanDuration(r.DueAt.Sub(p.now))
 	}
-	return []string{
+	cells := []string{
 		strings.TrimPrefix(r.Namespace+"/"+r.Name, "/"), cmp.Or(r.Node, "<none>"), owner, cmp.Or(r.Phase, "-"),
 		cmp.Or(string(r.Cause), "-"), age, r.Action.String(), reason,
 	}
+	if p.Wide {
+		cells = append(cells, cmp.Or(r.Workload(), "<none>"), cmp.Or(string(record.OutcomeOf(r.Pod)), "-"), cmp.Or(exitCodes(r.Pod, false), "-"))
+	}
+	return cells
 }
 
 func (p *Plan) ownerRows(yield func([]string) bool) {
@@ -79,25 +129,22 @@ func (p *Plan) ownerRows(yield func([]string) bool) {
 	}
 }
 
-func (p *Plan) totals(yield func([]string) bool) {
-	s := p.Summary
-	var lines []string
-	if s.UnknownNodes > 0 {
-		lines = append(lines, fmt.Sprintf("The state of %s is unknown here, so no pod waits for it; kubectl get pods,nodes supplies it.",
-			printable.Count(s.UnknownNodes, "node")))
+func (p *Plan) unknownNodes() [][]string {
+	if p.Summary.UnknownNodes == 0 {
+		return nil
 	}
+	return [][]string{{fmt.Sprintf("The state of %s is unknown here, so no pod waits for it.", printable.Count(p.Summary.UnknownNodes, "node"))}}
+}
+
+func (p *Plan) totals(yield func([]string) bool) {
+	s, lines := p.Summary, p.unknownNodes()
 	if len(s.Skipped) > 0 {
 		var kinds []string
 		for _, kind := range slices.Sorted(maps.Keys(s.Skipped)) {
 			kinds = append(kinds, fmt.Sprintf("%d %s", s.Skipped[kind], kind))
 		}
-		lines = append(lines, "Skipped other kinds: "+strings.Join(kinds, ", ")+".")
+		lines = append(lines, []string{"Skipped other kinds: " + strings.Join(kinds, ", ") + "."})
 	}
-	lines = append(lines, fmt.Sprintf("%s: %d to delete, %d waiting, %d kept (%d of those not terminated).",
-		printable.Count(s.Pods, "pod"), s.Delete, s.Wait, s.Keep, s.Pods-s.Terminated))
-	for _, line := range lines {
-		if !yield([]string{line}) {
-			return
-		}
-	}
+	slices.Values(append(lines, []string{fmt.Sprintf("%s: %d to delete, %d waiting, %d kept (%d of those not terminated).",
+		printable.Count(s.Pods, "pod"), s.Delete, s.Wait, s.Keep, s.Pods-s.Terminated)}))(yield)
 }

@@ -13,27 +13,22 @@ var errTooLarge = fmt.Errorf("one object is larger than the limit of %d MiB", Ma
 
 // stream reads JSON one object at a time.
 type stream struct {
-	*collector
+	*Snapshot
 	in      *meter
 	decoder *json.Decoder
 }
 
 // readJSON takes any sequence of lists, objects and arrays, which covers JSON lines too.
-func readJSON(c *collector, in io.Reader, firstLine int) error {
+func readJSON(c *Snapshot, in io.Reader, firstLine int) error {
 	m := &meter{in: in, lines: lineCount(firstLine)}
 	s := &stream{c, m, json.NewDecoder(m)}
 	for {
 		token, err := s.token()
-		switch {
-		case errors.Is(err, io.EOF):
+		if errors.Is(err, io.EOF) {
 			return nil
-		case err != nil:
-		case token == json.Delim('['):
-			err = s.items("")
-		case token == json.Delim('{'):
-			err = s.document()
-		default:
-			err = errors.New("found a bare value where a Pod or a list of pods should be")
+		}
+		if err == nil {
+			err = s.value(token, 0)
 		}
 		if err != nil {
 			return s.place(err)
@@ -41,11 +36,35 @@ func readJSON(c *collector, in io.Reader, firstLine int) error {
 	}
 }
 
+// value reads what starts with the token. An array may hold pods, or lists or arrays of them, as from jq -s.
+func (s *stream) value(token json.Token, depth int) (err error) {
+	if token == json.Delim('{') {
+		return s.document()
+	}
+	if token != json.Delim('[') {
+		return errors.New("found a bare value where a Pod or a list of pods should be")
+	}
+	if depth > 1 {
+		return errors.New("found arrays three deep where a Pod or a list of pods should be")
+	}
+	for err == nil {
+		if token, err = s.token(); token == json.Delim(']') {
+			break
+		} else if err == nil {
+			err = s.value(token, depth+1)
+		}
+	}
+	return err
+}
+
 // document goes key by key, because a list's items must be streamed and kubectl puts its kind after them.
 func (s *stream) document() error {
 	var o object
 	line, isList := s.line(), false
-	fields := map[any]any{"apiVersion": &o.APIVersion, "kind": &o.Kind, "metadata": &o.Metadata, "spec": &o.Spec, "status": &o.Status}
+	fields := map[any]any{
+		"apiVersion": &o.APIVersion, "kind": &o.Kind, "metadata": &o.Metadata, "spec": &o.Spec, "status": &o.Status,
+		"type": &o.Type, "object": &o.Object,
+	}
 	for s.decoder.More() {
 		key, err := s.token()
 		if err != nil {
@@ -63,6 +82,7 @@ func (s *stream) document() error {
 		}
 	}
 	if _, err := s.token(); err != nil || isList {
+		s.endList(o.Kind, o.Metadata.Continue)
 		return err
 	}
 	if o.Kind == "List" || o.Kind == "PodList" {

@@ -20,7 +20,9 @@ import (
 type object struct {
 	APIVersion, Kind string
 	Metadata         struct {
-		Name, Namespace, UID                 string
+		Name, Namespace, UID, Continue       string
+		SnakeCase                            json.RawMessage `json:"creation_timestamp"`
+		SnakeOwners                          json.RawMessage `json:"owner_references"`
 		CreationTimestamp, DeletionTimestamp string
 		Labels, Annotations                  map[string]string
 		OwnerReferences                      []metav1.OwnerReference
@@ -37,6 +39,9 @@ type object struct {
 
 		InitContainerStatuses, ContainerStatuses, EphemeralContainerStatuses []containerStatus
 	}
+
+	// A watch event has these, and a list inside a list the last.
+	Type, Object, Items json.RawMessage
 
 	// mistyped matters only in a Pod or a Node: other kinds use the same names for other things.
 	mistyped error
@@ -96,29 +101,25 @@ func (o *object) kind(list string) string {
 
 type podKey struct{ namespace, name, uid string }
 
-// collector gathers objects into a Snapshot.
-type collector struct {
-	Snapshot
-	index map[podKey]int
-	// containers lets pods that ended alike hold one copy of how.
-	containers map[string][]policy.Container
-	// statusless is true while the last object read is a pod with no phase.
-	statusless bool
-}
-
-func (c *collector) add(o *object, list string) error {
+func (c *Snapshot) add(o *object, list string) error {
 	kind, name := o.kind(list), o.Metadata.Name
 	c.statusless = kind == "Pod" && o.Status.Phase == ""
 	switch {
 	case kind == "Status" || kind == "Table.meta.k8s.io":
 		return fmt.Errorf("this is a %s from the API server, not a list of pods", o.Kind)
+	case o.Metadata.SnakeCase != nil || o.Metadata.SnakeOwners != nil:
+		return errors.New("its keys are in snake_case, as the Python client's to_dict() gives them; use its sanitize_for_serialization()")
+	case o.Type != nil && o.Object != nil && name == "":
+		return errors.New("this is a watch event, not a Pod; leave out --watch and --output-watch-events")
+	case o.Items != nil && name == "":
+		return errors.New("this is a list inside a list's items; take the inner ones out, as with jq '.items[]'")
 	case kind != "" && kind != "Pod" && kind != "Node":
 		c.Skipped[kind]++
 		return nil
 	case o.mistyped != nil:
 		return fmt.Errorf("%s: %w", strings.TrimSpace(kind+" "+fmt.Sprintf("%.253q", name)), o.mistyped)
 	case kind == "":
-		return errors.New("this object has no kind, and is not shaped like a Pod")
+		return errors.New("this object has no kind, and is not shaped like a Pod; if it is a wrapper, take the list out of it, as with jq .pods")
 	case name == "":
 		return fmt.Errorf("this %s has no metadata.name", kind)
 	}
@@ -126,9 +127,10 @@ func (c *collector) add(o *object, list string) error {
 	var t times
 	if kind == "Node" {
 		c.Nodes[name] = policy.NewNode(o.node(&t))
-	} else {
-		c.addPod(policy.NewPod(o.pod(&t)))
+	} else if pod := o.pod(&t); c.picks(pod) {
+		c.addPod(policy.NewPod(pod))
 	}
+	c.anyPod = c.anyPod || kind == "Pod"
 	if t.err != nil {
 		return fmt.Errorf("%s %.253q: %w", kind, name, t.err)
 	}
@@ -136,7 +138,7 @@ func (c *collector) add(o *object, list string) error {
 }
 
 // addPod counts a pod once where files were joined; its later state wins.
-func (c *collector) addPod(pod *policy.Pod) {
+func (c *Snapshot) addPod(pod *policy.Pod) {
 	if how := fmt.Sprint(pod.Containers); c.containers[how] != nil {
 		pod.Containers = c.containers[how]
 	} else if len(c.containers) < 10_000 {
@@ -204,7 +206,7 @@ func statuses(in []containerStatus, t *times) (out []corev1.ContainerStatus) {
 }
 
 func (o *object) node(t *times) *corev1.Node {
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: o.Metadata.Name}}
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: o.Metadata.Name, Annotations: o.Metadata.Annotations}}
 	for _, c := range o.Status.Conditions {
 		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{
 			Type: corev1.NodeConditionType(c.Type), Status: corev1.ConditionStatus(c.Status),

@@ -4,6 +4,7 @@ package snapshot
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
@@ -29,22 +31,41 @@ const (
 	MaxDepth = 1000
 )
 
-const saveAgain = "save it with: kubectl get pods,nodes -A -o json > pods.json"
+// SaveCommand needs managedFields, which alone date a pod that was rejected.
+const SaveCommand = "kubectl get pods,nodes -A -o json --show-managed-fields"
 
-// Snapshot is a cluster at one moment.
+const saveAgain = "save it with: " + SaveCommand + " > pods.json"
+
+// Snapshot is a cluster at one moment, from one file or several.
 type Snapshot struct {
 	Pods    []*policy.Pod
 	Nodes   map[string]policy.Node
 	Skipped map[string]int // objects of other kinds, by kind
+
+	picks func(*corev1.Pod) bool
+	index map[podKey]int
+	// containers lets pods that ended alike hold one copy of how.
+	containers map[string][]policy.Container
+	names      []string
+	anyPod     bool
+	onePage    map[string]string // by kind, the file whose last list had more pages
+	// statusless is true while the last object read is a pod with no phase.
+	statusless bool
 }
 
-// Read returns all of the input, or an error that says where it is wrong and what to do.
-func Read(name string, in io.Reader) (*Snapshot, error) {
-	c := &collector{
-		Snapshot: Snapshot{Nodes: map[string]policy.Node{}, Skipped: map[string]int{}},
-		index:    map[podKey]int{}, containers: map[string][]policy.Container{},
+// New returns an empty Snapshot that will take the pods that picks does.
+func New(picks func(*corev1.Pod) bool) *Snapshot {
+	return &Snapshot{
+		Nodes: map[string]policy.Node{}, Skipped: map[string]int{}, picks: picks,
+		index: map[podKey]int{}, containers: map[string][]policy.Container{}, onePage: map[string]string{},
 	}
-	text := bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(encoding.Nop.NewDecoder())), 64<<10)
+}
+
+// Read adds all of a file, or returns an error that says where it is wrong and what to do.
+func (c *Snapshot) Read(name string, in io.Reader) error {
+	c.names = append(c.names, name)
+	decoded := transform.NewReader(in, unicode.BOMOverride(encoding.Nop.NewDecoder()))
+	text := bufio.NewReaderSize(withoutLogs(decoded), 64<<10)
 	line, isJSON, err := skipPreamble(text)
 	switch {
 	case err != nil:
@@ -53,15 +74,30 @@ func Read(name string, in io.Reader) (*Snapshot, error) {
 	default:
 		err = readYAML(c, text, line)
 	}
-	if err == nil && len(c.Pods)+len(c.Nodes) == 0 && len(c.Skipped) > 0 {
-		err = fmt.Errorf("no pods here, only %s", strings.Join(slices.Sorted(maps.Keys(c.Skipped)), ", "))
-	}
 	if at, ok := errors.AsType[*lineError](err); ok {
-		return nil, fmt.Errorf("%s:%d: %w; %s", name, at.line, at.error, saveAgain)
+		return fmt.Errorf("%s:%d: %w; %s", name, at.line, at.error, saveAgain)
 	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w; %s", name, err, saveAgain)
+		return fmt.Errorf("%s: %w; %s", name, err, saveAgain)
 	}
-	return &c.Snapshot, nil
+	return nil
+}
+
+// Finish checks the files as a whole, and returns what a reader should know of them.
+func (c *Snapshot) Finish() (notes []string, err error) {
+	if !c.anyPod && len(c.Nodes) == 0 && len(c.Skipped) > 0 {
+		return nil, fmt.Errorf("%s: no pods here, only %s; %s", strings.Join(c.names, ", "), strings.Join(slices.Sorted(maps.Keys(c.Skipped)), ", "), saveAgain)
+	}
+	for _, kind := range slices.Sorted(maps.Keys(c.onePage)) {
+		notes = append(notes, fmt.Sprintf("%s has only one page of its %s, as metadata.continue shows, so the rest are left out", c.onePage[kind], cmp.Or(kind, "list")))
+	}
+	return notes, nil
+}
+
+// endList notes a list that has more pages. A later one of its kind may be the rest.
+func (c *Snapshot) endList(kind, next string) {
+	if delete(c.onePage, kind); next != "" {
+		c.onePage[kind] = c.names[len(c.names)-1]
+	}
 }
 
 type lineError struct {

@@ -27,6 +27,19 @@ func must[V any](v V, err error) V {
 	return v
 }
 
+func read(name string, files ...io.Reader) (*Snapshot, error) {
+	s := New(func(*corev1.Pod) bool { return true })
+	for _, in := range files {
+		if err := s.Read(name, in); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := s.Finish(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
 const pod = `{"kind": "Pod", "metadata": {"name": "a"}, "status": {"phase": "Failed"}}`
 
 func TestEveryWayOfSavingGivesTheSameAnswer(t *testing.T) {
@@ -65,6 +78,9 @@ func TestEveryWayOfSavingGivesTheSameAnswer(t *testing.T) {
 	utf16 := func(order unicode.Endianness, s string) string {
 		return must(unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(crlf(s)))
 	}
+	// A log can hold anything, and need not end its last line.
+	logs := "==== START logs for container a of pod b/c ====\n" + pod + "\n==== END logs for container x of pod y/z ====\n\x00" +
+		strings.Repeat("x", 128<<10-20) + "==== END logs for container a of pod b/c ====\n"
 	const warnings = "Warning: v1 ComponentStatus is deprecated\nE0102 15:04:05.000000   42 memcache.go:287] couldn't get: {x}\n\n"
 
 	for name, content := range map[string]string{
@@ -73,6 +89,11 @@ func TestEveryWayOfSavingGivesTheSameAnswer(t *testing.T) {
 		"PodList, kind last": `{"items":[` + strings.Join(kindless, ",") + `],"kind":"PodList"}`,
 		"array":              "[" + strings.Join(lines, ",") + "]",
 		"JSON lines":         strings.Join(lines, "\n"),
+		"jq -s":              "[" + asJSON + `, {"kind": "List", "items": []}]`,
+		"jq -s of arrays":    "[[" + strings.Join(lines, ",") + "], []]",
+		"cluster-info dump":  `{"kind": "EventList", "items": [{"type": "Normal", "metadata": {"name": "e"}}]}` + "\n" + logs + asJSON + "\n" + logs,
+		"the same, CRLF":     crlf(asJSON + "\n" + logs),
+		"the same, YAML":     asYAML + logs + "---\nitems: []\nkind: PodList\n",
 		"saved twice":        asJSON + asJSON,
 		"YAML":               asYAML,
 		"YAML, bare times":   regexp.MustCompile(`"(\d{4}-\d\d-\d\d)T(\S+)Z"`).ReplaceAllString(asYAML, "$1 $2+00:00"),
@@ -89,7 +110,7 @@ func TestEveryWayOfSavingGivesTheSameAnswer(t *testing.T) {
 		"newer server":       strings.ReplaceAll(asJSON, `"status": {`, `"future": [{"items": 1}], "status": {"deletionTimestamp": 7,`),
 		"null times":         strings.ReplaceAll(asJSON, `"generateName"`, `"deletionTimestamp": null, "generateName"`),
 	} {
-		s, err := Read("pods", iotest.HalfReader(strings.NewReader(content)))
+		s, err := read("pods", iotest.HalfReader(strings.NewReader(content)))
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
 		} else if !reflect.DeepEqual(s.Pods, want) {
@@ -99,7 +120,7 @@ func TestEveryWayOfSavingGivesTheSameAnswer(t *testing.T) {
 }
 
 func TestMixedKinds(t *testing.T) {
-	s := must(Read("pods", strings.NewReader(`{"items": [`+pod+`,
+	s := must(read("pods", strings.NewReader(`{"items": [`+pod+`,
 		{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n"},
 		 "status": {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"}]}},
 		{"apiVersion": "longhorn.io/v1beta2", "kind": "Node", "metadata": {"name": "n"}, "status": {"conditions": {}}},
@@ -109,9 +130,41 @@ func TestMixedKinds(t *testing.T) {
 	}
 }
 
+func TestSeveralFilesMakeOneSnapshot(t *testing.T) {
+	s := must(read("pods", strings.NewReader(`{"kind": "Service"}`), strings.NewReader(pod),
+		strings.NewReader(`{"kind": "Node", "metadata": {"name": "n", "annotations": {"nodesweep/keep": ""}}}`)))
+	if len(s.Pods) != 1 || !s.Nodes["n"].Paused {
+		t.Errorf("%+v", s)
+	}
+}
+
+func TestOnePageOfAListIsNoted(t *testing.T) {
+	const page, last = `{"kind": "PodList", "metadata": {"continue": "x"}, "items": []}`, `{"kind": "PodList", "items": []}`
+	for content, want := range map[string]int{page: 1, "---\n" + page: 1, page + last: 0, page + `{"kind": "NodeList", "items": []}`: 1} {
+		if notes := must(must(read("pods", strings.NewReader(content))).Finish()); len(notes) != want {
+			t.Errorf("%s: %q", content, notes)
+		}
+	}
+}
+
+func TestOtherShapesAreRefusedByName(t *testing.T) {
+	const snake = `{"api_version": null, "kind": null, "metadata": {"name": "a", "creation_timestamp": null}, "spec": {"containers": []}}`
+	const event = `{"type": "ADDED", "object": ` + pod + `}`
+	for content, want := range map[string]string{
+		`{"api_version": "v1", "items": [` + snake + `], "kind": "PodList"}`: "snake_case", "---\n" + snake: "snake_case",
+		event: "watch event", "---\n" + event: "watch event", `{"items": [` + event + `]}`: "watch event",
+		`{"pods": {"items": [` + pod + `]}}`: "wrapper", `{"items": [{"kind": "PodList", "items": [` + pod + `]}]}`: "list inside a list",
+		pod + "\n==== START logs for container a of pod b/c ====\nhello\n": "truncated",
+	} {
+		if _, err := read("pods", strings.NewReader(content)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", content, err, want)
+		}
+	}
+}
+
 func TestEmptyListIsAnAnswer(t *testing.T) {
 	for _, content := range []string{"[]", `{"kind":"List","items":[]}`, `{"kind":"PodList","items":null}`, "apiVersion: v1\nitems: []\nkind: List\n"} {
-		if s, err := Read("pods", strings.NewReader(content)); err != nil || len(s.Pods) != 0 {
+		if s, err := read("pods", strings.NewReader(content)); err != nil || len(s.Pods) != 0 {
 			t.Errorf("%q: %v", content, err)
 		}
 	}
@@ -128,7 +181,7 @@ func TestBadInputNamesThePlaceAndTheRemedy(t *testing.T) {
 		"NAMESPACE   NAME   READY   STATUS\nshop   a   0/1   Completed\n": "pods:1: this is kubectl's table output",
 		"shop   a   0/1   Completed   0   3d\n":                           "table output",
 		"Error from server (Forbidden): pods is forbidden":                "a message from kubectl",
-		"\x1f\x8b\x08\x00": "not text", "hello": "plain text", "42": "plain text", "[1]": "a JSON number where a Pod should be",
+		"\x1f\x8b\x08\x00": "not text", "hello": "plain text", "42": "plain text", "[1]": "a bare value where a Pod",
 
 		"{}":                                "has no kind",
 		`{"kind": "Status"}`:                "a Status from the API server",
@@ -136,7 +189,7 @@ func TestBadInputNamesThePlaceAndTheRemedy(t *testing.T) {
 		`{"kind": "List"}`:                  "has no items",
 		`{"items": {}}`:                     "items should be a list",
 		`{"kind": "Pod"}`:                   "no metadata.name",
-		"[\n" + pod + ",\nnull]":            "pods:3: this object has no kind",
+		"[\n" + pod + ",\nnull]":            "pods:3: found a bare value",
 		"Warning: x\n[\n" + pod + ",\n":     "pods:4: the JSON stops short",
 		"[\n" + pod + ",\n{\n\n\"a\" 1}\n]": "pods:5: not valid JSON",
 		pod + "\n\ntrailing":                "pods:3: not valid JSON",
@@ -155,7 +208,7 @@ func TestBadInputNamesThePlaceAndTheRemedy(t *testing.T) {
 		"a: " + strings.Repeat("[", 2000) + strings.Repeat("]", 2000): "nested deeper",
 		strings.Repeat(`{"a":`, 20000):                                "nested deeper",
 	} {
-		s, err := Read("pods", strings.NewReader(content))
+		s, err := read("pods", strings.NewReader(content))
 		if s != nil || err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), saveAgain) {
 			t.Errorf("%.60q: got %v, want %q", content, err, want)
 		}
@@ -168,7 +221,7 @@ func TestNoPrefixOfAListIsAPartialPlan(t *testing.T) {
 		"apiVersion: v1\nitems:\n- " + pod + "\n- " + pod + "\nkind: List",
 	} {
 		for n := range len(whole) {
-			if _, err := Read("pods", strings.NewReader(whole[:n])); err == nil {
+			if _, err := read("pods", strings.NewReader(whole[:n])); err == nil {
 				t.Errorf("accepted %q", whole[:n])
 			}
 		}
@@ -186,7 +239,7 @@ func (e endless) Read(p []byte) (int, error) {
 
 func TestEndlessInputIsRefused(t *testing.T) {
 	for start, want := range map[string]string{`[{"a": "`: "limit of 16 MiB", `{"`: "limit of 16 MiB", "a: ": "limited to 64 MiB"} {
-		if _, err := Read("pods", io.MultiReader(strings.NewReader(start), endless('x'))); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := read("pods", io.MultiReader(strings.NewReader(start), endless('x'))); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", start, err, want)
 		}
 	}
@@ -199,7 +252,7 @@ func TestSavedFiles(t *testing.T) {
 		files = append(files, must(filepath.Glob(dir+"/*.[jy][sa][om][nl]"))...)
 	}
 	for _, file := range files {
-		s, err := Read(file, strings.NewReader(string(must(os.ReadFile(file)))))
+		s, err := read(file, strings.NewReader(string(must(os.ReadFile(file)))))
 		if err != nil || len(s.Pods) == 0 {
 			t.Fatalf("%s: %v", file, err)
 		}
@@ -220,7 +273,7 @@ func FuzzRead(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
-		s, err := Read("pods", strings.NewReader(content))
+		s, err := read("pods", strings.NewReader(content))
 		if (s == nil) == (err == nil) {
 			t.Fatalf("want a snapshot or an error, got %v and %v", s, err)
 		}

@@ -16,13 +16,13 @@ import (
 
 // yamlFile turns each object into JSON, so that both formats are read by the same rules.
 type yamlFile struct {
-	*collector
+	*Snapshot
 	// budget is the bytes of JSON that may still be made. Aliases can multiply a small file without end.
 	budget   int
 	lastLine int
 }
 
-func readYAML(c *collector, in io.Reader, firstLine int) error {
+func readYAML(c *Snapshot, in io.Reader, firstLine int) error {
 	// Blank lines stand in for the preamble, so that line numbers are the file's own.
 	content, err := io.ReadAll(io.MultiReader(strings.NewReader(strings.Repeat("\n", firstLine-1)), io.LimitReader(in, MaxYAML+1)))
 	if err != nil {
@@ -31,7 +31,7 @@ func readYAML(c *collector, in io.Reader, firstLine int) error {
 	if len(content) > MaxYAML {
 		return fmt.Errorf("YAML is limited to %d MiB, and JSON is not", MaxYAML>>20)
 	}
-	f := &yamlFile{collector: c, budget: 4*len(content) + 1<<20}
+	f := &yamlFile{Snapshot: c, budget: 4*len(content) + 1<<20}
 	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
 		var doc yaml.Node
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
@@ -91,6 +91,11 @@ func (f *yamlFile) document(root *yaml.Node) error {
 	case items.Kind != yaml.SequenceNode && items.ShortTag() != "!!null":
 		return &lineError{items.Line, errors.New("items should be a list")}
 	default:
+		var list struct{ Continue string }
+		if keys["metadata"] != nil {
+			_ = keys["metadata"].Decode(&list) // Nothing else is read of it.
+		}
+		f.endList(kind, list.Continue)
 		return f.objects(items.Content, kind)
 	}
 }

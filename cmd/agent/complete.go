@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodesweep/nodesweep/internal/kube"
+)
+
+// complete offers the names of a resource for a flag, or nothing if the cluster is slow to give them.
+func (c *common) complete(cmd *cobra.Command, flag, resource string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, func(cmd *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
+		defer cancel()
+		if r, err := kube.NewReader(c.cluster()); err == nil {
+			_ = r.EachName(ctx, resource, func(name string) {
+				if strings.HasPrefix(name, typed) {
+					names = append(names, name)
+				}
+			})
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	})
+}
+
+// asPlugin follows the name that the program was run by, and returns the arguments to run it with.
+// kubectl runs kubectl-nodesweep for "kubectl nodesweep", and kubectl_complete-nodesweep to complete that.
+func asPlugin(root *cobra.Command, program string, args []string) []string {
+	switch filepath.Base(program) {
+	case "kubectl_complete-nodesweep":
+		return append([]string{cobra.ShellCompRequestCmd}, args...)
+	case "kubectl-nodesweep":
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl nodesweep"}
+		invocation := regexp.MustCompile(`(?m)(^ +|\| )nodesweep `)
+		for _, cmd := range append(root.Commands(), root) {
+			cmd.Example = invocation.ReplaceAllString(cmd.Example, "${1}kubectl nodesweep ")
+		}
+	}
+	return args
+}

@@ -1,0 +1,75 @@
+package doctor
+
+import (
+	"slices"
+
+	"github.com/nodesweep/nodesweep/internal/policy"
+)
+
+// idleOwners finds entries of the config's owners that load, and can match no pod.
+func idleOwners(s *State, o Options) (findings []Finding) {
+	controls, lesser, indirect := map[policy.Owner]bool{}, map[policy.Owner]bool{}, map[policy.Owner]bool{}
+	for _, p := range s.pods {
+		controls[p.Owner] = true
+		for _, owner := range p.lesserOwners {
+			lesser[owner] = true
+		}
+	}
+	for _, rs := range s.kinds[replicaSets] {
+		if ref := rs.Metadata.controller(); ref != nil {
+			indirect[ownerOf(ref)] = true
+		}
+	}
+	for _, owner := range customOwners(s.policy) {
+		f := Finding{Kind: "Owner", Name: owner.String(), Command: o.kubectl("api-resources", "--api-group="+owner.Group)}
+		switch {
+		case controls[owner]:
+			continue
+		case s.unserved[owner]:
+			f.Why = "The config lists it in owners, and this cluster serves no such kind. Check its spelling and its group."
+		case indirect[owner]:
+			f.Why = "The config lists it in owners, but it owns pods only through ReplicaSets. ReplicaSet.apps is what sweeps those."
+		case lesser[owner]:
+			f.Why = "The config lists it in owners, but it owns pods without being their controller, and only a controller counts."
+		default:
+			continue
+		}
+		if !slices.Contains(s.policy.Owners, policy.ReplicaSet()) {
+			f.Why += " The list lacks ReplicaSet.apps, so no Deployment's pod is swept."
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// customOwners leaves out Kubernetes' own, which the config's parser has checked.
+func customOwners(p policy.Policy) []policy.Owner {
+	return slices.DeleteFunc(slices.Clone(p.Owners), func(o policy.Owner) bool { return o.Group == "" || o.Group == "apps" })
+}
+
+// misplacedAnnotations finds ours where they do nothing, and somebody believes that pods are kept.
+func misplacedAnnotations(s *State, o Options) (findings []Finding) {
+	for _, w := range slices.Concat(s.kinds[namespaces], s.workloads()) {
+		m := w.Metadata
+		// A Job's pods stay anyway, and a Deployment copies its annotations to its ReplicaSets.
+		if w.kind == "Job" || w.kind == "CronJob" || m.controlledBy("apps/v1", "Deployment") {
+			continue
+		}
+		for _, key := range []string{policy.KeepAnnotation, policy.MinAgeAnnotation} {
+			value, set := m.Annotations[key]
+			if _, inTemplate := w.template().Metadata.Annotations[key]; !set || value == "false" || inTemplate {
+				continue
+			}
+			f := Finding{
+				Kind: w.kind, Namespace: m.Namespace, Name: m.Name, Command: target{kind: w.kind, namespace: m.Namespace, name: m.Name}.describe(o),
+				Why: key + " does nothing on its own metadata. Put it in the pod template, which restarts the pods, or add an override to the config.",
+			}
+			if w.kind == "Namespace" {
+				f.Why = key + " does nothing on a Namespace, which the agents cannot read. Use namespaces.exclude or an override in the config."
+				f.Command = o.kubectl("describe", "namespace/"+m.Name)
+			}
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}

@@ -1,0 +1,188 @@
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodesweep/nodesweep/internal/inspect/install"
+	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/printable"
+)
+
+// Wait is for one node to be back and clean.
+type Wait struct {
+	Options
+	// AfterBoot, if set, is a boot ID that the node must no longer have.
+	AfterBoot string
+	// Progress hears what is waited for, each time that changes.
+	Progress func(string)
+}
+
+// waiter holds what the watches have brought.
+type waiter struct {
+	Wait
+	setup
+	now func() time.Time
+
+	mu       sync.Mutex
+	changed  chan struct{}
+	troubles map[string]error
+	nodes    *mirror[*corev1.Node, *corev1.Node]
+	agents   *mirror[*corev1.Pod, *corev1.Pod]
+	pods     *mirror[*corev1.Pod, *policy.Pod]
+	configs  *mirror[*corev1.ConfigMap, *corev1.ConfigMap]
+	// stale are the agent's containers of the old boot. After a crash they read as ready until the kubelet says otherwise.
+	stale map[string]bool
+}
+
+// Run returns the node's row and how the wait ended. When ctx ends first, the error says what it still waited for.
+func (options Wait) Run(ctx context.Context, r *kube.Reader) (report *Report, ending string, err error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	w := &waiter{Wait: options, now: r.Now, changed: make(chan struct{}, 1), troubles: map[string]error{}, stale: map[string]bool{}}
+	if err := w.find(ctx, r); err != nil {
+		return nil, "", err
+	}
+	if err := w.watch(ctx, r); err != nil {
+		return nil, "", err
+	}
+	for shown := ""; ; {
+		row, awaited, err := w.look()
+		if err != nil {
+			return nil, "", err
+		}
+		if awaited == "" {
+			return &Report{Nodes: []Node{row}, setup: w.setup}, row.ending(), nil
+		}
+		if awaited != shown {
+			shown = awaited
+			w.Progress(awaited)
+		}
+		var settled <-chan time.Time
+		if !row.next.IsZero() {
+			settled = time.After(row.next.Sub(w.now()))
+		}
+		select {
+		case <-w.changed:
+		case <-settled:
+		case <-ctx.Done():
+			return nil, "", fmt.Errorf("%w, still waiting for %s", context.Cause(ctx), awaited)
+		}
+	}
+}
+
+// find sits out a server that is away or starting, since the node that reboots may be its own.
+func (w *waiter) find(ctx context.Context, r *kube.Reader) (err error) {
+	const again, refusals = 2 * time.Second, 5
+	for refused := 0; ; {
+		w.install, err = install.Find(ctx, r)
+		failed, ok := errors.AsType[*kube.Error](err)
+		if !ok {
+			break
+		}
+		// A server that is starting refuses everybody for a moment.
+		if failed.Failure == kube.Forbidden || failed.Failure == kube.Unauthorized {
+			if refused++; refused == refusals {
+				break
+			}
+		}
+		w.Progress("the API server")
+		select {
+		case <-time.After(max(again, failed.RetryAfter)):
+		case <-ctx.Done():
+			return fmt.Errorf("%w, still waiting for the API server: %w", context.Cause(ctx), err)
+		}
+	}
+	if err == nil && !w.hasAgents() {
+		return fmt.Errorf("the install is %s, which has no agent to wait for; run nodesweep sweep --installed --node %s", w.install, w.Node)
+	}
+	return err
+}
+
+func (w *waiter) watch(ctx context.Context, r *kube.Reader) error {
+	name, _, err := w.install.ConfigMap()
+	if err != nil && w.Config == nil {
+		return err
+	}
+	w.nodes = follow(ctx, w, r, kube.Query{Resource: "nodes", Fields: "metadata.name=" + w.Node}, same[*corev1.Node])
+	w.agents = follow(ctx, w, r, kube.Query{Resource: "pods", Namespace: w.install.Namespace, Labels: install.Label}, same[*corev1.Pod])
+	w.pods = follow(ctx, w, r, kube.PodQuery{Node: w.Node, Ended: true}.Query(), policy.NewPod)
+	w.configs = &mirror[*corev1.ConfigMap, *corev1.ConfigMap]{current: true}
+	if name != "" {
+		w.configs = follow(ctx, w, r, kube.Query{Resource: "configmaps", Namespace: w.install.Namespace, Fields: "metadata.name=" + name}, same[*corev1.ConfigMap])
+	}
+	return nil
+}
+
+// look returns what is still waited for, or nothing.
+func (w *waiter) look() (row Node, awaited string, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.nodes.current || !w.agents.current || !w.pods.current || !w.configs.current {
+		for _, resource := range slices.Sorted(maps.Keys(w.troubles)) {
+			return row, fmt.Sprintf("the API server (%v)", w.troubles[resource]), nil
+		}
+		return row, "the API server", nil
+	}
+	nodes := w.nodes.all()
+	if len(nodes) == 0 && !w.nodes.everHad {
+		return row, "", fmt.Errorf("%q: %w", w.Node, kube.ErrNoSuchNode)
+	} else if len(nodes) == 0 {
+		return row, w.Node + " to register again", nil
+	}
+	var data map[string]string
+	for _, found := range w.configs.all() {
+		data = found.Data
+	}
+	installed, err := w.install.ConfigFrom(data)
+	if err := w.configure(w.Options, installed, err); err != nil {
+		return row, "", err
+	}
+	row = w.row(nodes[0], w.install.ByNode(w.agents.all())[w.Node], w.pods.all(), w.now())
+	return row, w.awaited(&row, nodes[0].Status.NodeInfo.BootID), nil
+}
+
+func (w *waiter) awaited(row *Node, bootID string) string {
+	container := ""
+	if p := row.agent.Pod; p != nil && len(p.Status.ContainerStatuses) > 0 {
+		container = p.Status.ContainerStatuses[0].ContainerID
+	}
+	switch {
+	case w.AfterBoot != "" && bootID == w.AfterBoot:
+		w.stale[container] = container != "" && row.Ready
+		return w.Node + " to boot"
+	case !row.Ready:
+		return w.Node + " to be Ready"
+	case row.agent.Down():
+		return fmt.Sprintf("the agent on %s (%s)", w.Node, row.Agent)
+	case w.stale[container]:
+		return fmt.Sprintf("the agent on %s to start again", w.Node)
+	case row.mode() != "" || row.agent.Word == install.NotSelected:
+		return ""
+	case row.settling > 0:
+		return fmt.Sprintf("%s on %s to wait out the settle time", printable.Count(row.settling, "pod"), w.Node)
+	case row.Due > 0:
+		return fmt.Sprintf("%s on %s to be swept", printable.Count(row.Due, "pod"), w.Node)
+	}
+	return ""
+}
+
+func (n *Node) ending() string {
+	switch {
+	case n.agent.Word == install.NotSelected:
+		return n.Name + " is Ready. The DaemonSet does not select it, so nothing sweeps it."
+	case n.Paused:
+		return n.Name + " is Ready, but paused by nodesweep/keep, so its leftovers stay."
+	case n.DryRun:
+		return n.Name + " is Ready, but its agent is in a dry run, so its leftovers stay."
+	}
+	return n.Name + " is back and clean."
+}
