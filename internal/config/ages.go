@@ -29,14 +29,7 @@ func ages(v value) (policy.Ages, error) {
 		}
 		return read, err
 	}
-	err := v.fields(fields)
-	// An other pod becomes unmarked at its node's next boot, which must not shorten the age that was set for it.
-	if age, set := read[policy.Other]; set {
-		if _, set := read[policy.Unmarked]; !set {
-			read[policy.Unmarked] = age
-		}
-	}
-	return read, err
+	return read, v.fields(fields)
 }
 
 func overrides(v value) (all []policy.Override, err error) {

@@ -61,6 +61,10 @@ func parse(name string, content []byte) (Config, error) {
 		},
 		"minAge": func(v value) error {
 			set, err := ages(v)
+			// An other pod becomes unmarked at its node's next boot, which must not shorten the age that was set for it.
+			if age, named := set[policy.Other]; named {
+				p.MinAge[policy.Unmarked] = age
+			}
 			maps.Copy(p.MinAge, set)
 			return err
 		},

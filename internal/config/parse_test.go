@@ -44,7 +44,7 @@ func TestAcceptedFilesChangeOnlyWhatTheyName(t *testing.T) {
 		"concurrency: 64":                         "concurrency: 8 -> 64",
 		`selector: "!keep,app in (a)"`:            `selector: "" -> "app in (a),!keep"`,
 		"namespaces: {exclude: [a-*]}":            "namespaces.exclude: [] -> [a-*]",
-		"overrides: [{match: {namespaces: [a*], phase: Failed}, minAge: {other: 1d}}]": "overrides: [] -> [{namespaces: [a*], phase: Failed, unmarked: 24h, other: 24h}]",
+		"overrides: [{match: {namespaces: [a*], phase: Failed}, minAge: {other: 1d}}]": "overrides: [] -> [{namespaces: [a*], phase: Failed, other: 24h}]",
 		"owners: [ReplicaSet.app, Rollout.argoproj.io]":                                "owners: [ReplicaSet.apps StatefulSet.apps DaemonSet.apps] -> [ReplicaSet.app Rollout.argoproj.io]",
 		"owners: []": "owners: [ReplicaSet.apps StatefulSet.apps DaemonSet.apps] -> []",
 		"settleTime: &a 1h\nminAge: {evicted: *a}": "settleTime: 30s -> 1h",

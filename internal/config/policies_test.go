@@ -62,3 +62,13 @@ func TestWhichAgeCounts(t *testing.T) {
 		}
 	}
 }
+
+func TestOverrideOfOtherOnlyLengthensUnmarked(t *testing.T) {
+	for other, want := range map[string]string{"10m": "24h", "2d": "48h", "never": "never"} {
+		cfg, err := Parse("config", []byte("{minAge: {unmarked: 1d}, overrides: [{match: {phase: Failed}, minAge: {other: "+other+"}}]}"))
+		check(t, err)
+		if got := FormatAge(cfg.Policy.MinAgeOf(leftover("shop"), policy.Unmarked)); got != want {
+			t.Errorf("other: %s gives unmarked %s, want %s", other, got, want)
+		}
+	}
+}

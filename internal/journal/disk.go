@@ -37,7 +37,12 @@ type segment struct {
 	size   int64
 }
 
-func (s segment) name() string { return fmt.Sprintf(segmentName, s.number) }
+func (s segment) name() string {
+	if s.number == inFlood {
+		return floodName
+	}
+	return fmt.Sprintf(segmentName, s.number)
+}
 
 // lock returns the directory, which is locked until it is closed.
 func lock(path string, how int) (*os.File, error) {
@@ -83,11 +88,7 @@ func eachFile(path string, each func(f *os.File, size int64, place int32) error)
 	}
 	var reads []func() error
 	for _, s := range append(found, segment{number: inFlood}) {
-		name := s.name()
-		if s.number == inFlood {
-			name = floodName
-		}
-		f, err := os.Open(filepath.Join(path, name))
+		f, err := os.Open(filepath.Join(path, s.name()))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {

@@ -14,12 +14,12 @@ const (
 	inFlood   int32 = -1
 )
 
-// key lets a pod be written again once its outcome is known. A busy kubelet can report the pod's end before its containers'.
+// key lets a pod be written again when more of its containers' ends are known.
 func (x index) key(r *record.Record) record.ID {
-	const provisional = 1 << 63
+	const idBits = 48
 	id := r.ID()
-	if r.Outcome == record.Unknown && !x.has(id) {
-		id |= provisional
+	if r.Outcome != record.NeverStarted && (r.Outcome == record.Unknown || r.Ends() < len(r.Containers)) && !x.has(id) {
+		id |= record.ID(r.Ends()+1) << idBits
 	}
 	return id
 }

@@ -7,6 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -98,14 +102,25 @@ func (j *Journal) Add(r record.Record) {
 func (j *Journal) Keep(ctx context.Context, r record.Record) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	for ; ; j.await(ctx) {
+	for {
 		j.add(ctx, r)
 		if err := errors.Join(j.problem(), context.Cause(ctx)); err != nil {
 			return err
 		}
-		if place, known := j.where[j.where.key(&r)]; known && place != unwritten {
-			return nil
+		id := j.where.key(&r)
+		place := j.where[id]
+		if place == unwritten {
+			j.await(ctx)
+			continue
 		}
+		// Somebody may have emptied the directory while the pod waited.
+		j.mu.Unlock()
+		_, err := os.Stat(filepath.Join(j.Dir, segment{number: place}.name()))
+		j.mu.Lock()
+		if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		maps.DeleteFunc(j.where, func(_ record.ID, in int32) bool { return in == place })
 	}
 }
 

@@ -75,15 +75,33 @@ func TestEachPodIsWrittenOnceAcrossRestarts(t *testing.T) {
 	}
 }
 
-func TestPodIsWrittenAgainOnceItsOutcomeIsKnown(t *testing.T) {
+func TestPodIsWrittenAgainWhenMoreOfItsEndIsKnown(t *testing.T) {
 	dir := t.TempDir()
-	for _, outcome := range []record.Outcome{record.Unknown, record.Unknown, record.Killed, record.Unknown} {
+	for _, ends := range []int{0, 0, 1, 2, 1} {
+		r := pod("a", record.Failed)
+		r.Containers = make([]record.Container, 2)
+		for i := range ends {
+			r.Containers[i].ExitCode = new(int32(1))
+		}
 		j, stop := start(t, dir)
-		check(t, j.Keep(t.Context(), pod("a", outcome)))
+		check(t, j.Keep(t.Context(), r))
 		stop()
 	}
-	if pods, _, _ := contents(t, dir); pods["a"] != 2 {
+	if pods, _, _ := contents(t, dir); pods["a"] != 3 {
 		t.Error(pods)
+	}
+}
+
+func TestPodIsWrittenAgainIfTheDirectoryWasEmptied(t *testing.T) {
+	dir := t.TempDir()
+	j, _ := start(t, dir)
+	for range 2 {
+		check(t, os.RemoveAll(dir))
+		check(t, j.Keep(t.Context(), pod("a", record.Clean)))
+		check(t, j.Keep(t.Context(), pod("b", record.NeverStarted)))
+		if pods, _, _ := contents(t, dir); len(pods) != 2 {
+			t.Error(pods)
+		}
 	}
 }
 

@@ -48,6 +48,9 @@ func (p Policy) MinAgeOf(pod *Pod, cause Cause) time.Duration {
 		if overridden, set := override[cause]; set {
 			return overridden
 		}
+		if cause == Unmarked { // As at the top level, a boot must not shorten the age of an other pod.
+			return max(age, override[Other])
+		}
 		return age
 	}
 	// kubectl shows a pod that was rejected under node pressure as Evicted, so whoever keeps those means it too.

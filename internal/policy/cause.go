@@ -73,8 +73,9 @@ func (p *Pod) finishedAt(now time.Time) time.Time {
 		return last
 	}
 	ended := latest(p.ends...)
-	if ended.IsZero() {
-		ended = latest(p.statusWrites...)
+	// A pod may have been unready for days before a container's end whose time the kubelet has since lost.
+	if ended.IsZero() || p.endLost && p.disruption == "" {
+		ended = later(ended, latest(p.statusWrites...))
 	}
 	return later(ended, latest(p.created))
 }

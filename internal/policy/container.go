@@ -47,7 +47,7 @@ func (p *Pod) readContainer(s *corev1.ContainerStatus, ephemeral bool) Container
 	c := Container{Name: shared(s.Name), Image: shared(s.Image), Restarts: s.RestartCount, Ephemeral: ephemeral}
 	if end := s.State.Terminated; end != nil {
 		c.Reason = shared(end.Reason)
-		p.ends = append(p.ends, end.FinishedAt.Unix())
+		p.ends, p.endLost = append(p.ends, end.FinishedAt.Unix()), p.endLost || end.FinishedAt.IsZero()
 		if reported(end) {
 			c.Exited, c.ExitCode = true, end.ExitCode
 			c.Message = shared(strings.ToValidUTF8(end.Message[max(0, len(end.Message)-maxMessage):], ""))

@@ -31,6 +31,7 @@ type Pod struct {
 	Containers                  []Container
 	MinAge                      time.Duration // that its annotation asks for
 	Deleting, Mirror, OptedOut  bool
+	endLost                     bool  // a container ended, and nothing says when
 	deploymentName              uint8 // how much of OwnerName is a Deployment's name, if any
 
 	labels     flatLabels

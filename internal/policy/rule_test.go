@@ -141,6 +141,16 @@ func TestOnlyFalseCancelsAnOptOut(t *testing.T) {
 	}
 }
 
+func TestLosingAContainersEndDoesNotAgeThePod(t *testing.T) {
+	pod := leftover()
+	pod.Status.Conditions = []corev1.PodCondition{condition(corev1.PodReady, corev1.ConditionFalse, ago(40*time.Hour), "")}
+	pod.Status.ContainerStatuses = exited(metav1.Time{})
+	pod.ManagedFields = []metav1.ManagedFieldsEntry{{Subresource: "status", Time: new(ago(time.Hour))}}
+	if v := Decide(NewPod(pod), nil, Default().WithMinAge(24*time.Hour), now); v.Action != Wait {
+		t.Errorf("%+v", v)
+	}
+}
+
 func TestMinAgeAnnotation(t *testing.T) {
 	for value, want := range map[string]Reason{
 		"0": Leftover, "10m": Leftover, "11m": TooYoung, " 2d ": TooYoung, "never": OptedOut, "": OptedOut, "24": OptedOut, "1 day": OptedOut, "-1h": OptedOut,

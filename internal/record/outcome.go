@@ -69,6 +69,16 @@ func (c Container) ending() policy.Container {
 	return policy.Container{Reason: c.Reason, ExitCode: *c.ExitCode, Exited: true, Ran: true}
 }
 
+// Ends counts the containers whose end is reported. A busy kubelet can report the pod's end before theirs.
+func (r *Record) Ends() (n int) {
+	for _, c := range r.Containers {
+		if c.ExitCode != nil {
+			n++
+		}
+	}
+	return n
+}
+
 // Culprit is the first container that gave the pod its outcome. For a clean pod it is the zero value.
 func (r *Record) Culprit() Container {
 	for _, c := range r.Containers {

@@ -92,13 +92,9 @@ func (a *Agent) Run(ctx context.Context) {
 	a.finish(true)
 }
 
-// review judges the waiting pods again, and gives those that did not fit another chance.
+// review judges every pod again, and gives those that did not fit another chance.
 func (a *Agent) review() {
-	for _, p := range a.pods.byUID {
-		if p.state == waiting {
-			a.queue.Add(p)
-		}
-	}
+	a.queueAll()
 	if a.pods.incomplete() && time.Since(a.listedAt) >= relistEvery {
 		a.askForList()
 	}
@@ -204,9 +200,14 @@ func (a *Agent) askForList() {
 
 func (a *Agent) queueAll() {
 	for _, p := range a.pods.byUID {
-		if p.pod != nil {
-			a.queue.Add(p)
-		}
+		a.enqueue(p)
+	}
+}
+
+// enqueue leaves a pod to the next review if the queue is full of pods that have gone, as when the log blocks every worker.
+func (a *Agent) enqueue(p *entry) {
+	if p.pod != nil && a.queue.Len() < len(a.pods.byUID)+maxFollowed {
+		a.queue.Add(p)
 	}
 }
 

@@ -163,6 +163,42 @@ func TestPodsThatFillTheMemoryStarveNoOther(t *testing.T) {
 	})
 }
 
+func TestWaitingPodsLeaveRoomForOneThatFails(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.answer = cursed(kube.Refused, 0, 3)
+		r.add("evicted", 30_000, func(p *policy.Pod) { p.StatusReason = "Evicted" })
+		r.run()
+		r.add("healthy", 1)
+		r.expectAfter(20*time.Second, "healthy", 0)
+	})
+}
+
+func TestRecordIsWrittenAgainWhenMoreIsKnown(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.answer = cursed(kube.Refused, 0, 1)
+		r.add("a", 1)
+		r.run()
+		r.add("a", 1, func(p *policy.Pod) { p.Containers = []policy.Container{{Exited: true, ExitCode: 137}} })
+		if r.expectAfter(time.Minute, "a", 0); len(r.logged("deleting")) != 2 {
+			r.Error(r.logged("deleting"))
+		}
+	})
+}
+
+func TestQueueIsBoundedWhileTheLogBlocks(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.write = func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }
+		r.run()
+		for i := range 2 * maxFollowed {
+			r.add(fmt.Sprint(i, "-"), 1)
+			r.remove(r.pods[fmt.Sprint(i, "-0")])
+		}
+		if n := r.agent.queue.Len(); n > maxFollowed+1 {
+			r.Errorf("%d queued", n)
+		}
+	})
+}
+
 func TestDryRunLogsEachPodOnceHoweverMany(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.settings.DryRun = true

@@ -149,11 +149,12 @@ func (e *engine) sweep(ctx, deletes context.Context, p *entry) {
 			if p.announced = e.write(ctx, p, e.recorder.WouldSweep, r); !p.announced {
 				return
 			}
-		case !p.recorded:
+		case !p.recorded || r.Ends() > p.ends:
 			e.tally.begin()
-			if p.recorded = e.write(ctx, p, e.recorder.Deleting, r); !p.recorded {
+			if !e.write(ctx, p, e.recorder.Deleting, r) {
 				return
 			}
+			p.recorded, p.ends = true, r.Ends()
 		default:
 			if e.gate.admits(p, e.settings.Concurrency) {
 				e.delete(ctx, deletes, p, pod, r)

@@ -1,6 +1,8 @@
 package sweep
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -12,7 +14,7 @@ import (
 
 const (
 	firstBackoff, lastBackoff = time.Second, 5 * time.Minute // for one pod
-	// Two turns of probes fit in the promised 10 s.
+	// Two probes fit in the promised 10 s.
 	probeEvery = 4 * time.Second
 	// slowAttempt is a failure that kept a worker from the other pods, as a webhook that hangs does.
 	slowAttempt = 3 * time.Second
@@ -41,8 +43,7 @@ func (podBackoff) NumRequeues(p *entry) int { return int(p.backoffs) }
 type gate struct {
 	queue       workqueue.TypedRateLimitingInterface[*entry]
 	pausedUntil time.Time
-	parked      []*entry // oldest first
-	probes      int
+	parked      []*entry
 	slow        int // attempts in flight on pods that were slow the last time
 }
 
@@ -69,7 +70,9 @@ func (g *gate) admits(p *entry, concurrency int) bool {
 
 // enter starts an attempt, and returns what ends it.
 func (g *gate) enter(p *entry) (leave func(*kube.Error)) {
-	started := time.Now()
+	if p.lastTry = time.Now(); p.firstTry.IsZero() {
+		p.firstTry = p.lastTry
+	}
 	if p.slow {
 		g.slow++
 	}
@@ -77,7 +80,7 @@ func (g *gate) enter(p *entry) (leave func(*kube.Error)) {
 		if p.slow {
 			g.slow--
 		}
-		p.slow = time.Since(started) >= slowAttempt
+		p.slow = time.Since(p.lastTry) >= slowAttempt
 		switch {
 		case err == nil:
 			g.unparkAll()
@@ -100,8 +103,8 @@ func (g *gate) retry(p *entry, park bool) {
 	p.parked, p.probing = park, false
 }
 
-// probe lets one parked pod through: by turns the newest, which is the least likely to be at fault
-// itself, and each of the others.
+// probe lets one parked pod through. Each gets turns, and more of them the less long it has failed,
+// since one that has failed for long is likely to be at fault itself.
 func (g *gate) probe() {
 	g.parked = slices.DeleteFunc(g.parked, func(p *entry) bool {
 		p.parked = p.parked && p.pod != nil
@@ -110,10 +113,10 @@ func (g *gate) probe() {
 	if len(g.parked) == 0 {
 		return
 	}
-	p := g.parked[len(g.parked)-1]
-	if g.probes++; g.probes%2 == 0 {
-		p = g.parked[g.probes/2%len(g.parked)]
+	claim := func(p *entry) float64 {
+		return time.Since(p.lastTry).Seconds() / math.Pow(time.Since(p.firstTry).Seconds(), 2)
 	}
+	p := slices.MaxFunc(g.parked, func(a, b *entry) int { return cmp.Compare(claim(a), claim(b)) })
 	p.probing = true
 	g.queue.Add(p)
 }

@@ -82,6 +82,24 @@ func TestHealthyPodIsNotStuckBehindThoseThatAlwaysFail(t *testing.T) {
 	}
 }
 
+func TestPodThatMetAnOutageIsNotStuckAmongThoseThatAlwaysFail(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.answer = func(_ context.Context, name string, _ int) error {
+			if name == "healthy0" && time.Since(r.start) > 10*time.Minute+20*time.Second {
+				return nil
+			}
+			return failure(kube.ServerError)
+		}
+		r.add("cursed", 100)
+		r.run()
+		time.Sleep(10 * time.Minute)
+		r.add("healthy", 1)
+		time.Sleep(5 * time.Second)
+		r.add("cursed-later", 1)
+		r.expectAfter(25*time.Second, "healthy", 0)
+	})
+}
+
 func TestOthersSuccessDoesNotShortenABackoff(t *testing.T) {
 	for _, othersFail := range []int{0, 2} {
 		inBubble(t, func(r *rig) {

@@ -9,10 +9,8 @@ import (
 const (
 	// budget bounds the bytes of pods that are held. Those that do not fit come with a later list.
 	budget = 12 << 20
-	// idleBudget is the part of it for pods that wait or fail, so that they cannot crowd out those that are due.
-	idleBudget = budget * 7 / 8
 	// overhead is what an entry costs beside its pod, in the store and in the queue.
-	overhead = 256
+	overhead = 288
 )
 
 // state is where a pod stands.
@@ -37,15 +35,16 @@ type entry struct {
 	listed bool // seen since the last list began
 
 	recorded, announced bool // its record was written, for a delete or for a dry run
+	ends                int  // how many containers' ends that record had
 	abandoned           bool // the feed wants no more attempts
 	attempts            int32
 
 	witness
 
 	// The gate's own.
-	parked, probing, slow bool
-	backoffs              int32
-	notBefore             time.Time
+	parked, probing, slow        bool
+	backoffs                     int32
+	notBefore, firstTry, lastTry time.Time
 }
 
 // store holds the pods that may yet be deleted. One that is kept for good costs nothing.
@@ -70,7 +69,7 @@ func (s *store) find(uid string) *entry {
 // without a pod stays only if something was done about it that must not be done twice, or to see it go.
 func (s *store) place(p *entry, pod *policy.Pod, to state, wanted bool) {
 	s.remove(p)
-	if wanted && (s.bytes < idleBudget || to == due && s.bytes < budget) {
+	if wanted && s.bytes < room(p, to) {
 		p.pod = pod
 		s.held[to]++
 		s.bytes += pod.Size() + overhead
@@ -84,6 +83,17 @@ func (s *store) place(p *entry, pod *policy.Pod, to state, wanted bool) {
 	p.state = to
 	s.count[to]++
 	s.byUID[p.uid] = p
+}
+
+// room keeps pods that wait from crowding out those that fail, and those from crowding out any that may well go.
+func room(p *entry, in state) int {
+	switch {
+	case in == due || in == failing && p.attempts < 2:
+		return budget
+	case in == failing:
+		return budget * 15 / 16
+	}
+	return budget * 14 / 16
 }
 
 func (s *store) remove(p *entry) {

@@ -28,7 +28,8 @@ type Server interface {
 
 // Recorder hears what happens to each pod, from several goroutines.
 type Recorder interface {
-	// Deleting comes before a pod's first DELETE. Unless it returns nil, having written the record, there is none.
+	// Deleting comes before a pod's first DELETE, and again if more of its end is known by a later one.
+	// Unless it returns nil, having written the record, there is no DELETE.
 	Deleting(context.Context, record.Record) error
 	// WouldSweep takes its place in a dry run.
 	WouldSweep(context.Context, record.Record) error

@@ -40,9 +40,7 @@ func (a *Agent) take(pod *policy.Pod, watched bool) {
 		p := a.pods.find(pod.UID)
 		w.saw(p, pod, watched)
 		a.put(p, pod, w.node) // If the node's state is stale this misfiles the pod, until a worker judges it.
-		if p.pod != nil {
-			a.queue.Add(p)
-		}
+		a.enqueue(p)
 	})
 }
 

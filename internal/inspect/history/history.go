@@ -112,14 +112,9 @@ func (h *History) add(l *record.Line) {
 	}
 }
 
-// worth ranks the accounts of one pod. Only a journal's has last lines. Of equals the first counts,
-// since after a boot the kubelet rewrites what it has lost.
-func worth(l *record.Line) int {
-	if l.Outcome == record.Unknown {
-		return l.V
-	}
-	return record.Version + 1 + l.V
-}
+// worth ranks the accounts of one pod: by the ends that it knows, which the kubelet can report late and
+// lose again at a boot, and then a journal's for its last lines.
+func worth(l *record.Line) int { return 2*l.Ends() + min(l.V, 1) }
 
 func (f Filter) picks(l *record.Line) bool {
 	return (f.Namespace == "" || l.Namespace == f.Namespace) && (f.Pod == "" || l.Pod == f.Pod) && (!f.Unclean || l.Outcome.Unclean())
