@@ -10,7 +10,7 @@ COPY internal internal
 ARG TARGETARCH
 ARG VERSION=dev
 RUN CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH \
-    go build -trimpath -buildvcs=false -ldflags "-s -w -X main.version=$VERSION" -o /nodesweep ./cmd/agent
+    go build -trimpath -buildvcs=false -gcflags=all=-dwarf=false -ldflags "-s -w -X main.version=$VERSION" -o /nodesweep ./cmd/agent
 
 FROM scratch
 COPY --from=build /nodesweep /nodesweep

@@ -2,39 +2,44 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BINARY ?= bin/nodesweep
 export VERSION
 
-# The race detector needs cgo, and so a C compiler.
+GO = scripts/go
+# The race detector needs a C compiler.
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
+# make lint runs vet.
+TEST = $(GO) -C test test -vet=off -count=1
 
 .PHONY: build control-plane demo test test-chart e2e bench lint image deploy undeploy dist
 
 build:
-	CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags "-s -w -X main.version=$(VERSION)" -o $(BINARY) ./cmd/agent
+	@COMPILING=nodesweep $(GO) build -ldflags "-s -w -X main.version=$(VERSION)" -o $(BINARY) ./cmd/agent
 
 control-plane:
-	@go -C test run ./controlplane
+	@COMPILING="the tests' helpers" $(GO) -C test build -o ../bin/controlplane ./controlplane
+	@bin/controlplane
 
 demo: build
-	@go -C test build -o ../bin/demo ./demo
+	@COMPILING="the demo" $(GO) -C test build -o ../bin/demo ./demo
 	@exec bin/demo
 
+# The race detector is for the product. Under it, the harness and its clientset would be compiled a second time.
 test: control-plane
-	go test $(RACE) ./...
-	go -C test test $(RACE) -count=1 -parallel 8 -timeout 30m $(TESTFLAGS) ./integration
+	@COMPILING="the unit tests" $(GO) build $(RACE) ./...
+	$(GO) test -vet=off $(RACE) ./...
+	$(GO) -C tools test -vet=off ./...
+	AGENT_BUILD_FLAGS=$(RACE) $(TEST) -parallel 8 -timeout 30m $(TESTFLAGS) ./integration
 
 test-chart: control-plane
-	go -C test test -count=1 $(TESTFLAGS) ./chart
+	$(TEST) $(TESTFLAGS) ./chart
 
 e2e: control-plane
-	go -C test test -count=1 -v -timeout 60m $(TESTFLAGS) ./e2e
+	$(TEST) -v -timeout 60m $(TESTFLAGS) ./e2e
 
 bench: build
-	go -C test run ./bench $(BENCHFLAGS)
+	$(GO) -C test run ./bench $(BENCHFLAGS)
 
 lint:
-	golangci-lint run ./...
-	cd test && golangci-lint run ./...
-	go mod tidy -diff && go -C test mod tidy -diff
-	shellcheck .ci/run scripts/* test/lab/lab test/lab/node-init
+	for module in . test tools; do (cd $$module && golangci-lint run ./... && go mod tidy -diff) || exit; done
+	shellcheck .ci/run scripts/* examples/*.sh test/lab/lab test/lab/node-init
 	ruff check --no-cache test/lab
 	mypy --cache-dir /dev/null --ignore-missing-imports --disallow-untyped-defs test/lab/logind.py
 	actionlint

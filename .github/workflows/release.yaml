@@ -17,7 +17,6 @@ jobs:
       id-token: write # for keyless signing
     env:
       VERSION: ${{ github.ref_name }}
-      BUILDER: buildah
       GH_TOKEN: ${{ github.token }}
     steps:
       - uses: actions/checkout@v4
@@ -31,7 +30,7 @@ jobs:
         run: |
           export REPOSITORY="ghcr.io/${GITHUB_REPOSITORY,,}"
           echo "REPOSITORY=$REPOSITORY" >>"$GITHUB_ENV"
-          make dist
+          make dist RELEASE_URL="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$VERSION"
           syft scan file:dist/nodesweep_linux_amd64 --output spdx-json=dist/nodesweep.spdx.json
           (cd dist && sha256sum nodesweep.spdx.json >>checksums.txt)
       - name: Log in
@@ -51,4 +50,6 @@ jobs:
       - name: Sign the checksums and publish
         run: |
           cosign sign-blob --yes --bundle dist/checksums.txt.bundle dist/checksums.txt
-          gh release create "$VERSION" dist/* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes
+          prerelease=false
+          [[ ${VERSION%%+*} != *-* ]] || prerelease=true
+          gh release create "$VERSION" dist/* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes --prerelease="$prerelease"

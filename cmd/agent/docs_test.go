@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -77,13 +78,14 @@ func TestDocsHaveEveryMetric(t *testing.T) {
 	telemetry.Handler(telemetry.NewMetrics(""), telemetry.State{Connected: yes, NodeReady: yes, Waiting: none, Spared: none}).
 		ServeHTTP(scrape, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
 	served, text := matches(`# TYPE (nodesweep_\w+)`, scrape.Body.String()), page(t, "docs/operating.md")
+	served = append(served, "nodesweep_unclean_exits_total") // It has no series until there is one.
 	for _, name := range served {
 		if !strings.Contains(text, "| `"+name+"` |") {
 			t.Errorf("%s is not documented", name)
 		}
 	}
-	for _, name := range matches(`(nodesweep_\w+)`, text+page(t, "deploy/helm/files/alerts.yaml")+page(t, "deploy/helm/files/nodesweep.json")) {
-		if !strings.Contains(scrape.Body.String(), "# TYPE "+name+" ") {
+	for _, name := range matches(`(nodesweep_\w+)`, text+page(t, "deploy/helm/files/alerts.yaml")+page(t, "deploy/helm/files/unclean/alerts.yaml")+page(t, "deploy/helm/files/nodesweep.json")) {
+		if !slices.Contains(served, name) {
 			t.Errorf("%s is not served", name)
 		}
 	}

@@ -50,6 +50,7 @@ spec:
             timeoutSeconds: 5
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
+            initialDelaySeconds: 2 # A probe before the port is open would post a Warning.
             periodSeconds: 5
             timeoutSeconds: 3
           resources:

@@ -1,3 +1,6 @@
+# For a parent chart's condition. With false, nothing is installed.
+enabled: true
+
 # How the agent is held to its own node. docs/security.md says what each grants.
 #   auto           node-identity on Kubernetes 1.36 and later, else policy
 #   node-identity  the agent acts as its node, through constrained impersonation
@@ -33,16 +36,27 @@ resources:
   requests: {cpu: 5m, memory: 24Mi}
   limits: {memory: 64Mi}
 
-# The Go runtime's soft limit. Keep it at about half of the memory limit.
+# The Go runtime's soft limit. Keep it at about half of the memory limit. With null, the agent sets 32MiB itself.
 goMemLimit: 32MiB
 
 # Every taint is tolerated, or a tainted node would silently never be swept.
 tolerations:
   - operator: Exists
 
+# Tolerate the common taints by name, in place of the above. No agent is then created on a node that is shutting
+# down, only to be rejected. files/quiet-reboot/daemonset.yaml has the list.
+quietReboot: false
+
+# Tolerations added to either list.
+extraTolerations: []
+
 # The nodes that get an agent.
 nodeSelector:
   kubernetes.io/os: linux
+affinity: {}
+
+# The DaemonSet's. Empty means a rolling update of a quarter of the agents at a time.
+updateStrategy: {}
 
 # With none, the agent preempts no workload, and a node that is full gets no agent.
 # With the journal, none means system-node-critical, so that the agent is stopped last.
@@ -50,6 +64,8 @@ priorityClassName: ""
 
 # Labels added to every object, pods included.
 labels: {}
+# The same, under the name that many charts use. labels wins.
+commonLabels: {}
 # Annotations added to every object but the pods.
 annotations: {}
 # Labels added to the pods.
@@ -70,6 +86,8 @@ monitoring:
     enabled: false
     # Names of alerts to leave out, such as NodesweepNodeWithoutAgent where only some nodes get an agent.
     exclude: []
+    # Also alert when a workload does not stop cleanly.
+    uncleanShutdown: false
   dashboard:
     # Install the Grafana dashboard, as a ConfigMap labelled for Grafana's sidecar.
     enabled: false

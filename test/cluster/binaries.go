@@ -5,15 +5,21 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
 
 // Binaries returns a directory with etcd, kube-apiserver and kubectl: KUBEBUILDER_ASSETS if that is
 // set, or else a cache that is built once from this module's tools.
-func Binaries(t T) string {
+func Binaries(t T) string { return binaries(t, "kube-apiserver", "etcd", "kubectl") }
+
+// ServerBinaries is Binaries for those who need no kubectl.
+func ServerBinaries(t T) string { return binaries(t, "kube-apiserver", "etcd") }
+
+func binaries(t T, names ...string) string {
 	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
-		for _, name := range []string{"etcd", "kube-apiserver", "kubectl"} {
+		for _, name := range names {
 			if _, err := exec.LookPath(filepath.Join(dir, name)); err != nil {
 				t.Fatalf("KUBEBUILDER_ASSETS needs etcd, kube-apiserver and kubectl; unset it to have them built: %v", err)
 			}
@@ -25,32 +31,35 @@ func Binaries(t T) string {
 	cache, err := os.UserCacheDir()
 	Check(t, err)
 	dir := filepath.Join(cache, "nodesweep", "control-plane-"+version)
-	if _, err := os.Stat(dir); err == nil {
-		return dir
+	Check(t, os.MkdirAll(dir, 0o750))
+	for _, name := range names {
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
+			continue
+		}
+		pkg, size := "k8s.io/kubernetes/cmd/"+name, ""
+		switch name {
+		case "etcd":
+			pkg = "go.etcd.io/etcd/server/v3"
+		case "kube-apiserver":
+			size = " It has about 1,200 packages of its own, and takes minutes."
+		}
+		fmt.Fprintf(os.Stderr, "Building %s into %s, once.%s\n", name, dir, size)
+		partial := filepath.Join(dir, fmt.Sprint("partial-", os.Getpid()))
+		t.Cleanup(func() { _ = os.Remove(partial) })
+		build := Command(t, goCommand(t), "-C", module, "build", "-o", partial, "-ldflags", "-s -w -X k8s.io/component-base/version.gitVersion="+version, pkg)
+		build.Env, build.Stderr = append(os.Environ(), "COMPILING="+name), os.Stderr
+		Check(t, build.Run())
+		Check(t, os.Rename(partial, filepath.Join(dir, name)))
 	}
-
-	fmt.Fprintf(os.Stderr, "Building etcd, kube-apiserver and kubectl %s into %s. This happens once, and takes about 9 minutes on two cores.\n", version, dir)
-	started := time.Now()
-	Check(t, os.MkdirAll(filepath.Dir(dir), 0o750))
-	partial, err := os.MkdirTemp(filepath.Dir(dir), "partial-")
-	Check(t, err)
-	defer os.RemoveAll(partial)
-	build := Command(t, "go", "-C", module, "build", "-o", partial,
-		"-ldflags", "-s -w -X k8s.io/component-base/version.gitVersion="+version, "tool")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	Run(t, build)
-	Check(t, os.Rename(filepath.Join(partial, "server"), filepath.Join(partial, "etcd")))
-	if err := os.Rename(partial, dir); !os.IsExist(err) { // Another run may have finished first.
-		Check(t, err)
-	}
-	fmt.Fprintf(os.Stderr, "Built in %s.\n", time.Since(started).Round(time.Second))
 	return dir
 }
 
-// BuildAgent builds the nodesweep binary with the given build flags.
-func BuildAgent(t T, flags ...string) string {
+func goCommand(t T) string { return filepath.Join(Root(t), "scripts", "go") }
+
+// BuildAgent builds the nodesweep binary, with any flags in AGENT_BUILD_FLAGS.
+func BuildAgent(t T) string {
 	binary := filepath.Join(t.TempDir(), "nodesweep")
-	Run(t, Command(t, "go", append(append([]string{"-C", Root(t), "build", "-o", binary}, flags...), "./cmd/agent")...))
+	Run(t, Command(t, goCommand(t), slices.Concat([]string{"-C", Root(t), "build", "-o", binary}, strings.Fields(os.Getenv("AGENT_BUILD_FLAGS")), []string{"./cmd/agent"})...))
 	return binary
 }
 

@@ -29,9 +29,12 @@ type Cluster struct {
 }
 
 // Start runs a control plane that authorizes and admits as Talos' does, with any more server flags as name=value.
-func Start(t T, flags ...string) *Cluster {
+func Start(t T, flags ...string) *Cluster { return StartFrom(t, Binaries(t), flags...) }
+
+// StartFrom is Start with the binaries in a directory.
+func StartFrom(t T, binaries string, flags ...string) *Cluster {
 	log.SetLogger(logr.Discard())
-	c := &Cluster{binaries: Binaries(t), home: t.TempDir()}
+	c := &Cluster{binaries: binaries, home: t.TempDir()}
 	c.Audit = Audit(filepath.Join(c.home, "audit.log"))
 	// UseExistingCluster is set so that no variable can point this at the caller's own cluster.
 	c.env = &envtest.Environment{

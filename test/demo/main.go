@@ -27,10 +27,10 @@ func main() { os.Exit(cluster.Main(demo)) }
 
 func demo(t cluster.T) {
 	binary := filepath.Join(cluster.Root(t), "bin", "nodesweep")
-	cluster.Binaries(t)
+	binaries := cluster.ServerBinaries(t)
 	fmt.Println("Starting etcd and kube-apiserver on loopback. They and the agents are real; the kubelets are simulated.")
-	c := cluster.Start(t)
-	c.Install(t, "")
+	c := cluster.StartFrom(t, binaries)
+	install(t, c)
 	nodes := []string{"node-1", "node-2", "node-3"}
 	load(t, c, nodes)
 	before := c.Pods(t, namespace)

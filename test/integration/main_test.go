@@ -4,8 +4,6 @@ package integration
 import (
 	"fmt"
 	"os"
-	"runtime/debug"
-	"slices"
 	"testing"
 
 	"github.com/nodesweep/nodesweep/test/cluster"
@@ -19,11 +17,7 @@ var (
 
 func TestMain(m *testing.M) {
 	os.Exit(cluster.Main(func(t cluster.T) {
-		var flags []string
-		if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-			flags = []string{"-race"}
-		}
-		binary = cluster.BuildAgent(t, flags...)
+		binary = cluster.BuildAgent(t)
 		shared = cluster.Start(t)
 		shared.Install(t, "")
 		fmt.Println("Kubernetes", shared.Version)

@@ -17,6 +17,16 @@ spec:
           annotations:
             summary: The nodesweep agent on {{ $labels.node }} cannot reach the API server, or is refused by it.
             runbook_url: https://github.com/nodesweep/nodesweep/blob/main/docs/operating.md#nodesweepagentcutoff
+        - alert: NodesweepAgentDown
+          # The window bridges the restarts of one that crash-loops, each of which is a new target.
+          expr: >-
+            max by (node) (max_over_time(up{job=~"(.*/)?nodesweep"}[5m])) == 0
+            or absent(up{job=~"(.*/)?nodesweep"})
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ if $labels.node }}The nodesweep agent on {{ $labels.node }} is down.{{ else }}No nodesweep agent is up.{{ end }}"
+            runbook_url: https://github.com/nodesweep/nodesweep/blob/main/docs/operating.md#nodesweepagentdown
         - alert: NodesweepDeletesFailing
           # The window is longer than the longest backoff, and shorter than the wait.
           expr: sum by (node, reason) (increase(nodesweep_delete_failures_total[10m])) > 0

@@ -8,7 +8,7 @@
 {{/* An object's labels and annotations, from (list ROOT MORE-LABELS...). */}}
 {{- define "nodesweep.meta" -}}
 {{- $values := (first .).Values }}
-{{- $labels := deepCopy ($values.labels | default dict) }}
+{{- $labels := mergeOverwrite (dict) ($values.commonLabels | default dict) ($values.labels | default dict) }}
 {{- range rest . }}{{ $labels = mergeOverwrite $labels (. | default dict) }}{{ end -}}
 labels:
   {{- toYaml (set $labels "app.kubernetes.io/name" "nodesweep") | nindent 2 }}

@@ -1,3 +1,4 @@
+{{- if ne (toString .Values.enabled) "false" }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -7,3 +8,4 @@ metadata:
 data:
   config.yaml: |
     {{- toYaml (.Values.config | default dict) | nindent 4 }}
+{{- end }}

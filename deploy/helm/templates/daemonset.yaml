@@ -1,5 +1,6 @@
+{{- if ne (toString .Values.enabled) "false" }}
 {{- $journal := dig "enabled" false (.Values.journal | default dict) }}
-{{- $lastLines := and $journal (dig "lastLines" true (.Values.journal | default dict)) -}}
+{{- $lastLines := and $journal (dig "lastLines" true (.Values.journal | default dict)) }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -11,14 +12,13 @@ spec:
     matchLabels:
       app.kubernetes.io/name: nodesweep
   updateStrategy:
-    type: RollingUpdate
-    # Nothing depends on an agent being up, and one node at a time takes hours on a large cluster.
-    rollingUpdate: {maxUnavailable: 25%}
+    {{- /* Nothing depends on an agent being up, and one node at a time takes hours on a large cluster. */}}
+    {{- toYaml (.Values.updateStrategy | default (dict "type" "RollingUpdate" "rollingUpdate" (dict "maxUnavailable" "25%"))) | nindent 4 }}
   template:
     metadata:
       # There is no checksum of the config here: the agent reloads it.
       labels:
-        {{- toYaml (mergeOverwrite (dict "app.kubernetes.io/name" "nodesweep") (.Values.labels | default dict) (.Values.podLabels | default dict)) | nindent 8 }}
+        {{- toYaml (mergeOverwrite (dict "app.kubernetes.io/name" "nodesweep") (.Values.commonLabels | default dict) (.Values.labels | default dict) (.Values.podLabels | default dict)) | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -31,7 +31,15 @@ spec:
       nodeSelector:
         {{- toYaml . | nindent 8 }}
       {{- end }}
-      {{- with .Values.tolerations }}
+      {{- with .Values.affinity }}
+      affinity:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- $tolerations := .Values.tolerations | default list }}
+      {{- if .Values.quietReboot }}
+      {{- $tolerations = (.Files.Get "files/quiet-reboot/daemonset.yaml" | fromYaml).spec.template.spec.tolerations }}
+      {{- end }}
+      {{- with concat $tolerations (.Values.extraTolerations | default list) }}
       tolerations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -97,8 +105,10 @@ spec:
             - name: NODE_NAME
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}
+            {{- with .Values.goMemLimit }}
             - name: GOMEMLIMIT
-              value: {{ .Values.goMemLimit | quote }}
+              value: {{ quote . }}
+            {{- end }}
           ports:
             - {name: metrics, containerPort: 9808}
           livenessProbe:
@@ -107,6 +117,7 @@ spec:
             timeoutSeconds: 5
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
+            initialDelaySeconds: 2 # A probe before the port is open would post a Warning.
             periodSeconds: 5
             timeoutSeconds: 3
           {{- with .Values.resources }}
@@ -139,3 +150,4 @@ spec:
         {{- end }}
         - name: config
           configMap: {name: nodesweep}
+{{- end }}

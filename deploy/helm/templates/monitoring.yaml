@@ -1,3 +1,4 @@
+{{- if ne (toString .Values.enabled) "false" }}
 {{- if .Values.monitoring.podMonitor.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
@@ -19,22 +20,25 @@ spec:
         - {action: replace, sourceLabels: [__meta_kubernetes_pod_container_id], targetLabel: run, regex: ".*://(.{12}).*"}
 {{- end }}
 {{- if .Values.monitoring.alerts.enabled }}
+{{- range $file := compact (list "files/alerts.yaml" (ternary "files/unclean/alerts.yaml" "" (.Values.monitoring.alerts.uncleanShutdown | default false))) }}
+{{- $group := first ($.Files.Get $file | fromYaml).spec.groups }}
 {{- $rules := list }}
-{{- range .Files.Get "files/alerts.yaml" | fromYamlArray }}
+{{- range $group.rules }}
 {{- if not (has .alert $.Values.monitoring.alerts.exclude) }}{{ $rules = append $rules . }}{{ end }}
 {{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  name: nodesweep
-  namespace: {{ .Release.Namespace | quote }}
-  {{- include "nodesweep.meta" (list . .Values.monitoring.labels) | nindent 2 }}
+  name: {{ $group.name }}
+  namespace: {{ $.Release.Namespace | quote }}
+  {{- include "nodesweep.meta" (list $ $.Values.monitoring.labels) | nindent 2 }}
 spec:
   groups:
-    - name: nodesweep
+    - name: {{ $group.name }}
       rules:
         {{- toYaml $rules | nindent 8 }}
+{{- end }}
 {{- end }}
 {{- if .Values.monitoring.dashboard.enabled }}
 ---
@@ -43,7 +47,10 @@ kind: ConfigMap
 metadata:
   name: nodesweep-dashboard
   namespace: {{ .Release.Namespace | quote }}
-  {{- include "nodesweep.meta" (list . (dict "grafana_dashboard" "1")) | nindent 2 }}
+  {{- $meta := include "nodesweep.meta" (list . (dict "grafana_dashboard" "1")) | fromYaml }}
+  {{- /* Flux would take Grafana's variables for its own, and empty them. */}}
+  {{- toYaml (merge $meta (dict "annotations" (dict "kustomize.toolkit.fluxcd.io/substitute" "disabled"))) | nindent 2 }}
 data:
   nodesweep.json: {{ .Files.Get "files/nodesweep.json" | quote }}
+{{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if ne (toString .Values.enabled) "false" }}
 {{- if .Values.networkPolicy.enabled }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -22,4 +23,5 @@ spec:
         {{- range .Values.networkPolicy.apiServerPorts }}
         - {protocol: TCP, port: {{ int . }}}
         {{- end }}
+{{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if ne (toString .Values.enabled) "false" }}
 {{- if eq (include "nodesweep.scope" .) "policy" }}
 {{- $owners := dig "owners" (list "ReplicaSet.apps" "StatefulSet.apps" "DaemonSet.apps") (.Values.config | default dict) }}
 {{- $allowed := list }}
@@ -50,4 +51,5 @@ metadata:
 spec:
   policyName: nodesweep
   validationActions: [Deny]
+{{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if ne (toString .Values.enabled) "false" }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -52,3 +53,4 @@ subjects:
   - kind: ServiceAccount
     name: nodesweep
     namespace: {{ .Release.Namespace | quote }}
+{{- end }}

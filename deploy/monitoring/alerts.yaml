@@ -1,0 +1,1 @@
+../helm/files/alerts.yaml
