@@ -187,7 +187,7 @@ func (a *Agent) worked() {
 	if !a.tally.started.IsZero() {
 		signal(a.active)
 	}
-	room := a.pods.crowdedOut[due] > 0 || a.pods.bytes < budget/4
+	room := a.pods.crowdedOut[due] > 0 && a.pods.bytes < budget || a.pods.bytes < budget/4
 	if a.pods.incomplete() && a.pods.held[due] == 0 && room && !a.listing {
 		a.askForList()
 	}

@@ -85,15 +85,18 @@ func (s *store) place(p *entry, pod *policy.Pod, to state, wanted bool) {
 	s.byUID[p.uid] = p
 }
 
-// room keeps pods that wait from crowding out those that fail, and those from crowding out any that may well go.
+// room gives a pod more of the budget the likelier it is to go soon, so that none is crowded out by
+// pods that wait or that keep failing.
 func room(p *entry, in state) int {
 	switch {
-	case in == due || in == failing && p.attempts < 2:
+	case in == due:
 		return budget
+	case in == failing && p.attempts < 2:
+		return budget * 14 / 16
 	case in == failing:
-		return budget * 15 / 16
+		return budget * 13 / 16
 	}
-	return budget * 14 / 16
+	return budget * 12 / 16
 }
 
 func (s *store) remove(p *entry) {
