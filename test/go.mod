@@ -64,7 +64,10 @@ replace k8s.io/sample-apiserver => k8s.io/sample-apiserver v0.37.2
 
 replace k8s.io/streaming => k8s.io/streaming v0.37.2
 
-require sigs.k8s.io/controller-runtime v0.25.3
+require (
+	github.com/santhosh-tekuri/jsonschema/v6 v6.0.3
+	sigs.k8s.io/controller-runtime v0.25.3
+)
 
 require (
 	cel.dev/expr v0.25.1 // indirect

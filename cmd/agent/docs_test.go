@@ -92,10 +92,29 @@ func TestDocsHaveEveryMetric(t *testing.T) {
 }
 
 func TestReadmeShowsRealOutput(t *testing.T) {
-	command, output, _ := strings.Cut(matches("(?s)\\$ bin/nodesweep (plan .*?)```", page(t, "README.md"))[0], "\n")
+	examples := matches("(?s)\\$ bin/nodesweep (.*?)```", page(t, "README.md"))
 	t.Chdir("../..")
-	if r := nodesweep(t, "", strings.Fields(command)...); r.stdout != output {
-		t.Errorf("the output is now:\n%s%s", r.stdout, r.stderr)
+	for _, example := range examples {
+		command, output, _ := strings.Cut(example, "\n")
+		if r := nodesweep(t, "", strings.Fields(command)...); r.stdout != output {
+			t.Errorf("the output is now:\n%s%s", r.stdout, r.stderr)
+		}
+	}
+	if len(examples) != 2 {
+		t.Errorf("%d examples", len(examples))
+	}
+}
+
+func TestEverySuggestedSnapshotHasManagedFields(t *testing.T) {
+	text := page(t, "README.md") + nodesweep(t, "", "plan", "--help").stdout + nodesweep(t, "", "plan", "-f", "-").stderr
+	pages, _ := fs.Glob(checkout, "docs/*.md")
+	for _, name := range pages {
+		text += page(t, name)
+	}
+	for _, command := range matches(`(kubectl get pod.* -o (?:json|yaml)\b.*)`, text) {
+		if !strings.Contains(command, "--show-managed-fields") {
+			t.Error(command)
+		}
 	}
 }
 

@@ -9,8 +9,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 )
+
+func TestMain(m *testing.M) {
+	time.Local = time.UTC // as in the README
+	os.Exit(m.Run())
+}
 
 const example = "../../examples/pods.json"
 

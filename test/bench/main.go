@@ -28,7 +28,7 @@ type bench struct {
 }
 
 func main() {
-	only := flag.String("only", "flood,peers,large,memory,abuse,journal,latency,idle,fleet,plan,doctor", "the parts to run")
+	only := flag.String("only", "flood,peers,large,memory,abuse,journal,latency,idle,fleet,plan,doctor,budgets,status", "the parts to run")
 	runs := flag.Int("runs", 9, "repeats of each timing; the slow ones stop at 2 or 3")
 	flag.Parse()
 	os.Exit(cluster.Main(func(t cluster.T) {
@@ -41,7 +41,7 @@ func main() {
 		for part := range strings.SplitSeq(*only, ",") {
 			run := map[string]func(*bench){
 				"flood": flood, "peers": peers, "memory": memory, "abuse": abuse, "journal": journal,
-				"large": large, "latency": latency, "idle": idle, "fleet": fleet, "plan": plan, "doctor": doctor,
+				"large": large, "latency": latency, "idle": idle, "fleet": fleet, "plan": plan, "doctor": doctor, "budgets": budgets, "status": status,
 			}[part]
 			if run == nil {
 				t.Fatalf("there is no part named %q", part)

@@ -11,6 +11,9 @@ tests:
       - {series: 'nodesweep_build_info{node="a", run="1"}', values: 1x9 stale}
       - {series: 'nodesweep_build_info{node="a", run="2"}', values: _x36 1x54}
       - {series: 'nodesweep_build_info{node="b"}', values: 1x90}
+      - {series: 'up{job="nodesweep/nodesweep", node="a", run="1"}', values: 1x9 0x12 stale}
+      - {series: 'up{job="nodesweep/nodesweep", node="a", run="2"}', values: _x36 1x54}
+      - {series: 'up{job="nodesweep/nodesweep", node="b"}', values: 1x90}
       - {series: 'nodesweep_api_connected{node="a", run="1"}', values: 1x8 0 stale}
       - {series: 'nodesweep_api_connected{node="a", run="2"}', values: _x36 0 1x53}
       - {series: 'nodesweep_api_connected{node="b"}', values: 1x9 0x10 1x69}
@@ -22,7 +25,7 @@ tests:
         exp_samples: []
       - expr: count(count_over_time(ALERTS{alertstate="pending"}[90m]))
         eval_time: 90m
-        exp_samples: [{value: 4}]
+        exp_samples: [{value: 5}]
 
   - name: each lasting fault fires, and stops when it is mended
     interval: 1m
@@ -36,14 +39,37 @@ tests:
       - {series: 'kube_node_status_condition{node="c", condition="Ready", status="true"}', values: 1x90}
       - {series: 'kube_node_status_condition{node="down", condition="Ready", status="true"}', values: 0x90}
       - {series: 'nodesweep_build_info{node="c"}', values: _x60 1x30}
+      # An agent in a crash loop is a new target at each restart.
+      - {series: 'up{job="nodesweep/nodesweep", node="c", run="1"}', values: 0x19 stale}
+      - {series: 'up{job="nodesweep/nodesweep", node="c", run="2"}', values: _x22 0x37 1x30}
     promql_expr_test:
       - expr: count by (alertname, node) (ALERTS{alertstate="firing"})
         eval_time: 50m
         exp_samples:
           - {labels: '{alertname="NodesweepAgentCutOff", node="a"}', value: 1}
+          - {labels: '{alertname="NodesweepAgentDown", node="c"}', value: 1}
           - {labels: '{alertname="NodesweepConfigRejected"}', value: 1}
           - {labels: '{alertname="NodesweepDeletesFailing", node="b"}', value: 1}
           - {labels: '{alertname="NodesweepNodeWithoutAgent", node="c"}', value: 1}
       - expr: ALERTS
         eval_time: 80m
         exp_samples: []
+
+  - name: with no agent at all, and no kube-state-metrics
+    interval: 1m
+    input_series:
+      - {series: 'up{job="nodesweep/nodesweep", node="a"}', values: 1x9 stale}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 50m
+        exp_samples: [{labels: '{alertname="NodesweepAgentDown"}', value: 1}]
+
+  - name: an unclean exit fires for an hour, from its series' first sample
+    interval: 1m
+    input_series:
+      - {series: 'up{job="nodesweep/nodesweep", node="a"}', values: 1x200}
+      - {series: 'nodesweep_unclean_exits_total{workload_namespace="shop", workload="Deployment/a", outcome="killed"}', values: _x10 2x139 3x50}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertstate="firing", workload="Deployment/a"})', eval_time: 11m, exp_samples: [{value: 1}]}
+      - {expr: ALERTS, eval_time: 100m, exp_samples: []}
+      - {expr: 'count(ALERTS{alertstate="firing", workload="Deployment/a"})', eval_time: 160m, exp_samples: [{value: 1}]}

@@ -22,9 +22,10 @@ import (
 )
 
 const (
-	everything = "{monitoring: {podMonitor: {enabled: true}, alerts: {enabled: true}, dashboard: {enabled: true}}, networkPolicy: {enabled: true}, journal: {enabled: true}}"
-	newer      = "1.36.0"
-	older      = "1.35.9-eks-1"
+	everything = "{monitoring: {podMonitor: {enabled: true}, alerts: {enabled: true, uncleanShutdown: true}, dashboard: {enabled: true}}, " +
+		"networkPolicy: {enabled: true}, journal: {enabled: true}, quietReboot: true}"
+	newer = "1.36.0"
+	older = "1.35.9-eks-1"
 )
 
 func TestMain(m *testing.M) {
@@ -87,11 +88,9 @@ func settings(t *testing.T, all map[string]map[string]any) {
 
 func TestChartAndKustomizeDoNotDrift(t *testing.T) {
 	for install, version := range map[string]string{"daemonset": newer, "compat": older} {
-		dir := t.TempDir()
-		cluster.Check(t, os.CopyFS(dir+"/deploy", os.DirFS(cluster.Root(t)+"/deploy")))
-		cluster.Check(t, os.WriteFile(dir+"/kustomization.yaml", []byte("resources: [deploy/"+install+"]\ncomponents: [deploy/monitoring, deploy/journal]"), 0o600))
-		for overlay, values := range map[string]string{"deploy/" + install: "{}", dir: everything} {
-			want, got := objects(t, kustomize(t, overlay)), objects(t, helm(t, version, values))
+		dir := overlay(t, "resources: [deploy/"+install+"]\ncomponents: [deploy/monitoring, deploy/unclean-alert, deploy/journal, deploy/quiet-reboot]")
+		for source, values := range map[string]string{"deploy/" + install: "{}", dir: everything} {
+			want, got := objects(t, kustomize(t, source)), objects(t, helm(t, version, values))
 			settings(t, want)
 			settings(t, got)
 			// The two differences that are meant: Helm makes the namespace, and its policy also names the owners.
@@ -153,7 +152,7 @@ func TestSchemaRefusesMistakes(t *testing.T) {
 		"config: {minAge: 1 hour}": "minAge", "config: {owners: [Job.batch]}": "owners", "config: {owners: [Node]}": "owners",
 		"config: {owners: [ReplicaSet]}": "owners", "config: {owners: [Deployment.apps]}": "owners", "config: {namespaces: {exclude: [Prod]}}": "exclude",
 		"resources: {limit: {}}": "limit", "tolerations: [{operater: Exists}]": "operater", "monitoring: {alerts: {enable: true}}": "enable",
-		"podLabels: {app.kubernetes.io/name: x}": "podLabels",
+		"podLabels: {app.kubernetes.io/name: x}": "podLabels", "config: {selector: 'app: web'}": "selector",
 	} {
 		if r := helm(t, newer, values); r.Status == 0 || !strings.Contains(r.Stderr, want) {
 			t.Errorf("%s: got %q", values, r.Stderr)
@@ -170,6 +169,10 @@ config: {minAge: 1d, settleTime: 0, concurrency: 4, selector: "!keep"}
 resources: {limits: {memory: 128Mi}}
 goMemLimit: 64MiB
 tolerations: []
+quietReboot: false
+affinity: {nodeAffinity: {}}
+updateStrategy: {type: OnDelete}
+commonLabels: {shared: all}
 nodeSelector: {pool: a}
 priorityClassName: high
 labels: {team: infra}
@@ -180,14 +183,15 @@ monitoring: {labels: {release: prom}, podMonitor: {interval: 1m}, alerts: {exclu
 networkPolicy: {from: [{podSelector: {matchLabels: {app: prom}}}], apiServerPorts: [8443]}`))
 	settings(t, all)
 	for name, o := range all {
-		if field(o, "metadata.labels.team") != "infra" || field(o, "metadata.annotations.note") != "b" {
+		if field(o, "metadata.labels.team") != "infra" || field(o, "metadata.labels.shared") != "all" || field(o, "metadata.annotations.note") != "b" {
 			t.Errorf("%s lacks the common label or annotation", name)
 		}
 	}
 	for name, wants := range map[string][]string{
 		"DaemonSet/nodesweep": {
 			`"image":"r.example/n@` + digest, `"imagePullPolicy":"Always"`, `"imagePullSecrets":[{"name":"pull"}]`, `"limits":{"memory":"128Mi"}`,
-			`"value":"64MiB"`, `"pool":"a"`, `"priorityClassName":"high"`, `"only":"pods","team":"infra"`, `"annotations":{"pod":"c"}`,
+			`"value":"64MiB"`, `"pool":"a"`, `"priorityClassName":"high"`, `"only":"pods","shared":"all","team":"infra"`, `"annotations":{"pod":"c"}`,
+			`"affinity":{"nodeAffinity":{}}`, `"updateStrategy":{"type":"OnDelete"}`,
 		},
 		"ConfigMap/nodesweep":     {"minAge.other: 1h", "24h", "settleTime", "concurrency", "!keep"},
 		"PodMonitor/nodesweep":    {`"release":"prom"`, `"interval":"1m"`},
@@ -202,6 +206,15 @@ networkPolicy: {from: [{podSelector: {matchLabels: {app: prom}}}], apiServerPort
 	}
 	if text := fmt.Sprint(all); strings.Contains(text, "NodeWithoutAgent") || strings.Contains(text, "tolerations") {
 		t.Error("the excluded alert or the default tolerations are still there")
+	}
+}
+
+func TestExtraTolerationsAndNoMemoryLimit(t *testing.T) {
+	for _, quiet := range []string{"true", "false"} {
+		text := fmt.Sprint(objects(t, helm(t, newer, "{goMemLimit: null, extraTolerations: [{key: mine}], quietReboot: "+quiet+"}")))
+		if strings.Contains(text, "GOMEMLIMIT") || !strings.Contains(text, "operator:Exists] map[key:mine]]") {
+			t.Error(text)
+		}
 	}
 }
 
@@ -230,7 +243,11 @@ func TestPolicyFollowsTheOwners(t *testing.T) {
 }
 
 func TestAlerts(t *testing.T) {
-	rules, err := yaml.Marshal(objects(t, helm(t, newer, everything))["PrometheusRule/nodesweep"]["spec"])
+	all, groups := objects(t, helm(t, newer, everything)), []any{}
+	for _, name := range []string{"nodesweep", "nodesweep-unclean"} {
+		groups = append(groups, field(all["PrometheusRule/"+name], "spec.groups").([]any)...)
+	}
+	rules, err := yaml.Marshal(map[string]any{"groups": groups})
 	cluster.Check(t, err)
 	dir := filepath.Dir(cluster.WriteFile(t, "rules.yaml", string(rules)))
 	cluster.Check(t, os.WriteFile(dir+"/test.yaml", []byte(read(t, "test/chart/alerts_test.yaml")), 0o600))
@@ -238,7 +255,7 @@ func TestAlerts(t *testing.T) {
 		t.Error(r.Stdout, r.Stderr)
 	}
 
-	alerts := read(t, "deploy/helm/files/alerts.yaml")
+	alerts := read(t, "deploy/helm/files/alerts.yaml") + read(t, "deploy/helm/files/unclean/alerts.yaml")
 	for _, m := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(alerts, -1) {
 		if !strings.Contains(alerts, "/docs/operating.md#"+strings.ToLower(m[1])+"\n") || !strings.Contains(read(t, "docs/operating.md"), "### "+m[1]+"\n") {
 			t.Errorf("%s does not link to its remedy", m[1])

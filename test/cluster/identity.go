@@ -35,6 +35,17 @@ func (c *Cluster) AgentIdentity(t T, node string) Identity {
 	return c.PodIdentity(t, node, ds.Spec.Template.Spec)
 }
 
+// AgentPod is the ready pod that the DaemonSet controller and a kubelet would make on a node. It is not created.
+func (c *Cluster) AgentPod(t T, node string) *corev1.Pod {
+	t.Helper()
+	ds, err := c.Admin.AppsV1().DaemonSets(Namespace).Get(t.Context(), Name, metav1.GetOptions{})
+	Check(t, err)
+	pod := Pod(Namespace, "agent-"+node, node, OwnedBy("apps/v1", "DaemonSet", Name))
+	pod.Labels, pod.Spec = ds.Spec.Template.Labels, ds.Spec.Template.Spec
+	pod.Spec.NodeName = node
+	return pod
+}
+
 // PodIdentity is AgentIdentity for any pod in the install's namespace.
 func (c *Cluster) PodIdentity(t T, node string, spec corev1.PodSpec) Identity {
 	t.Helper()

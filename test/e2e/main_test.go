@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,9 +13,9 @@ import (
 )
 
 var (
-	// builderEnv makes scripts/image build with no engine, no base image and no network.
-	builderEnv []string
-	binary     string
+	// noLogin hides the caller's own registry logins.
+	noLogin []string
+	binary  string
 )
 
 func TestMain(m *testing.M) {
@@ -24,13 +25,15 @@ func TestMain(m *testing.M) {
 		}
 		cluster.Run(t, cluster.Command(t, cluster.Root(t)+"/test/lab/lab", "install"))
 		binary = cluster.BuildAgent(t)
-		standInForGoImage(t)
+		login := cluster.WriteFile(t, "config.json", "{}")
+		noLogin = []string{"DOCKER_CONFIG=" + filepath.Dir(login), "REGISTRY_AUTH_FILE=" + login, "HELM_REGISTRY_CONFIG=" + login}
 		cluster.RunTests(t, m.Run)
 	}))
 }
 
-// standInForGoImage makes an image of the installed toolchain, in a store of the test's own.
-func standInForGoImage(t cluster.T) {
+// standInForGoImage makes an image of the installed toolchain, in a store of the test's own. It returns
+// what makes scripts/image build the Dockerfile with that, and with no network.
+func standInForGoImage(t cluster.T) (builderEnv []string) {
 	goEnv := func(name string) string {
 		return strings.TrimSpace(cluster.Run(t, cluster.Command(t, "go", "env", name)))
 	}
@@ -54,6 +57,7 @@ func standInForGoImage(t cluster.T) {
 		buildah commit -q --rm "$c" localhost/go-stand-in`, goEnv("GOROOT"))
 	build.Env = append(os.Environ(), builderEnv...)
 	cluster.Run(t, build)
+	return builderEnv
 }
 
 func expectText(t *testing.T, text string, wants ...string) {

@@ -113,7 +113,7 @@ func (p *prometheus) query(expr string, over url.Values) map[string]float64 {
 		Error string
 		Data  struct {
 			Result []struct {
-				Metric struct{ Node, Cause, Reason string }
+				Metric struct{ Node, Cause, Reason, Workload, Outcome string }
 				Value  [2]any
 				Values [][2]any
 			}
@@ -126,7 +126,7 @@ func (p *prometheus) query(expr string, over url.Values) map[string]float64 {
 	for _, r := range answer.Data.Result {
 		for _, sample := range append(r.Values, r.Value) {
 			value, _ := strconv.ParseFloat(fmt.Sprint(sample[1]), 64)
-			sums[strings.TrimSpace(r.Metric.Node+" "+r.Metric.Cause+r.Metric.Reason)] += value
+			sums[strings.TrimSpace(r.Metric.Node+" "+r.Metric.Cause+r.Metric.Reason+r.Metric.Workload+" "+r.Metric.Outcome)] += value
 		}
 	}
 	return sums
@@ -181,8 +181,26 @@ func (p *prometheus) expectTrueCounts() {
 	check("Agents cut off", "", nil, map[string]float64{"": 0})
 	check("Agents rejecting the config", "", nil, map[string]float64{"": 0})
 	check("Failed deletes", whole, nil, map[string]float64{})
-	if len(panels) != 8 {
-		p.Errorf("the dashboard has %d panels, and this test knows 8", len(panels))
+	check("Agents down", "", nil, map[string]float64{"": 0})
+	killed := 0.0
+	for _, d := range p.audit.Deletions(p, "nodesweep/") {
+		if d.Pod.Labels["app"] == "stubborn" && d.Pod.Status.Reason == "Terminated" {
+			killed++
+		}
+	}
+	check("Unclean exits by workload", "7d", nil, map[string]float64{"Deployment/stubborn killed": killed})
+	last := p.query(strings.NewReplacer("$__range", "7d", "$node", ".*").Replace(panels["Last sweep"]), nil)
+	if len(last) != 3 || last["node-1"] > float64(cut.UnixMilli()) || last["node-2"] < float64(cut.UnixMilli()) {
+		p.Errorf("last sweeps: %v, and only node-2 had one after %d", last, cut.UnixMilli())
+	}
+	agent := strings.TrimSpace(p.do("on", "node-3", "pgrep", "-f", "^/nodesweep run")) // in that node's own PID namespace
+	p.do("on", "node-3", "kill", "-STOP", agent)
+	p.await("an agent to be down", func() bool { return p.query(strings.ReplaceAll(panels["Agents down"], "$node", ".*"), nil)[""] == 1 })
+	check("Agents connected", "", nil, map[string]float64{"": 2})
+	p.do("on", "node-3", "kill", "-CONT", agent)
+	p.agentLog("node-3")
+	if len(panels) != 11 {
+		p.Errorf("the dashboard has %d panels, and this test knows 11", len(panels))
 	}
 	p.Logf("swept %v; increase() gives %.1f of %v", swept, p.query("sum(increase(nodesweep_pods_swept_total["+whole+"]))", nil)[""], total)
 	p.kubectl("delete", "-n", "apps", "pod/crashed")

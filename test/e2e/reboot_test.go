@@ -39,7 +39,14 @@ func TestDefaultInstall(t *testing.T) {
 	l.run("reboot with the API server down", rebootWithServerDown)
 	l.run("three reboots in a row", threeRebootsInARow)
 	l.run("rolling update", rollingUpdate)
+	l.run("make deploy with a dead node", deployWithADeadNode)
 	l.run("make undeploy", undeploy)
+}
+
+func TestQuietRollingReboot(t *testing.T) {
+	l := newLab(t, 3, false)
+	l.run("three quiet reboots in a row", quietReboots)
+	l.run("the rolling-reboot script", rollingRebootScript)
 }
 
 func undeploy(l *lab) {
@@ -160,13 +167,15 @@ func TestSingleNode(t *testing.T) {
 	l.do("exec", "make", "image", "IMAGE="+image, "PLATFORMS=linux/"+runtime.GOARCH)
 	outside := t.TempDir()
 	l.do("exec", "helm", "package", "deploy/helm", "--destination", outside)
+	const charts = "oci://" + registry + "/charts"
+	l.do("exec", "helm", "push", outside+"/nodesweep-0.0.0-dev.tgz", charts, "--plain-http")
 	helm := func(l *lab, args ...string) string {
 		cmd := l.command(append([]string{"exec", "helm", "--namespace", cluster.Namespace}, args...)...)
 		cmd.Dir = outside
 		return cluster.Run(l, cmd)
 	}
 	install := func(l *lab, settleTime string) string {
-		return helm(l, "upgrade", "--install", "nodesweep", "nodesweep-0.0.0-dev.tgz", "--create-namespace", "--wait",
+		return helm(l, "upgrade", "--install", "nodesweep", charts+"/nodesweep", "--version", "0.0.0-dev", "--plain-http", "--create-namespace", "--wait",
 			"--set", "image.repository="+repository+",image.tag=e2e,networkPolicy.enabled=true,config.settleTime="+settleTime)
 	}
 
@@ -175,11 +184,18 @@ func TestSingleNode(t *testing.T) {
 	l.run("helm upgrade restarts no pod", func(l *lab) {
 		l.awaitReload("settleTime: 3s -> 1m", func() { install(l, "1m") }, "node-1")
 	})
+	l.run("the rolling-reboot script", func(l *lab) {
+		l.kubectl("scale", "-n", "apps", "deployment/pinned", "--replicas=0")
+		l.setConfig("settleTime: 3s")
+		rollingRebootScript(l)
+	})
+	l.run("status names each cause", statusNamesCauses)
 	l.run("helm uninstall", func(l *lab) {
 		helm(l, "uninstall", "nodesweep", "--wait")
 		l.expectNothingLeft("pods,daemonsets,configmaps,secrets,serviceaccounts,networkpolicies")
 	})
 	l.run("cronjob", cronJob)
+	l.run("doctor on a busy, healthy cluster", busyCluster)
 	l.run("doctor with real controllers", doctorWithControllers)
 }
 
@@ -214,22 +230,31 @@ func cronJob(l *lab) {
 
 // The integration tests play the controllers' part. Here the commands must do their work through the real ones.
 func doctorWithControllers(l *lab) {
-	l.kubectl("patch", "-n", "apps", "deployment/pinned", "-p",
-		`{"spec":{"template":{"metadata":{"annotations":{"cluster-autoscaler.kubernetes.io/safe-to-evict":"false"}}}}}`)
+	l.kubectl("patch", "-n", "apps", "deployment/warming", "-p", `{"spec":{"template":{"spec":{"volumes":[{"name":"scratch","emptyDir":{}}]}}}}`)
 	l.awaitWorkloads()
 	l.kubectl("create", "-n", "apps", "poddisruptionbudget", "db", "--selector=app=db", "--max-unavailable=0")
+	l.kubectl("create", "-n", "apps", "poddisruptionbudget", "gone", "--selector=app=gone", "--max-unavailable=1")
 	l.kubectl("wait", "-n", "apps", "poddisruptionbudget/db", "--for=jsonpath={.status.currentHealthy}=3", "--timeout=3m")
+	l.kubectl("patch", "-n", "apps", "deployment/web", "-p", `{"spec":{"revisionHistoryLimit":0}}`)
+	l.await("one ReplicaSet", func() bool {
+		return strings.Count(l.kubectl("get", "-n", "apps", "rs", "-l", "app=web", "-o", "name"), "\n") == 1
+	})
 	l.kubectl("delete", "-n", "apps", "deployment/web", "--cascade=orphan")
 
-	var report doctor.Report
-	cluster.Check(l, json.Unmarshal([]byte(l.try("exec", binary, "doctor", "-o", "json").Stdout), &report))
-	var found []string
-	for _, f := range report.Findings {
-		found = append(found, f.Check+" "+f.Kind)
-		l.do("exec", "sh", "-c", f.Command)
+	examine := func() (found, commands []string) {
+		var report doctor.Report
+		cluster.Check(l, json.Unmarshal([]byte(l.try("exec", binary, "doctor", "-o", "json").Stdout), &report))
+		for _, f := range report.Findings {
+			found, commands = append(found, f.Check+" "+f.Kind), append(commands, f.Command)
+		}
+		return found, commands
 	}
-	if want := []string{"orphaned-replicaset ReplicaSet", "autoscaler PodDisruptionBudget", "autoscaler Deployment", "finished-jobs Namespace"}; !slices.Equal(found, want) {
+	want := []string{"orphaned-replicaset ReplicaSet", "autoscaler PodDisruptionBudget", "autoscaler Deployment", "stale-budget PodDisruptionBudget"}
+	found, commands := examine()
+	if !slices.Equal(found, want) {
 		l.Errorf("found %q, want %q", found, want)
 	}
-	l.await("a clean bill", func() bool { return l.try("exec", binary, "doctor").Status == 0 })
+	l.do("exec", "sh", "-ec", strings.Join(commands, "\n"))
+	// The first two have no safe command, so their pods and their budget are as they were.
+	l.await("the last two to be mended", func() bool { found, _ := examine(); return slices.Equal(found, want[:2]) })
 }

@@ -83,7 +83,7 @@ func TestSweepOfTheCluster(t *testing.T) {
 	dry := s.operate(nil, "sweep", "--all-nodes", "--dry-run")
 	expect(t, "summary", dry.Stdout, "Dry run: would sweep 262 pods; 2 waiting, 5 kept.\n")
 	expect(t, "records", len(cluster.Log(dry.Stderr).Lines(t, "would sweep pod")), 262)
-	expect(t, "requests: two pages and the nodes", len(s.proxy.Seen("")), 3)
+	expect(t, "requests: three for the install, the nodes and two pages", len(s.proxy.Seen("")), 6)
 
 	r := s.operate(nil, "sweep", "--all-nodes")
 	expect(t, "exit status", r.Status, 0)

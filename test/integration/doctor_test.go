@@ -111,6 +111,8 @@ func TestDoctor(t *testing.T) {
 		{"stuck leftovers", stuckLeftovers},
 		{"autoscaler", autoscalerHolds},
 		{"autoscaler evidence", autoscalerEvidence},
+		{"settings that do nothing", idleSettings},
+		{"blocked claim", blockedClaim},
 		{"missing permission", missingPermission},
 		{"request count", requestCount},
 		{"unavailable APIService", unavailableAPIService},
@@ -131,6 +133,13 @@ func healthyCluster(c clinic) {
 	install := map[bool]string{true: "daemonset", false: "compat"}[c.c.HasNodeIdentity()]
 	expect(c.T, "result", r, cluster.Result{Stdout: fmt.Sprintf("No findings. The install that fits Kubernetes v%s is deploy/%s.\n", c.c.Version, install)})
 	expect(c.T, "requests that are not reads", len(c.proxy.Seen(""))-len(c.proxy.Seen(http.MethodGet)), 0)
+}
+
+// onlyReads runs the commands, which must work and change nothing.
+func (c clinic) onlyReads(report doctor.Report, args ...string) {
+	c.Helper()
+	c.treat(report)
+	expect(c.T, "the findings afterwards", fmt.Sprint(c.examine(args...).Findings), fmt.Sprint(report.Findings))
 }
 
 func orphanedReplicaSet(c clinic) {
@@ -172,15 +181,19 @@ func unavailableAPIService(c clinic) {
 	c.c.Kubectl(c, "wait", "apiservice/v3.calico.example.test", "--for=condition=Available=False")
 	report := c.examine()
 	c.expect(report, "unavailable-apiservice APIService/v3.calico.example.test: Repair Service calico/api")
-	c.treat(report)
-	c.expect(c.examine())
+	c.onlyReads(report)
 }
 
 func staleBudget(c clinic) {
 	app := func(name string) cluster.Shape {
 		return func(p *corev1.Pod) { p.Labels = map[string]string{"app": name} }
 	}
-	crashing := func(p *corev1.Pod) { p.Status.Conditions = nil }
+	crashing := func(p *corev1.Pod) {
+		p.Status.Conditions = nil
+		p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}}}
+	}
+	c.workload("StatefulSet", "idle", "")
+	c.budget("idle", "{matchLabels: {app: idle}}", 0)
 	c.keep(c.pod("crashing", app("failing"), crashing), c.pod("half", app("web"), crashing),
 		c.pod("starting", app("new"), func(p *corev1.Pod) { p.Status = corev1.PodStatus{Phase: corev1.PodPending} }))
 	c.budget("in-use", "{matchLabels: {app: web}}", 1)
@@ -193,12 +206,13 @@ func staleBudget(c clinic) {
 	report := c.examine()
 	c.expect(report, "stale-budget PodDisruptionBudget/empty: selects no pod", "stale-budget PodDisruptionBudget/failing: only failing pods")
 	c.treat(report)
-	c.expect(c.examine())
+	c.expect(c.examine(), "stale-budget PodDisruptionBudget/failing: only failing pods")
 }
 
 func finishedJobs(c clinic) {
 	c.job("active", "", "", false)
 	c.job("with-ttl", "", "ttlSecondsAfterFinished: 0", true)
+	c.job("hook", "annotations: {helm.sh/hook: pre-install}", "", true)
 	c.job("scheduled", c.cronJob("nightly"), "", true)
 	c.expect(c.examine())
 
@@ -208,7 +222,7 @@ func finishedJobs(c clinic) {
 	c.expect(report, "finished-jobs Namespace/"+c.name+": 2 finished Jobs")
 	c.treat(report)
 	c.expect(c.examine())
-	expect(c.T, "Jobs left", c.get("jobs", "{.items[*].metadata.name}"), "active scheduled with-ttl")
+	expect(c.T, "Jobs left", c.get("jobs", "{.items[*].metadata.name}"), "active hook scheduled with-ttl")
 }
 
 func stuckLeftovers(c clinic) {
@@ -229,7 +243,8 @@ func stuckLeftovers(c clinic) {
 	c.expect(report, "stuck-leftover Node/"+c.name+": 2 leftovers overdue", "stuck-leftover Pod/left2-0000: example.test/hold")
 	expectText(c.T, report.Findings[1].Command, `it'\''s $(a) "file"'`)
 	c.treat(report)
-	c.expect(c.examine())
+	c.expect(c.examine(), "stuck-leftover Pod/left2-0000: example.test/hold")
+	c.patch(c.doomed[2], `{"metadata":{"finalizers":null}}`)
 	expect(c.T, "pods that must stay", c.present(c.stay...), len(c.stay))
 }
 
@@ -264,9 +279,8 @@ func autoscalerHolds(c clinic) {
 	_, dns := inSystem.workload("StatefulSet", "dns", "")
 	c.job("nightly-1", c.cronJob("nightly"), "", false)
 	_, nightly := c.owner("batch/v1", "Job", "nightly-1")
-	rolled := []*corev1.Pod{c.pod("api-a", api, pinned), c.pod("api-b", api, pinned), c.pod("dns-0", dns, system)}
-	c.keep(rolled...)
-	c.keep(c.pod("cache-a", bare, disk), c.pod("nightly-a", nightly, pinned), c.pod("debug", cluster.Ownerless),
+	c.keep(c.pod("api-a", api, pinned), c.pod("api-b", api, pinned), c.pod("dns-0", dns, system))
+	c.keep(c.pod("cache-a", bare, disk), c.pod("nightly-a", nightly, disk), c.pod("debug", cluster.Ownerless),
 		c.pod("pg-1", cluster.OwnedBy("db.example.test/v1", "Cluster", "pg")))
 	c.budget("tight", "{matchLabels: {app: cache}}", 0)
 	c.c.Kubectl(c, "annotate", "node", c.name, "cluster-autoscaler.kubernetes.io/scale-down-disabled=true")
@@ -275,25 +289,18 @@ func autoscalerHolds(c clinic) {
 
 	report := c.examine("--node", c.name)
 	c.expect(report,
-		"autoscaler Node/"+c.name+": scale-down-disabled", "autoscaler StatefulSet/dns: kube-system",
+		"autoscaler Node/"+c.name+": scale-down-disabled", "autoscaler StatefulSet/dns: until the pod is an hour old",
 		`autoscaler Deployment/api: 2 pods (api-a, api-b): safe-to-evict is "false"`, "autoscaler ReplicaSet/cache: local storage (scratch)",
-		"autoscaler Pod/debug: no controller", "autoscaler CronJob/nightly: safe-to-evict", "autoscaler Pod/pg-1: does not count a Cluster",
+		"autoscaler Pod/debug: no controller", "autoscaler CronJob/nightly: later pods only", "autoscaler Pod/pg-1: does not count a Cluster",
 		"autoscaler PodDisruptionBudget/tight: allows no disruption")
 	table := strings.Join(strings.Fields(c.operate(nil, "doctor", "--node", c.name).Stdout), " ")
 	expectText(c.T, table, c.name+" true DeletionCandidateOfClusterAutoscaler=1:PreferNoSchedule", "/api-a Running ReplicaSet false", "/debug Running <none> <unset>")
 
 	c.treat(report)
-	// What the controllers would do: roll the pods onto their new template, and count the budget again.
-	for _, pod := range rolled {
-		from, owner := c, "deployment/api"
-		if pod.Namespace == "kube-system" {
-			from, owner = inSystem, "statefulset/dns"
-		}
-		c.c.Kubectl(c, "patch", "-n", pod.Namespace, "pod/"+pod.Name, "-p", `{"metadata":`+from.get(owner, "{.spec.template.metadata}")+`}`)
-	}
-	expect(c.T, "minAvailable", c.get("pdb/tight", "{.spec.minAvailable}"), "0")
-	c.setStatus("pdb/tight", `{"disruptionsAllowed":1}`)
-	c.expect(c.examine("--node", c.name))
+	// Only templates with scratch space were changed.
+	expect(c.T, "minAvailable", c.get("pdb/tight", "{.spec.minAvailable}"), "1")
+	expect(c.T, "what was marked", c.get("deployments,replicasets,pods", `{range .items[?(@.spec.template.metadata.annotations)]}{.metadata.name}{end}`), "cache")
+	expect(c.T, "the findings afterwards", len(c.examine("--node", c.name).Findings), len(report.Findings))
 	expectText(c.T, c.get("cronjob/nightly", "{.spec.jobTemplate.spec.template.metadata.annotations}"), safeToEvict+`":"true"`)
 }
 
@@ -306,11 +313,38 @@ func autoscalerEvidence(c clinic) {
 	c.c.Kubectl(c, "create", "-n", "kube-system", "configmap", "cluster-autoscaler-status")
 	c.expect(c.examine(), held)
 	c.c.Kubectl(c, "delete", "-n", "kube-system", "configmap", "cluster-autoscaler-status")
-	for _, pod := range []*corev1.Pod{c.pod("aws-cluster-autoscaler-x"), c.pod("marked", cluster.Annotated(safeToEvict, "true"))} {
-		c.keep(pod)
-		c.expect(c.examine(), held)
-		c.c.Remove(c, pod)
-	}
+	c.keep(c.pod("marked", cluster.Annotated(safeToEvict, "true")))
+	c.expect(c.examine())
+	c.keep(c.pod("aws-cluster-autoscaler-x"))
+	c.expect(c.examine(), held)
+}
+
+func idleSettings(c clinic) {
+	c.c.Apply(c, `---
+{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: rollouts.argoproj.io},
+ spec: {group: argoproj.io, scope: Namespaced, names: {kind: Rollout, plural: rollouts},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
+	c.await("the kind to be served", func() bool { return strings.Contains(c.c.Kubectl(c, "api-resources"), "Rollout") })
+	c.workload("ReplicaSet", "web-1", "ownerReferences: [{apiVersion: argoproj.io/v1, kind: Rollout, name: web, uid: a, controller: true}]")
+	c.workload("Deployment", "kept", "annotations: {nodesweep/keep: 'true'}")
+	c.c.Kubectl(c, "annotate", "namespace", c.name, "nodesweep/keep=true")
+	defer c.c.Kubectl(c, "annotate", "namespace", c.name, "nodesweep/keep-")
+	c.setConfig("owners: [ReplicaSet.app, Rollout.argoproj.io, Rollouts.argoproj.io]")
+	report := c.examine("--config", c.config)
+	c.expect(report, "idle-owner Owner/ReplicaSet.app: serves no such kind", "idle-owner Owner/Rollout.argoproj.io: only through ReplicaSets",
+		"idle-owner Owner/Rollouts.argoproj.io: serves no such kind", "misplaced-annotation Namespace/"+c.name+": does nothing", "misplaced-annotation Deployment/kept: does nothing")
+	c.onlyReads(report, "--config", c.config)
+}
+
+func blockedClaim(c clinic) {
+	c.c.Apply(c, "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: "+c.name+"}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1}}}}")
+	c.keep(c.pod("backup", cluster.Exited(0), cluster.OwnedBy("batch/v1", "Job", "backup"),
+		volume(corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}})))
+	c.expect(c.examine())
+	c.c.Kubectl(c, "delete", "-n", c.name, "pvc/data", "--wait=false")
+	report := c.examine()
+	c.expect(report, "blocked-claim PersistentVolumeClaim/data: backup (job-history)")
+	c.onlyReads(report)
 }
 
 func missingPermission(c clinic) {
@@ -326,13 +360,13 @@ func missingPermission(c clinic) {
 		notRun = append(notRun, n.Check)
 		expectText(c.T, n.Error, "forbidden")
 	}
-	expect(c.T, "not run", fmt.Sprint(notRun), "[orphaned-replicaset unavailable-apiservice autoscaler stale-budget]")
+	expect(c.T, "not run", fmt.Sprint(notRun), "[orphaned-replicaset unavailable-apiservice autoscaler stale-budget agent stuck-leftover blocked-claim idle-owner misplaced-annotation]")
 	expect(c.T, "the other checks go on", slices.ContainsFunc(report.Findings, func(f doctor.Finding) bool { return f.Check == "finished-jobs" }), true)
 
 	c.c.Kubectl(c, "delete", "-n", c.name, "job/migrate")
 	r := cluster.Try(c, c.c.Command(c, binary, "doctor", "--kubeconfig", kubeconfig))
 	expect(c.T, "exit status", r.Status, 1)
-	expectText(c.T, r.Stdout, "0 findings, 4 checks not run")
+	expectText(c.T, r.Stdout, "0 findings, 9 checks not run")
 }
 
 func requestCount(c clinic) {

@@ -1,0 +1,244 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/nodesweep/nodesweep/internal/policy"
+)
+
+// Each check is a function of what was read, so these need no server. Objects are written in YAML's flow style.
+
+var now = time.Date(2026, 1, 3, 0, 0, 0, 0, time.UTC)
+
+const (
+	lately    = `"2026-01-02T23:59:00Z"`
+	longAgo   = `"2026-01-01T00:00:00Z"`
+	isReady   = "phase: Running, conditions: [{type: Ready, status: 'True'}]"
+	crashing  = "phase: Running, containerStatuses: [{state: {waiting: {reason: CrashLoopBackOff}}}]"
+	emptyDir  = "volumes: [{name: scratch, emptyDir: {}}]"
+	pinned    = "annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'}"
+	webLabels = "template: {metadata: {labels: {app: web}}}"
+)
+
+type scene struct {
+	testing.TB
+	State
+}
+
+func newScene(t testing.TB) *scene {
+	return &scene{t, State{
+		policy: policy.Default(), nodes: map[string]node{"n": {Node: policy.Node{Ready: true}}},
+		kinds: map[resource][]*workload{}, unserved: map[policy.Owner]bool{},
+	}}
+}
+
+// decode lets a later key replace an earlier one, so that a case can override a default.
+func (s *scene) decode(into any, format string, parts ...string) {
+	var args []any
+	for _, part := range parts {
+		args = append(args, strings.TrimSuffix(", "+part, ", "))
+	}
+	if err := yaml.Unmarshal(fmt.Appendf(nil, format, args...), into); err != nil {
+		s.Fatal(err)
+	}
+}
+
+func owned(kind, name string) string {
+	version := map[string]string{"Job": "batch/v1", "CronJob": "batch/v1", "Rollout": "argoproj.io/v1"}[kind]
+	return fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %[3]s, controller: true}]", cmp.Or(version, "apps/v1"), kind, name)
+}
+
+func (s *scene) pod(metadata, spec, status string) *scene {
+	var p corev1.Pod
+	s.decode(&p, "{metadata: {name: p, namespace: a, labels: {app: web}, creationTimestamp: "+longAgo+"%s}, spec: {nodeName: 'n'%s}, status: {a: a%s}}", metadata, spec, status)
+	s.pods = append(s.pods, newPod(&p))
+	return s
+}
+
+func (s *scene) object(kind resource, name, metadata, spec, status string) *scene {
+	w := &workload{kind: kind.kind()}
+	s.decode(w, "{metadata: {namespace: a, name: "+name+", uid: "+name+"%s}, spec: {a: a%s}, status: {a: a%s}}", metadata, spec, status)
+	s.kinds[kind] = append(s.kinds[kind], w)
+	return s
+}
+
+func (s *scene) budget(metadata, spec, status string) *scene {
+	var b budget
+	s.decode(&b, "{metadata: {namespace: a, name: b%s}, spec: {selector: {matchLabels: {app: web}}%s}, status: {a: a%s}}", metadata, spec, status)
+	s.budgets = append(s.budgets, b)
+	return s
+}
+
+func (s *scene) deployment(spec string) *scene {
+	return s.object(deployments, "web", "", spec, "").object(replicaSets, "web-1", owned("Deployment", "web"), "", "")
+}
+
+// cases maps "name: kubectl's verb: words of the reason" to a scene. A name alone wants no finding.
+type cases map[string]func(*scene)
+
+func (all cases) run(t *testing.T, check func(*State, Options) []Finding) {
+	for name, build := range all {
+		s := newScene(t)
+		build(s)
+		findings, want := check(&s.State, Options{Now: now}), append(strings.SplitN(name, ": ", 3), "")
+		if len(want) == 2 && len(findings) > 0 ||
+			len(want) > 2 && (len(findings) != 1 || !strings.HasPrefix(findings[0].Command, "kubectl "+want[1]) || !strings.Contains(findings[0].Why, want[2])) {
+			t.Errorf("%s: got %+v", name, findings)
+		}
+	}
+}
+
+func TestStaleBudgets(t *testing.T) {
+	cases{
+		"nothing matches: delete":      func(s *scene) { s.budget("", "", "").deployment("") },
+		"in a chart: describe: A tool": func(s *scene) { s.budget("annotations: {meta.helm.sh/release-name: x}", "", "") },
+		"an operator's":                func(s *scene) { s.budget(owned("Cluster", "db"), "", "") },
+		"scaled to zero":               func(s *scene) { s.budget("", "", "").deployment(webLabels) },
+		"a CronJob between runs": func(s *scene) {
+			s.budget("", "", "").object(cronJobs, "c", "", "jobTemplate: {spec: {"+webLabels+"}}", "")
+		},
+		"one pod of a StatefulSet at 0": func(s *scene) {
+			s.budget("", "selector: {matchLabels: {statefulset.kubernetes.io/pod-name: db-0}}", "").object(statefulSets, "db", "", "", "")
+		},
+		"starting": func(s *scene) { s.budget("", "", "").pod("creationTimestamp: "+lately, "", "phase: Running") },
+		"in a long readiness delay": func(s *scene) {
+			s.budget("", "", "").pod("creationTimestamp: '2026-01-02T23:40:00Z'", "containers: [{readinessProbe: {initialDelaySeconds: 1800}}]", "phase: Running")
+		},
+		"restarted by a reboot": func(s *scene) {
+			s.budget("", "", "").pod("", "", "phase: Running, conditions: [{type: Ready, status: 'False', lastTransitionTime: "+lately+"}]")
+		},
+		"one of two is Ready":            func(s *scene) { s.budget("", "", "").pod("", "", crashing).pod("", "", isReady) },
+		"all failing: describe: failing": func(s *scene) { s.budget("", "", "").pod("", "", crashing) },
+		"all failing, and let go":        func(s *scene) { s.budget("", "unhealthyPodEvictionPolicy: AlwaysAllow", "").pod("", "", crashing) },
+	}.run(t, staleBudgets)
+}
+
+func TestFinishedJobs(t *testing.T) {
+	job := func(metadata, spec, at string) func(*scene) {
+		return func(s *scene) {
+			s.object(jobs, "j", metadata, spec, "conditions: [{type: Complete, status: 'True', lastTransitionTime: "+at+"}]")
+		}
+	}
+	cases{
+		"old: delete -n a job/j": job("", "", longAgo),
+		"finished a minute ago":  job("", "", lately),
+		"with a TTL":             job("", "ttlSecondsAfterFinished: 0", longAgo),
+		"a Helm hook":            job("annotations: {helm.sh/hook: pre-install}", "", longAgo),
+		"Argo CD's":              job("annotations: {argocd.argoproj.io/tracking-id: x}", "", longAgo),
+		"Flux's":                 job("labels: {kustomize.toolkit.fluxcd.io/name: x}", "", longAgo),
+		"owned":                  job("ownerReferences: [{kind: Backup}]", "", longAgo),
+	}.run(t, finishedJobs)
+}
+
+func TestAutoscalerHolds(t *testing.T) {
+	web, system := owned("ReplicaSet", "web-1"), ", namespace: kube-system"
+	const moving, tight = "currentHealthy: 2, desiredHealthy: 2, expectedPods: 3", "currentHealthy: 1, desiredHealthy: 1, expectedPods: 1"
+	cases{
+		"a Deployment's emptyDir: patch -n a deployment/web: restarts its pods": func(s *scene) { s.deployment("").pod(web, emptyDir, isReady) },
+		"the same, paused: patch: is paused":                                    func(s *scene) { s.deployment("paused: true").pod(web, emptyDir, isReady) },
+		"a Rollout's: describe": func(s *scene) {
+			s.object(replicaSets, "web-1", owned("Rollout", "r"), "", "").pod(web, emptyDir, isReady)
+		},
+		"a StatefulSet's: describe": func(s *scene) {
+			s.object(statefulSets, "db", "", "", "").pod(owned("StatefulSet", "db"), emptyDir, isReady)
+		},
+		"pinned: describe: somebody chose": func(s *scene) { s.deployment("").pod(web+", "+pinned, emptyDir, isReady) },
+		"bare: describe: no controller":    func(s *scene) { s.pod(system[2:], "", isReady) },
+		"expendable":                       func(s *scene) { s.pod("", "priority: -11", isReady) },
+		"at the cut-off: describe":         func(s *scene) { s.pod("", "priority: -10", isReady) },
+		"old in kube-system":               func(s *scene) { s.pod(web+system+", "+pinned, emptyDir, isReady) },
+		"one of three being moved": func(s *scene) {
+			s.budget("", "", moving).pod(web, "", isReady).pod(web+", creationTimestamp: "+lately, "", "phase: Pending")
+		},
+		"one of three failing: describe: allows no disruption": func(s *scene) { s.budget("", "", moving).pod(web, "", isReady).pod(web, "", crashing) },
+		"no room by design: describe: allows no disruption":    func(s *scene) { s.budget("", "", tight).pod(web, "", isReady) },
+		"a Pending pod":       func(s *scene) { s.budget("", "", "").pod(web, "", "phase: Pending") },
+		"unready, and let go": func(s *scene) { s.budget("", "unhealthyPodEvictionPolicy: AlwaysAllow", "").pod(web, "", crashing) },
+		"two budgets: describe: under two": func(s *scene) {
+			s.budget("", "", "disruptionsAllowed: 1").budget("", "", "disruptionsAllowed: 1").pod(web, "", isReady)
+		},
+	}.run(t, autoscalerHolds)
+	if s := newScene(t).pod(pinned, "", isReady); autoscalerInEvidence(&s.State) {
+		t.Error("one annotated pod counts as an autoscaler")
+	}
+}
+
+func TestOrphanedReplicaSets(t *testing.T) {
+	const released = "annotations: {deployment.kubernetes.io/revision: '1'}"
+	twice := func(s *scene) { s.earlierOrphans = orphans(s.kinds) }
+	cases{
+		"its Deployment is gone: delete": func(s *scene) {
+			twice(s.object(replicaSets, "r", owned("Deployment", "x"), "", "").pod(owned("ReplicaSet", "r"), "", isReady))
+		},
+		"released and serving: describe": func(s *scene) {
+			twice(s.object(replicaSets, "r", released, "", "").pod(owned("ReplicaSet", "r"), "", isReady))
+		},
+		"released and empty: delete":      func(s *scene) { twice(s.object(replicaSets, "r", released, "", "")) },
+		"orphaned at one reading, so far": func(s *scene) { s.object(replicaSets, "r", released, "", "") },
+	}.run(t, orphanedReplicaSets)
+}
+
+func TestBlockedClaims(t *testing.T) {
+	const mounts, deleting = "volumes: [{persistentVolumeClaim: {claimName: data}}]", "deletionTimestamp: " + lately
+	job := owned("Job", "j")
+	cases{
+		"a Job's pod: describe: p (job-history)": func(s *scene) { s.object(claims, "data", deleting, "", "").pod(job, mounts, "phase: Succeeded") },
+		"not being deleted":                      func(s *scene) { s.object(claims, "data", "", "", "").pod(job, mounts, "phase: Succeeded") },
+		"a running pod has it too": func(s *scene) {
+			s.object(claims, "data", deleting, "", "").pod(job, mounts, "phase: Succeeded").pod("", mounts, isReady)
+		},
+		"a leftover that is about to go": func(s *scene) {
+			s.object(claims, "data", deleting, "", "").pod(owned("ReplicaSet", "r"), mounts, "phase: Failed")
+		},
+	}.run(t, blockedClaims)
+}
+
+func TestIdleOwners(t *testing.T) {
+	rollout := policy.Owner{Group: "argoproj.io", Kind: "Rollout"}
+	only := func(s *scene) *scene { s.policy.Owners = []policy.Owner{rollout}; return s }
+	cases{
+		"not served: api-resources: serves no such kind":            func(s *scene) { only(s).unserved[rollout] = true },
+		"through ReplicaSets: api-resources: lacks ReplicaSet.apps": func(s *scene) { only(s).object(replicaSets, "r", owned("Rollout", "r"), "", "") },
+		"no controller: api-resources: without being": func(s *scene) {
+			only(s).pod("ownerReferences: [{apiVersion: argoproj.io/v1, kind: Rollout}]", "", isReady)
+		},
+		"a controller":        func(s *scene) { only(s).pod(owned("Rollout", "r"), "", isReady) },
+		"served, with no pod": func(s *scene) { only(s) },
+	}.run(t, idleOwners)
+}
+
+func TestMisplacedAnnotations(t *testing.T) {
+	const keep = "annotations: {nodesweep/keep: 'true'}"
+	cases{
+		"a Namespace: describe namespace/a: namespaces.exclude": func(s *scene) { s.object(namespaces, "a", keep, "", "") },
+		"a Deployment: describe -n a deployment/web: template": func(s *scene) {
+			s.object(deployments, "web", keep, "", "").object(replicaSets, "web-1", keep+", "+owned("Deployment", "web"), "", "")
+		},
+		"in the template too": func(s *scene) { s.object(statefulSets, "db", keep, "template: {metadata: {"+keep+"}}", "") },
+	}.run(t, misplacedAnnotations)
+}
+
+func BenchmarkBudgets(b *testing.B) {
+	for _, budgets := range []int{300, 3000} {
+		s := newScene(b)
+		for i := range budgets {
+			s.budget("", fmt.Sprintf("selector: {matchLabels: {team: a, app: a%d}}", i), "disruptionsAllowed: 1")
+			for range 10 {
+				s.pod(fmt.Sprintf("labels: {team: a, app: a%d}, %s", i, owned("ReplicaSet", "r")), "", isReady)
+			}
+		}
+		s.hasAutoscalerStatus = true
+		b.Run(fmt.Sprint(budgets, " budgets"), func(b *testing.B) {
+			for b.Loop() {
+				Examine(&s.State, Options{Now: now})
+			}
+		})
+	}
+}

@@ -1,0 +1,65 @@
+package install
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/nodesweep/nodesweep/internal/config"
+)
+
+func decode[T any](t *testing.T, text string) (value T) {
+	if err := yaml.Unmarshal([]byte(text), &value); err != nil {
+		t.Fatal(err)
+	}
+	return value
+}
+
+func TestAgentThatIsNotReadyComesWithItsCause(t *testing.T) {
+	const ready = "status: {conditions: [{type: Ready, status: 'True'}]}"
+	const linux = "metadata: {labels: {os: linux}}, "
+	const crashed = "{phase: Running, containerStatuses: [{state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: "
+	in := &Install{Kind: "DaemonSet", Namespace: "ns", Name: "ds", Spec: decode[corev1.PodSpec](t, "{nodeSelector: {os: linux}, tolerations: [{key: gpu, operator: Exists}]}")}
+	for _, c := range [][3]string{
+		{linux + ready, "{phase: Running, conditions: [{type: Ready, status: 'True'}]}", "ready"},
+		{linux, "{phase: Running, conditions: [{type: Ready, status: 'True'}]}", "node down"},
+		{ready, "", "not selected"},
+		{linux + ready + ", spec: {taints: [{key: gpu, effect: NoSchedule}, {key: node.kubernetes.io/unschedulable, effect: NoSchedule}]}", "", "no pod: kubectl describe"},
+		{linux + ready + ", spec: {taints: [{key: db, value: only, effect: NoSchedule}]}", "", "untolerated taint: db=only:NoSchedule"},
+		{linux + ready, "{phase: Failed, reason: NodeShutdown}", "backoff: the DaemonSet waits up to 15 minutes to replace a Failed pod; to end that: kubectl delete -n ns pod/a"},
+		{linux + ready, "{phase: Failed, reason: OutOfpods}", "node full: OutOfpods"},
+		{linux + ready, "{conditions: [{type: PodScheduled, status: 'False', message: '0/3 nodes are available: 1 Insufficient cpu, 2 node(s) did not.'}]}", "node full: Insufficient cpu;"},
+		{linux + ready, "{initContainerStatuses: [{state: {waiting: {reason: ImagePullBackOff, message: no such tag}}}]}", "cannot pull image: no such tag"},
+		{linux + ready, crashed + `{exitCode: 2, message: "nodesweep: config.yaml:1: x: unknown key\n"}}}]}`, "bad config: config.yaml:1: x: unknown key"},
+		{linux + ready, crashed + "{exitCode: 137, reason: OOMKilled}}}]}", "crashing: OOMKilled, exit 137"},
+		{linux + ready, "{phase: Running, containerStatuses: [{name: nodesweep, state: {running: {}}}]}", "unready: kubectl logs -n ns a"},
+		{linux + ready, "{containerStatuses: [{state: {waiting: {reason: ContainerCreating}}}]}", "starting"},
+	} {
+		var pods []*corev1.Pod
+		if c[1] != "" {
+			pods = append(pods, decode[*corev1.Pod](t, "{metadata: {namespace: ns, name: a}, spec: {containers: [{name: nodesweep}]}, status: "+c[1]+"}"))
+		}
+		if got := in.AgentState(decode[*corev1.Node](t, "{"+c[0]+"}"), pods).String(); !strings.HasPrefix(got, c[2]) {
+			t.Errorf("got %q, want %q", got, c[2])
+		}
+	}
+}
+
+func TestConfigFollowsTheMountAndTheFlags(t *testing.T) {
+	in := &Install{Namespace: "ns", Spec: decode[corev1.PodSpec](t, `
+containers:
+  - name: injected
+  - name: nodesweep
+    args: [sweep, --all-nodes, --min-age-at-least, 2h, --dry-run, --config=/etc/a/config.yaml]
+    volumeMounts: [{name: other, mountPath: /etc/ab}, {name: config, mountPath: /etc/a/}]
+volumes: [{name: other, configMap: {name: wrong}}, {name: config, configMap: {name: ours, items: [{key: mine, path: config.yaml}]}}]`)}
+	c, err := in.ConfigFrom(map[string]string{"mine": "minAge: {shutdown: 1d}"})
+	if got := strings.Join(c.Changes(config.Default()), "; "); err != nil || !strings.HasPrefix(got, "minAge.shutdown: 0s -> 24h; minAge.unmarked: 0s -> 2h") || !c.DryRun {
+		t.Errorf("%s, %v", got, err)
+	}
+	if _, err := in.ConfigFrom(nil); err == nil || err.Error() != "ConfigMap ns/ours: mine is missing" {
+		t.Error(err)
+	}
+}
