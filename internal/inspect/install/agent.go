@@ -53,7 +53,7 @@ func (i *Install) AgentState(node *corev1.Node, pods []*corev1.Pod) State {
 			return State{Word: "untolerated taint", Detail: taint.ToString() + "; add a toleration for it"}
 		}
 	}
-	return State{Word: "no pod", Detail: fmt.Sprintf("kubectl describe -n %s daemonset/%s says why, as when Pod Security refuses it", i.Namespace, i.Name)}
+	return State{Word: "no pod", Detail: fmt.Sprintf("Pod Security or a quota may refuse it; see why: kubectl describe -n %s daemonset/%s", i.Namespace, i.Name)}
 }
 
 func isReady(p *corev1.Pod) bool {
@@ -79,7 +79,7 @@ func podState(p *corev1.Pod) State {
 	case strings.HasPrefix(p.Status.Reason, "OutOf"):
 		return State{Word: "node full", Detail: p.Status.Reason + full}
 	case p.Status.Phase == corev1.PodFailed:
-		return State{Word: Backoff, Detail: fmt.Sprintf("the DaemonSet waits up to 15 minutes to replace a Failed pod; to end that: kubectl delete -n %s pod/%s", p.Namespace, p.Name)}
+		return State{Word: Backoff, Detail: fmt.Sprintf("the DaemonSet waits up to 15 minutes to replace a Failed pod; end the wait: kubectl delete -n %s pod/%s", p.Namespace, p.Name)}
 	}
 	for _, c := range p.Status.Conditions {
 		if c.Type != corev1.PodScheduled || c.Status != corev1.ConditionFalse {
@@ -101,7 +101,7 @@ func podState(p *corev1.Pod) State {
 		running = running || c.Name == Container(&p.Spec).Name && c.State.Running != nil
 	}
 	if running {
-		return State{Word: Unready, Detail: fmt.Sprintf("kubectl logs -n %s %s says why", p.Namespace, p.Name)}
+		return State{Word: Unready, Detail: fmt.Sprintf("see why: kubectl logs -n %s %s", p.Namespace, p.Name)}
 	}
 	return State{Word: Starting}
 }

@@ -26,15 +26,15 @@ func TestAgentThatIsNotReadyComesWithItsCause(t *testing.T) {
 		{linux + ready, "{phase: Running, conditions: [{type: Ready, status: 'True'}]}", "ready"},
 		{linux, "{phase: Running, conditions: [{type: Ready, status: 'True'}]}", "node down"},
 		{ready, "", "not selected"},
-		{linux + ready + ", spec: {taints: [{key: gpu, effect: NoSchedule}, {key: node.kubernetes.io/unschedulable, effect: NoSchedule}]}", "", "no pod: kubectl describe"},
+		{linux + ready + ", spec: {taints: [{key: gpu, effect: NoSchedule}, {key: node.kubernetes.io/unschedulable, effect: NoSchedule}]}", "", "no pod: Pod Security"},
 		{linux + ready + ", spec: {taints: [{key: db, value: only, effect: NoSchedule}]}", "", "untolerated taint: db=only:NoSchedule"},
-		{linux + ready, "{phase: Failed, reason: NodeShutdown}", "backoff: the DaemonSet waits up to 15 minutes to replace a Failed pod; to end that: kubectl delete -n ns pod/a"},
+		{linux + ready, "{phase: Failed, reason: NodeShutdown}", "backoff: the DaemonSet waits up to 15 minutes to replace a Failed pod; end the wait: kubectl delete -n ns pod/a"},
 		{linux + ready, "{phase: Failed, reason: OutOfpods}", "node full: OutOfpods"},
 		{linux + ready, "{conditions: [{type: PodScheduled, status: 'False', message: '0/3 nodes are available: 1 Insufficient cpu, 2 node(s) did not.'}]}", "node full: Insufficient cpu;"},
 		{linux + ready, "{initContainerStatuses: [{state: {waiting: {reason: ImagePullBackOff, message: no such tag}}}]}", "cannot pull image: no such tag"},
 		{linux + ready, crashed + `{exitCode: 2, message: "nodesweep: config.yaml:1: x: unknown key\n"}}}]}`, "bad config: config.yaml:1: x: unknown key"},
 		{linux + ready, crashed + "{exitCode: 137, reason: OOMKilled}}}]}", "crashing: OOMKilled, exit 137"},
-		{linux + ready, "{phase: Running, containerStatuses: [{name: nodesweep, state: {running: {}}}]}", "unready: kubectl logs -n ns a"},
+		{linux + ready, "{phase: Running, containerStatuses: [{name: nodesweep, state: {running: {}}}]}", "unready: see why: kubectl logs -n ns a"},
 		{linux + ready, "{containerStatuses: [{state: {waiting: {reason: ContainerCreating}}}]}", "starting"},
 	} {
 		var pods []*corev1.Pod

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
@@ -39,7 +40,11 @@ func (report *Report) WriteTable(out io.Writer) error {
 	}
 	var remarks [][]string
 	for _, cause := range causes {
-		remarks = append(remarks, []string{printable.Few(nodesOf[cause]) + ": " + cause})
+		// A command gets a line of its own, so that it is not wrapped.
+		words, command, hasCommand := strings.Cut(cause, ": kubectl ")
+		if remarks = append(remarks, []string{printable.Few(nodesOf[cause]) + ": " + words}); hasCommand {
+			remarks = append(remarks, []string{"  $ kubectl " + command})
+		}
 	}
 	return printable.Fit(report.Width).Rows(out, rows, append(remarks, []string{report.conclusion()}))
 }
