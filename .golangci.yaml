@@ -36,7 +36,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {linters: [forbidigo], path: '(cmd/agent/(run|sweep)|internal/sweep/.*|_test)\.go$'}
+      - {linters: [forbidigo], path: '(cmd/agent/(run|sweep)|internal/kube/write|internal/sweep/.*|_test)\.go$'}
 formatters:
   enable: [gofmt, goimports]
   settings:

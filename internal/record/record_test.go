@@ -132,10 +132,10 @@ const firstRelease = `{"level":"info","ts":"2026-01-03T09:01:30.000Z","msg":"swe
 	`"finishedAt":"","containers":[{"name":"app","exitCode":137,"reason":"ContainerStatusUnknown","restarts":0}]}`
 
 func TestParseTakesALineHoweverItWasSaved(t *testing.T) {
-	fields := "{" + firstRelease[strings.Index(firstRelease, `"node"`):]
+	_, fields, _ := strings.Cut(firstRelease, `"swept pod",`)
 	for _, text := range []string{
 		firstRelease, "[pod/nodesweep-x/nodesweep] 2026-01-03T09:01:30Z " + firstRelease, "2026-01-03T09:01:30Z stderr F " + firstRelease,
-		"2026-01-03T09:01:30.000Z\tinfo\tswept pod\t" + fields,
+		"2026-01-03T09:01:30.000Z\tinfo\tswept pod\t{" + fields,
 	} {
 		l, err := Parse([]byte(text))
 		if got := fmt.Sprint(l.Pods(), l.Outcome, " ", l.Workload, " ", l.Seen, l.TS.Minute()); err != nil || got != "1never-started ReplicaSet/web-1 node-back1" {

@@ -56,8 +56,8 @@ func main() {
 }
 
 // start brings up the control plane and the running pods.
-func (b *bench) start(flags ...string) {
-	b.c = cluster.Start(b, flags...)
+func (b *bench) start() {
+	b.c = cluster.Start(b)
 	b.c.Install(b, "")
 	b.c.CreateNamespace(b, "running")
 	pods := cluster.Numbered(background, "running", "web", "", realistic)
@@ -67,7 +67,7 @@ func (b *bench) start(flags ...string) {
 		}
 	}
 	b.c.Load(b, pods)
-	fmt.Printf("Kubernetes %s %v, %d running pods on other nodes\n", b.c.Version, flags, background)
+	fmt.Printf("Kubernetes %s, %d running pods on other nodes\n", b.c.Version, background)
 }
 
 // newNode makes a Ready node with a namespace of the same name, and the identity of its agent.

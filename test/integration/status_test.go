@@ -37,8 +37,8 @@ func (s installed) setInstalledConfig(content string) {
 	s.c.Kubectl(s, "patch", "-n", cluster.Namespace, "configmap/nodesweep", "-p", string(patch))
 }
 
-func (s installed) status(args ...string) (rows string, status int) {
-	r := s.operate(nil, append([]string{"status", "-o", "json"}, args...)...)
+func (s installed) status() (rows string, status int) {
+	r := s.operate(nil, "status", "-o", "json")
 	var report struct {
 		Nodes []struct {
 			Name, Agent        string
