@@ -36,6 +36,7 @@ type Seen struct {
 type Proxy struct {
 	Endpoint
 
+	ctx             context.Context // of the test that made it, which outlasts a subtest that calls Up
 	address, behind string
 	silent          atomic.Bool
 	interceptor     atomic.Pointer[Interceptor]
@@ -76,7 +77,7 @@ func (c *Cluster) ProxyAsAdmin(t T) http.Handler {
 // NewProxy starts a proxy that passes everything on.
 func (c *Cluster) NewProxy(t T) *Proxy {
 	server := forwardTo(t, rest.AnonymousClientConfig(c.Config))
-	p := &Proxy{}
+	p := &Proxy{ctx: t.Context()}
 	behind := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { p.serve(w, r, server) }))
 	behind.EnableHTTP2, behind.Config.ErrorLog = true, server.ErrorLog
 	behind.StartTLS()
@@ -84,7 +85,7 @@ func (c *Cluster) NewProxy(t T) *Proxy {
 
 	p.front = listenLow(t)
 	p.address = p.front.Addr().String()
-	go p.accept(t.Context(), p.front)
+	go p.accept(p.front)
 	p.Endpoint = Endpoint{"https://" + p.address, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: behind.Certificate().Raw})}
 	t.Cleanup(func() {
 		p.Down()
@@ -178,28 +179,28 @@ func (p *Proxy) Silence() {
 // Up lets new connections through again.
 func (p *Proxy) Up(t T) {
 	p.silent.Store(false)
-	Check(t, p.listen(t))
+	Check(t, p.listen())
 }
 
-func (p *Proxy) listen(t T) (err error) {
+func (p *Proxy) listen() (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.front != nil {
 		return nil
 	}
-	if p.front, err = new(net.ListenConfig).Listen(t.Context(), "tcp", p.address); err == nil {
-		go p.accept(t.Context(), p.front)
+	if p.front, err = new(net.ListenConfig).Listen(p.ctx, "tcp", p.address); err == nil {
+		go p.accept(p.front)
 	}
 	return err
 }
 
-func (p *Proxy) accept(ctx context.Context, front net.Listener) {
+func (p *Proxy) accept(front net.Listener) {
 	for {
 		client, err := front.Accept()
 		if err != nil {
 			return
 		}
-		server, err := new(net.Dialer).DialContext(ctx, "tcp", p.behind)
+		server, err := new(net.Dialer).DialContext(p.ctx, "tcp", p.behind)
 		p.mu.Lock()
 		if err != nil || p.front != front {
 			_ = client.Close()
