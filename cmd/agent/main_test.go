@@ -89,6 +89,7 @@ func TestBadUsageIsOneLineAndExitTwo(t *testing.T) {
 		"status --node a --wait 5":                 "5s, 5m or 5h",
 		"status --node a --wait 1m --after-boot=":  "--after-boot is empty",
 		"history --since soon":                     "--since",
+		"history -f " + file(t, `{"v": "1"}`):      "1 line did not parse",
 		"history -f " + example:                    "no line of a journal",
 		"plan --from-file - --now noon":            "--now",
 		"plan --from-file -":                       "stdin: there is no data",

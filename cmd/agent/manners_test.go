@@ -53,6 +53,9 @@ func TestPlanReadsEveryFileAndSaysWhatMisleads(t *testing.T) {
 	if r := planExample(t, "--config "+file(t, "owners: [ReplicaSet.app]")); !strings.Contains(r.stderr, "lacks ReplicaSet.apps") || !strings.Contains(r.stderr, "keeps 5 pods") {
 		t.Errorf("%+v", r)
 	}
+	if r := planExample(t, "--config "+file(t, "# nothing")); r.status != 0 || !strings.Contains(r.stderr, "is empty, so the defaults apply") {
+		t.Errorf("%+v", r)
+	}
 }
 
 func TestAsAKubectlPlugin(t *testing.T) {

@@ -95,6 +95,9 @@ func (f *planFlags) read(cmd *cobra.Command) (in plan.Input, err error) {
 	if err != nil {
 		return in, err
 	}
+	if cfg.Empty {
+		remark(cmd, f.config+" is empty, so the defaults apply, and a running agent would reject it; write {} if they are meant")
+	}
 	now, err := time.Parse(time.RFC3339, f.now)
 	if f.now != "" && err != nil {
 		return in, fmt.Errorf("--now: %q is not a time such as 2026-01-02T15:04:05Z", f.now)

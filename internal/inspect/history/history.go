@@ -53,7 +53,7 @@ type node struct {
 	from    time.Time // the first line of a log
 }
 
-var errNoRecords = errors.New("it has no line of a journal or of an agent's log")
+var errNoRecords = errors.New("it has no line of a journal or of an agent's log, which nodesweep writes as one JSON object a line")
 
 // Read takes a journal or a log. After an error it keeps what it could read.
 func (h *History) Read(name string, in io.Reader) error {
@@ -74,6 +74,9 @@ func (h *History) Read(name string, in io.Reader) error {
 		}
 	})
 	if err == nil && problem == nil && lines == 0 {
+		if damaged > 0 {
+			return fmt.Errorf("%w; %s did not parse, so give the file as it was written", errNoRecords, printable.Count(damaged, "line"))
+		}
 		return errNoRecords
 	}
 	if damaged > 0 {
