@@ -3,7 +3,7 @@
 set -euo pipefail
 nodes=${*:-$(kubectl get nodes -o 'jsonpath={.items[*].metadata.name}')}
 for node in $nodes; do
-  nodesweep status --node "$node" --wait 5m
+  nodesweep status --node "$node" --wait 5m >/dev/null
   address=$(kubectl get node "$node" -o 'jsonpath={.status.addresses[?(@.type=="InternalIP")].address}')
   boot=$(kubectl get node "$node" -o 'jsonpath={.status.nodeInfo.bootID}')
   talosctl reboot --nodes "${address%% *}" --wait=false

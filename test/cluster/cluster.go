@@ -108,8 +108,7 @@ func (c *Cluster) Kubectl(t T, args ...string) string {
 // Apply applies YAML as the admin.
 func (c *Cluster) Apply(t T, manifest string) {
 	t.Helper()
-	// kubectl splits an unquoted path at its commas, and this one has the test's name in it.
-	c.Kubectl(t, "apply", "-f", `"`+WriteFile(t, "manifest.yaml", manifest)+`"`)
+	c.Kubectl(t, "apply", "-f", WriteFile(t, "manifest.yaml", manifest))
 }
 
 // HasNodeIdentity is true where the server has constrained impersonation.

@@ -53,7 +53,11 @@ func Sleep(t T, d time.Duration) {
 
 // WriteFile writes a file in a new temporary directory, and returns its path.
 func WriteFile(t T, name, content string) string {
-	path := filepath.Join(t.TempDir(), name)
+	// t.TempDir has the test's name in it, and kubectl and helm split a path at its commas.
+	dir, err := os.MkdirTemp("", "nodesweep-")
+	Check(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	path := filepath.Join(dir, name)
 	Check(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }

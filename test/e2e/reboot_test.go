@@ -186,6 +186,7 @@ func TestSingleNode(t *testing.T) {
 	})
 	l.run("the rolling-reboot script", func(l *lab) {
 		l.kubectl("scale", "-n", "apps", "deployment/pinned", "--replicas=0")
+		l.kubectl("wait", "-n", "apps", "pods", "-l", "app=pinned", "--for=delete", "--timeout=2m")
 		l.setConfig("settleTime: 3s")
 		rollingRebootScript(l)
 	})

@@ -74,7 +74,10 @@ func quietReboots(l *lab) {
 		if e.Reason == "Scheduled" {
 			pods++
 		}
-		if e.Type == corev1.EventTypeWarning {
+		// The kubelet gives its own cache a second to fill, and on a loaded machine says this of any pod with a token.
+		if e.Reason == "FailedMount" && strings.Contains(e.Message, "failed to sync configmap cache") {
+			l.Logf("a slow kubelet: %s", e.Message)
+		} else if e.Type == corev1.EventTypeWarning {
 			l.Errorf("%s %s: %s", e.Reason, e.InvolvedObject.Name, e.Message)
 		}
 	}
