@@ -24,6 +24,10 @@ func TestMain(m *testing.M) {
 			t.Fatalf("the lab needs root; see test/lab/README.md")
 		}
 		cluster.Run(t, cluster.Command(t, cluster.Root(t)+"/test/lab/lab", "install"))
+		// The lab has no way out, and the image is built inside it.
+		for _, module := range []string{".", "tools"} {
+			cluster.Run(t, cluster.Command(t, "go", "-C", filepath.Join(cluster.Root(t), module), "mod", "download"))
+		}
 		binary = cluster.BuildAgent(t)
 		login := cluster.WriteFile(t, "config.json", "{}")
 		noLogin = []string{"DOCKER_CONFIG=" + filepath.Dir(login), "REGISTRY_AUTH_FILE=" + login, "HELM_REGISTRY_CONFIG=" + login}
@@ -37,7 +41,6 @@ func standInForGoImage(t cluster.T) (builderEnv []string) {
 	goEnv := func(name string) string {
 		return strings.TrimSpace(cluster.Run(t, cluster.Command(t, "go", "env", name)))
 	}
-	cluster.Run(t, cluster.Command(t, "go", "-C", cluster.Root(t), "mod", "download"))
 	store := t.TempDir()
 	builderEnv = []string{
 		"CONTAINERS_STORAGE_CONF=" + cluster.WriteFile(t, "storage.conf",
