@@ -1,4 +1,6 @@
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+# An edit to the config alone keeps the version, and so the image: make deploy then restarts no agent.
+DIRTY = git diff --quiet HEAD -- ':!deploy/base/config.yaml' || echo -dirty
+VERSION ?= $(shell v=$$(git describe --tags --always 2>/dev/null) && echo "$$v$$($(DIRTY))" || echo dev)
 BINARY ?= bin/nodesweep
 export VERSION
 

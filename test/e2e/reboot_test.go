@@ -139,7 +139,8 @@ func TestOlderCluster(t *testing.T) {
 	})
 	l.run("the journal, on this scope", func(l *lab) {
 		l.openShop("node-2")
-		l.installWith("compat", "journal", "deploy/journal")
+		l.do("exec", "make", "deploy", "IMAGE="+image, "COMPONENTS=journal,quiet-reboot")
+		l.setConfig("settleTime: 3s")
 		l.expectHistory([]rebooted{l.rebootShop("node-2")})
 	})
 	l.run("make undeploy", undeploy)
