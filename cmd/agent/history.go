@@ -28,14 +28,15 @@ type historyFlags struct {
 func newHistory() *cobra.Command {
 	var f historyFlags
 	cmd := &cobra.Command{
-		Use:   "history [POD]",
+		Use:   "history [POD | WORKLOAD]",
 		Short: "Show how each workload took each reboot",
 		Long: `Read the agents' journals, or else their current logs, and show how each reboot went.
-With a pod's name, show its whole record and its last lines. Times are in your own zone.
+With a pod's or workload's name, show whole records with their last lines. Times are in your own zone.
 Exits 1 if a node could not be read.`,
 		Example: `  nodesweep history --since 7d
   nodesweep history -n shop --unclean
   nodesweep history -n shop db-0
+  nodesweep history -n shop Deployment/orders
 
   # With no cluster
   nodesweep history --from-file examples/journal.jsonl`,
@@ -60,8 +61,11 @@ func (f *historyFlags) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("--since: %w", err)
 	}
 	h := &history.History{Width: terminalWidth(cmd.OutOrStdout()), Filter: history.Filter{Node: f.node, Namespace: f.namespace, Unclean: f.unclean}}
-	if len(args) > 0 {
-		if h.Filter.Namespace, h.Filter.Pod, err = podName(f.namespace, args[0]); err != nil {
+	// A kind has a capital, as no namespace can.
+	if len(args) > 0 && args[0] != strings.ToLower(args[0]) {
+		h.Filter.Name = args[0]
+	} else if len(args) > 0 {
+		if h.Filter.Namespace, h.Filter.Name, err = podName(f.namespace, args[0]); err != nil {
 			return err
 		}
 	}
@@ -78,7 +82,7 @@ func (f *historyFlags) run(cmd *cobra.Command, args []string) error {
 	for _, note := range h.Notes() {
 		remark(cmd, note)
 	}
-	if !h.Complete() || h.Filter.Pod != "" && h.Empty() {
+	if !h.Complete() || h.Filter.Name != "" && h.Empty() {
 		return errReported
 	}
 	return nil

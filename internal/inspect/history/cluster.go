@@ -110,5 +110,6 @@ func (h *History) noteReach() {
 	}
 	if reach != "" {
 		h.note("without a journal this is only what the agents' current logs hold. They reach back: %s", reach[2:])
+		h.note("without a journal, a pod shows only once it is swept; nodesweep plan -o wide has those still there")
 	}
 }

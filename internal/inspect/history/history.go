@@ -21,9 +21,11 @@ import (
 
 // Filter picks pods. Its zero value is all of them.
 type Filter struct {
-	Node, Namespace, Pod string
-	Since                time.Time
-	Unclean              bool
+	Node, Namespace string
+	// Name is a pod's, or a workload's with or without its kind.
+	Name    string
+	Since   time.Time
+	Unclean bool
 }
 
 // NotRead is a node whose part of the history is missing, or some of it.
@@ -120,7 +122,9 @@ func (h *History) add(l *record.Line) {
 func worth(l *record.Line) int { return 2*l.Ends() + min(l.V, 1) }
 
 func (f Filter) picks(l *record.Line) bool {
-	return (f.Namespace == "" || l.Namespace == f.Namespace) && (f.Pod == "" || l.Pod == f.Pod) && (!f.Unclean || l.Outcome.Unclean())
+	_, workload, _ := strings.Cut(l.Workload, "/")
+	named := f.Name == "" || f.Name == l.Pod || f.Name == l.Workload || f.Name == workload
+	return named && (f.Namespace == "" || l.Namespace == f.Namespace) && (!f.Unclean || l.Outcome.Unclean())
 }
 
 // Failed notes a node that could not be read.

@@ -99,6 +99,23 @@ func TestPodsAreGroupedByTheirReboot(t *testing.T) {
 	}
 }
 
+func TestAPileFromBeforeTheInstallIsNotPassedOffAsOneReboot(t *testing.T) {
+	const caveat = "  Some are from earlier reboots: the first ended at 2026-01-01 01:00.\n"
+	finished := func(at string) string { return `,"finishedAt":"2026-01-01T` + at + `:00Z"` }
+	for second, want := range map[string]bool{
+		finished("08:55"):                                true,
+		finished("08:55") + killed:                       true,
+		finished("01:02"):                                false, // The node was off for hours.
+		finished("08:59") + `,"outcome":"never-started"`: false,
+	} {
+		got := table(t, &History{}, ready("09:01", "09:00", "a"),
+			ended("09:01", "a", record.NodeBack, "1", finished("01:00")), ended("09:01", "a", record.NodeBack, "2", second))
+		if strings.Contains(got, caveat) != want {
+			t.Errorf("%s:\n%s", second, got)
+		}
+	}
+}
+
 func TestFiltersAndLateNewsOfAPod(t *testing.T) {
 	lines := []string{
 		ready("01:00", "01:00", "a"), ended("01:01", "a", record.NodeBack, "old", ""),
@@ -108,10 +125,13 @@ func TestFiltersAndLateNewsOfAPod(t *testing.T) {
 	for filter, want := range map[Filter]string{
 		{}: "n, back at 2026-01-01 01:00: 1 pod, all clean\n\nn, back at 2026-01-01 02:10: 2 pods, 1 unclean",
 		{Since: time.Date(2026, 1, 1, 2, 5, 0, 0, time.UTC)}: "n, back at 2026-01-01 02:10: 2 pods, 1 unclean",
-		{Unclean: true}:  "n, back at 2026-01-01 02:10: 1 pod, 1 unclean",
-		{Namespace: "b"}: "No pod is on record.",
-		{Node: "other"}:  "No pod is on record.",
-		{Pod: "1"}:       "a/1 on n, back at 2026-01-01 02:10: killed",
+		{Unclean: true}:                         "n, back at 2026-01-01 02:10: 1 pod, 1 unclean",
+		{Namespace: "b"}:                        "No pod is on record.",
+		{Node: "other"}:                         "No pod is on record.",
+		{Name: "1"}:                             "a/1 on n, back at 2026-01-01 02:10: killed",
+		{Name: "web"}:                           "a/old on n, back at 2026-01-01 01:00: clean",
+		{Name: "Deployment/web", Unclean: true}: "a/1 on n, back at 2026-01-01 02:10: killed",
+		{Name: "StatefulSet/web"}:               "No pod or workload named StatefulSet/web is on record.",
 	} {
 		got := table(t, &History{Filter: filter}, lines...)
 		if !strings.HasPrefix(got, want) || strings.ContainsFunc(got, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {

@@ -17,15 +17,15 @@ func advice(o record.Outcome) string {
 	return map[record.Outcome]string{
 		record.OOMKilled: "it ran out of memory. Raise its memory limit, or make it use less, as when it flushes to stop.",
 		record.Killed:    "it was still running when its grace period ended. Handle SIGTERM, or give it and the node more time.",
-		record.Failed:    "it exited with an error. nodesweep history POD shows all that it said; exit 0 on SIGTERM if this is harmless.",
+		record.Failed:    "it exited with an error. nodesweep history WORKLOAD shows its records; exit 0 on SIGTERM if this is harmless.",
 	}[o]
 }
 
-// WriteTable writes a heading for each reboot, and a table for those that were not clean. For one pod it writes its records.
+// WriteTable writes a heading for each reboot, and a table for those that were not clean. Given a name, it writes records.
 func (h *History) WriteTable(out io.Writer) error {
 	periods := h.periods()
 	var blocks [][][]string
-	if h.Filter.Pod != "" {
+	if h.Filter.Name != "" {
 		blocks = details(periods)
 	} else {
 		blocks = summaries(periods)
@@ -45,8 +45,8 @@ func (h *History) Empty() bool { return len(h.periods()) == 0 }
 
 func (h *History) nothing() string {
 	switch {
-	case h.Filter.Pod != "":
-		return fmt.Sprintf("No pod named %s is on record. The pods of a flood are counted, not named.", h.Filter.Pod)
+	case h.Filter.Name != "":
+		return fmt.Sprintf("No pod or workload named %s is on record.", h.Filter.Name)
 	case h.Filter.Unclean:
 		return "No unclean pod is on record."
 	}
@@ -61,11 +61,10 @@ func summaries(periods []*period) (blocks [][][]string) {
 		pods, unclean, clean := count(rows, func(record.Outcome) bool { return true }), count(rows, record.Outcome.Unclean), count(rows, is(record.Clean))
 		heading := fmt.Sprintf("%s: %s, ", p.title(), printable.Count(pods, "pod"))
 		if unclean+count(rows, is(record.Unknown)) == 0 {
-			line := []string{heading + calm(pods-clean)}
 			if !quiet {
 				blocks = append(blocks, nil)
 			}
-			blocks[len(blocks)-1], quiet = append(blocks[len(blocks)-1], line), true
+			blocks[len(blocks)-1], quiet = slices.Concat(blocks[len(blocks)-1], [][]string{{heading + calm(pods-clean)}}, p.caveat()), true
 			continue
 		}
 		block := [][]string{{fmt.Sprint(heading, unclean, " unclean")}, {"  NAMESPACE", "WORKLOAD", "PODS", "OUTCOME", "EXIT", "LAST WORDS"}}
@@ -80,7 +79,7 @@ func summaries(periods []*period) (blocks [][][]string) {
 		if clean > 0 {
 			block = append(block, []string{fmt.Sprintf("  %s of %s stopped cleanly.", printable.Count(clean, "pod"), printable.Count(workloads, "workload"))})
 		}
-		blocks, quiet = append(blocks, block), false
+		blocks, quiet = append(blocks, append(block, p.caveat()...)), false
 	}
 	var advices [][]string
 	for _, o := range record.Outcomes() {
@@ -89,6 +88,23 @@ func summaries(periods []*period) (blocks [][][]string) {
 		}
 	}
 	return append(blocks, advices)
+}
+
+// caveat is for pods that were first recorded after a boot, as when nodesweep is installed onto a pile
+// of them. Nothing says which earlier shutdown ended each, but one shutdown does not take an hour.
+func (p *period) caveat() [][]string {
+	var ends []time.Time
+	for _, l := range p.lines {
+		// The kubelet dates the other two from the boot.
+		if end, err := time.Parse(time.RFC3339, l.FinishedAt); err == nil && l.Outcome != record.NeverStarted && l.Outcome != record.Unknown {
+			ends = append(ends, end)
+		}
+	}
+	slices.SortFunc(ends, time.Time.Compare)
+	if p.seen != record.NodeBack || len(ends) == 0 || ends[len(ends)-1].Sub(ends[0]) < time.Hour {
+		return nil
+	}
+	return [][]string{{fmt.Sprintf("  Some are from earlier reboots: the first ended at %s.", clock(ends[0]))}}
 }
 
 func calm(neverStarted int) string {
