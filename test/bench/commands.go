@@ -18,6 +18,10 @@ import (
 func (b *bench) timed(args ...string) (seconds, peakMiB float64) {
 	cmd, started := cluster.Command(b, b.binary, args...), time.Now()
 	cmd.Env = []string{"KUBECONFIG=" + os.DevNull}
+	log, err := os.Create(filepath.Join(b.TempDir(), "stderr"))
+	cluster.Check(b, err)
+	defer log.Close()
+	cmd.Stderr = log
 	cluster.Check(b, cmd.Start())
 	// The rusage of a child counts the memory that its parent had when it forked.
 	for now := 1.0; now > 0; cluster.Sleep(b, 10*time.Millisecond) {
@@ -25,7 +29,8 @@ func (b *bench) timed(args ...string) (seconds, peakMiB float64) {
 		peakMiB = max(peakMiB, now)
 	}
 	if err := cmd.Wait(); err != nil && (args[0] != "doctor" || cmd.ProcessState.ExitCode() != 1) {
-		b.Fatalf("%s: %v", cmd, err)
+		said, _ := os.ReadFile(log.Name())
+		b.Fatalf("%s: %v\n%s", cmd, err, said[max(0, len(said)-2000):])
 	}
 	return time.Since(started).Seconds(), peakMiB
 }
