@@ -47,12 +47,16 @@ func main() {
 				t.Fatalf("there is no part named %q", part)
 			}
 			fmt.Printf("\n== %s\n", part)
-			// A part's own scope ends its control plane before the next starts.
-			if status := cluster.Main(func(t cluster.T) { run(&bench{T: t, binary: binary, runs: *runs}) }); status != 0 {
-				t.Fatalf("%s failed", part)
-			}
+			(&bench{T: t, binary: binary, runs: *runs}).scoped(part, run)
 		}
 	}))
+}
+
+// scoped ends whatever run started, such as its control plane, before it returns.
+func (b *bench) scoped(name string, run func(*bench)) {
+	if status := cluster.Main(func(t cluster.T) { run(&bench{T: t, binary: b.binary, runs: b.runs}) }); status != 0 {
+		b.Fatalf("%s failed", name)
+	}
 }
 
 // start brings up the control plane and the running pods.

@@ -45,7 +45,6 @@ func manyContainers(p *corev1.Pod) {
 }
 
 func memory(b *bench) {
-	b.start()
 	plain := func(*corev1.Pod) {}
 	for _, m := range []mix{
 		{"100 leftovers and 500 Job pods of 70 KB", 100, 500, plain, withEnv(70 << 10), 8},
@@ -57,11 +56,13 @@ func memory(b *bench) {
 		{"30,000 leftovers", 30_000, 0, plain, nil, 8},
 		{"100 leftovers and 60,000 Job pods", 100, 60_000, plain, plain, 8},
 	} {
-		b.measure(m)
+		// A server keeps every version of these pods for minutes, which for all the mixes is too much.
+		b.scoped(m.name, func(b *bench) { b.measure(m) })
 	}
 }
 
 func (b *bench) measure(m mix) {
+	b.start()
 	node, id := b.newNode()
 	if m.jobs > 0 {
 		b.c.CreateNamespace(b, node+"-jobs")

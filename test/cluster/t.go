@@ -80,6 +80,7 @@ func Main(run func(T)) (status int) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // Or a closed pipe would end us without the cleanups.
+	_ = os.Unsetenv("GOGC")                                 // scripts/go raises it for the compiler. A server would hold five times its heap.
 	p := &program{ctx: ctx}
 	defer func() {
 		switch problem := recover().(type) {
