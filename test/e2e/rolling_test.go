@@ -129,7 +129,7 @@ kind: CronJob
 metadata: {name: nightly}
 spec:
   schedule: "@daily"
-  jobTemplate: {spec: {template: {metadata: {labels: {app: nightly}}, spec: {restartPolicy: Never, containers: [{name: a, image: "example.test/busybox:1", command: [/bin/busybox, "true"]}]}}}}
+  jobTemplate: {spec: {template: {metadata: {labels: {app: nightly}}, spec: {restartPolicy: Never, containers: [{name: a, image: "example.test/busybox:1", command: [/bin/busybox, sleep, "8"]}]}}}}
 ---
 apiVersion: apps/v1
 kind: Deployment

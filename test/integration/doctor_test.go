@@ -283,6 +283,7 @@ func autoscalerHolds(c clinic) {
 	c.keep(c.pod("cache-a", bare, disk), c.pod("nightly-a", nightly, disk), c.pod("debug", cluster.Ownerless),
 		c.pod("pg-1", cluster.OwnedBy("db.example.test/v1", "Cluster", "pg")))
 	c.budget("tight", "{matchLabels: {app: cache}}", 0)
+	c.setStatus("pdb/tight", `{"desiredHealthy":1,"expectedPods":1}`)
 	c.c.Kubectl(c, "annotate", "node", c.name, "cluster-autoscaler.kubernetes.io/scale-down-disabled=true")
 	c.c.Kubectl(c, "taint", "node", c.name, "DeletionCandidateOfClusterAutoscaler=1:PreferNoSchedule")
 	defer c.c.Kubectl(c, "delete", "node", c.name)

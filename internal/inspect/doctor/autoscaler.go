@@ -31,14 +31,12 @@ type hold struct {
 
 // autoscalerHolds follows the autoscaler's drainability rules at its default flags, and then the eviction API's.
 func autoscalerHolds(s *State, o Options) (findings []Finding) {
-	budgetsOf, tight := map[*pod][]*budget{}, map[*budget]bool{}
+	budgetsOf, refusals := map[*pod][]*budget{}, map[*budget]string{}
 	for b, selected := range s.budgetPods() {
 		for _, p := range selected {
 			budgetsOf[p] = append(budgetsOf[p], b)
 		}
-		// One that allows nothing only while a pod is being moved is doing its job.
-		tight[b] = b.Status.DisruptionsAllowed < 1 &&
-			(b.Status.DesiredHealthy >= b.Status.ExpectedPods || slices.ContainsFunc(selected, func(p *pod) bool { return p.failing(o.Now) }))
+		refusals[b] = b.lastingRefusal(selected, o.Now)
 	}
 	held := map[hold][]string{}
 	var order []hold
@@ -49,7 +47,7 @@ func autoscalerHolds(s *State, o Options) (findings []Finding) {
 		}
 		own := hold{target: targetOf(p, owners)}
 		own.why, own.mendable = whyUnevictable(p, len(budgetsOf[p]) > 0, o)
-		for _, h := range []hold{own, budgetHold(p, budgetsOf[p], tight)} {
+		for _, h := range []hold{own, budgetHold(p, budgetsOf[p], refusals)} {
 			if h.node = p.Node; h.why == "" {
 				continue
 			}
@@ -94,7 +92,7 @@ func whyUnevictable(p *pod, hasBudget bool, o Options) (why string, mendable boo
 }
 
 // budgetHold is what the eviction API would refuse, which no annotation overrides.
-func budgetHold(p *pod, budgets []*budget, tight map[*budget]bool) hold {
+func budgetHold(p *pod, budgets []*budget, refusals map[*budget]string) hold {
 	if len(budgets) == 0 || p.Phase == string(corev1.PodPending) {
 		return hold{}
 	}
@@ -102,8 +100,8 @@ func budgetHold(p *pod, budgets []*budget, tight map[*budget]bool) hold {
 	h := hold{target: target{kind: "PodDisruptionBudget", namespace: p.Namespace, name: b.Metadata.Name}}
 	if len(budgets) > 1 {
 		h.why = fmt.Sprintf("the budget %s selects them too, and a pod under two cannot be evicted. Narrow one selector.", budgets[1].Metadata.Name)
-	} else if tight[b] && (p.ready || !b.letsUnreadyGo()) {
-		h.why = "it allows no disruption. Add a healthy replica, or ask its owner for a looser budget."
+	} else if p.ready || !b.letsUnreadyGo() {
+		h.why = refusals[b]
 	}
 	return h
 }

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -53,6 +54,25 @@ func addedToPods(r labels.Requirement) bool {
 
 func (b *budget) describe(o Options) string {
 	return o.kubectl("describe", "-n", b.Metadata.Namespace, "poddisruptionbudget/"+b.Metadata.Name)
+}
+
+// lastingRefusal says why the budget allows no disruption. It is empty where that passes by itself: a pod is being
+// moved, or the budget's controller has yet to count its pods.
+func (b *budget) lastingRefusal(selected []*pod, now time.Time) string {
+	syncFailed := slices.ContainsFunc(b.Status.Conditions, func(c condition) bool { return c.Reason == "SyncFailed" })
+	uncountable := func(p *pod) bool {
+		return p.live() && (syncFailed || p.OwnerUID == "") && now.Sub(p.created) > startTime
+	}
+	switch s := b.Status; {
+	case s.DisruptionsAllowed > 0:
+	case s.ExpectedPods == 0:
+		if slices.ContainsFunc(selected, uncountable) {
+			return "it allows no disruption, since Kubernetes cannot count its pods. A Job's or ownerless pods need a whole number in minAvailable."
+		}
+	case s.DesiredHealthy >= s.ExpectedPods || slices.ContainsFunc(selected, func(p *pod) bool { return p.failing(now) }):
+		return "it allows no disruption. Add a healthy replica, or ask its owner for a looser budget."
+	}
+	return ""
 }
 
 // letsUnreadyGo follows the eviction API.

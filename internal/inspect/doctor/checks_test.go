@@ -140,6 +140,7 @@ func TestFinishedJobs(t *testing.T) {
 func TestAutoscalerHolds(t *testing.T) {
 	web, system := owned("ReplicaSet", "web-1"), ", namespace: kube-system"
 	const moving, tight = "currentHealthy: 2, desiredHealthy: 2, expectedPods: 3", "currentHealthy: 1, desiredHealthy: 1, expectedPods: 1"
+	const unscalable = "conditions: [{type: DisruptionAllowed, status: 'False', reason: SyncFailed, message: jobs.batch does not implement the scale subresource}]"
 	cases{
 		"a Deployment's emptyDir: patch -n a deployment/web: restarts its pods": func(s *scene) { s.deployment("").pod(web, emptyDir, isReady) },
 		"the same, paused: patch: is paused":                                    func(s *scene) { s.deployment("paused: true").pod(web, emptyDir, isReady) },
@@ -159,8 +160,16 @@ func TestAutoscalerHolds(t *testing.T) {
 		},
 		"one of three failing: describe: allows no disruption": func(s *scene) { s.budget("", "", moving).pod(web, "", isReady).pod(web, "", crashing) },
 		"no room by design: describe: allows no disruption":    func(s *scene) { s.budget("", "", tight).pod(web, "", isReady) },
-		"a Pending pod":       func(s *scene) { s.budget("", "", "").pod(web, "", "phase: Pending") },
-		"unready, and let go": func(s *scene) { s.budget("", "unhealthyPodEvictionPolicy: AlwaysAllow", "").pod(web, "", crashing) },
+		"a budget that its controller has yet to count":        func(s *scene) { s.budget("", "", "").pod(web, "", isReady) },
+		"a Job that has just begun, under maxUnavailable": func(s *scene) {
+			s.budget("", "", unscalable).pod(owned("Job", "j")+", creationTimestamp: "+lately, "", isReady)
+		},
+		"one that runs on: describe: whole number in minAvailable": func(s *scene) { s.budget("", "", unscalable).pod(owned("Job", "j"), "", isReady) },
+		"a bare pod that may go, under maxUnavailable: describe: whole number in minAvailable": func(s *scene) {
+			s.budget("", "", "").pod("annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: 'true'}", "", isReady)
+		},
+		"a Pending pod":       func(s *scene) { s.budget("", "", tight).pod(web, "", "phase: Pending") },
+		"unready, and let go": func(s *scene) { s.budget("", "unhealthyPodEvictionPolicy: AlwaysAllow", tight).pod(web, "", crashing) },
 		"two budgets: describe: under two": func(s *scene) {
 			s.budget("", "", "disruptionsAllowed: 1").budget("", "", "disruptionsAllowed: 1").pod(web, "", isReady)
 		},

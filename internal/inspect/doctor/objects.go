@@ -105,7 +105,10 @@ type budget struct {
 		Selector                   *metav1.LabelSelector
 		UnhealthyPodEvictionPolicy string
 	}
-	Status struct{ DisruptionsAllowed, CurrentHealthy, DesiredHealthy, ExpectedPods int }
+	Status struct {
+		DisruptionsAllowed, CurrentHealthy, DesiredHealthy, ExpectedPods int
+		Conditions                                                       []condition
+	}
 }
 
 type apiService struct {
