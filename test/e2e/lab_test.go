@@ -52,7 +52,7 @@ func newLab(t *testing.T, nodes int, old bool) *lab {
 	}
 	dir := filepath.Join(os.TempDir(), fmt.Sprintf("nodesweep-e2e-%d", os.Getpid()))
 	l := &lab{T: t, dir: dir, audit: cluster.Audit(dir + "/audit.log")}
-	l.env = append(slices.Concat(os.Environ(), noLogin), "LAB="+dir, "PATH="+path, "KUBECONFIG="+dir+"/admin.kubeconfig", "LAB_POWEROFF_DELAY=2")
+	l.env = append(slices.Concat(os.Environ(), noLogin), "LAB="+dir, "PATH="+path, "KUBECONFIG="+dir+"/admin.kubeconfig")
 	down := exec.CommandContext(context.WithoutCancel(t.Context()), l.script(), "down")
 	down.Env = l.env
 	cluster.AlwaysCleanup(t, func() { _ = down.Run() })
