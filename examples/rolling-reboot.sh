@@ -6,7 +6,7 @@ for node in $nodes; do
   nodesweep status --node "$node" --wait 5m >/dev/null
   address=$(kubectl get node "$node" -o 'jsonpath={.status.addresses[?(@.type=="InternalIP")].address}')
   boot=$(kubectl get node "$node" -o 'jsonpath={.status.nodeInfo.bootID}')
-  talosctl reboot --nodes "${address%% *}" --wait=false
+  talosctl reboot --nodes "${address%% *}" # It fails if the node's services, etcd among them, do not come back.
   nodesweep status --node "$node" --wait 20m --after-boot "$boot"
 done
 nodesweep history --since 1d

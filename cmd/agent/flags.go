@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -109,10 +110,14 @@ func (c *common) withInstall(ctx context.Context, r *kube.Reader, cfg config.Con
 	}
 	var theirs config.Config
 	in, err := install.Find(ctx, r)
-	if err == nil {
-		theirs, err = in.Config(ctx, r)
+	var agents map[string][]*corev1.Pod
+	if err == nil && c.installed {
+		agents, err = in.Agents(ctx, r)
 	}
-	rejected := errors.As(err, new(install.RejectedError))
+	if err == nil {
+		theirs, err = in.Config(ctx, r, agents)
+	}
+	rejected := errors.As(err, new(install.RejectedError)) || errors.Is(err, install.ErrPolicyUnknown)
 	switch {
 	case c.installed && rejected:
 		return cfg, nil, fmt.Errorf("--installed: %w", err)

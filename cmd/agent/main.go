@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodesweep/nodesweep/internal/inspect/install"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
@@ -27,7 +28,7 @@ var errReported = failure{errors.New("see above")}
 
 // failed adds what to do about a failed request.
 func failed(err error) error {
-	if errors.Is(err, kube.ErrNoSuchNode) {
+	if errors.Is(err, kube.ErrNoSuchNode) || errors.Is(err, install.ErrPolicyUnknown) {
 		return err // It is bad input.
 	}
 	if e, ok := errors.AsType[*kube.Error](err); ok {

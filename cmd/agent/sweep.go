@@ -86,11 +86,7 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 		pass.Recorder = telemetry.Brief{Log: log}
 	}
 	// The rule applies it, so that it holds for a pod that is relabelled during the sweep.
-	if own := cfg.Policy.Selector; own != nil {
-		requirements, _ := own.Requirements()
-		f.selector = f.selector.Add(requirements...)
-	}
-	pass.Settings.Policy.Selector = f.selector
+	pass.Settings.Policy = cfg.Policy.Within("", f.selector)
 	stderr.set("listing pods")
 	s, err := pass.Run(ctx)
 	stderr.set("")

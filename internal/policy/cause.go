@@ -77,7 +77,18 @@ func (p *Pod) finishedAt(now time.Time) time.Time {
 	if ended.IsZero() || p.endLost && p.disruption == "" {
 		ended = later(ended, latest(p.statusWrites...))
 	}
+	if Credible(p.SeenRunning, now) {
+		ended = later(ended, p.SeenRunning)
+	}
 	return later(ended, latest(p.created))
+}
+
+// LastWrite is when the pod's status was last written, by the server's clock; zero if that is not known.
+func (p *Pod) LastWrite() (last time.Time) {
+	for _, seconds := range p.statusWrites {
+		last = later(last, time.Unix(seconds, 0).UTC())
+	}
+	return last
 }
 
 // Credible is false for a time that a wrong clock wrote. A board with no hardware clock boots in

@@ -30,6 +30,7 @@ type Pod struct {
 	OwnerUID, OwnerAPIVersion   string
 	Containers                  []Container
 	MinAge                      time.Duration // that its annotation asks for
+	SeenRunning                 time.Time     // the pod did not end before this, whatever its node's clock says
 	Deleting, Mirror, OptedOut  bool
 	endLost                     bool  // a container ended, and nothing says when
 	deploymentName              uint8 // how much of OwnerName is a Deployment's name, if any

@@ -86,6 +86,9 @@ func (c *Cluster) launch(t T, binary string, id Identity, server Endpoint, log *
 	args = append([]string{"run", "--kubeconfig", kubeconfig, "--impersonate-node=" + strconv.FormatBool(id.Impersonate)}, args...)
 	a := &Agent{TokenFile: tokenFile, cmd: c.Command(t, binary, args...), exited: make(chan struct{})}
 	a.cmd.Env, a.cmd.Stderr = append(a.cmd.Env, id.Env...), log
+	if strings.Contains(os.Getenv("AGENT_BUILD_FLAGS"), "-race") {
+		a.cmd.Env = append(a.cmd.Env, "GOMAXPROCS=4") // Left to itself the agent takes one.
+	}
 	Check(t, a.cmd.Start())
 	a.Process = a.cmd.Process
 	go func() {

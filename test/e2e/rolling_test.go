@@ -22,7 +22,7 @@ import (
 // Deployment pod, of which the script must have left none. A lone node takes its API server with it.
 const talosctl = `#!/usr/bin/env bash
 set -eu
-[[ $1 == reboot && $2 == --nodes && $4 == --wait=false ]]
+[[ $1 == reboot && $2 == --nodes && $# == 3 ]]
 kubectl get pods -n apps -l pod-template-hash --field-selector status.phase!=Running,status.phase!=Pending -o name >>"$0.left"
 node=node-${3: -1}
 if [[ $(kubectl get nodes -o name) == "node/$node" ]]; then

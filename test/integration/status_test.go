@@ -67,6 +67,7 @@ func TestWithAnInstall(t *testing.T) {
 	c.Install(t, "")
 	s.agent = s.addNode(s.name)
 	step("status", statusOfAgents)
+	step("status agrees with the agent", statusAgreesWithTheAgent)
 	step("the installed config", installedConfig)
 	step("wait", waitForAReboot)
 	step("what ends a wait", endsOfAWait)

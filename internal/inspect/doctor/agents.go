@@ -18,10 +18,10 @@ func deadAgents(s *State, o Options) (findings []Finding) {
 	}
 	describe := func(object string) string { return o.kubectl("describe", "-n", in.Namespace, object) }
 	if err := s.errs[installedConfig]; errors.As(err, new(install.RejectedError)) {
-		name, _, _ := in.ConfigMap()
+		name, _ := in.ConfigMap()
 		findings = append(findings, Finding{
 			Kind: "ConfigMap", Namespace: in.Namespace, Name: name, Command: describe("configmap/" + name),
-			Why: fmt.Sprintf("nodesweep will not start with it, and a running agent keeps its last good one. %v", err),
+			Why: fmt.Sprintf("A running agent rejects it, and keeps its last good one only until it restarts. %v", err),
 		})
 	}
 	nodesOf := map[string][]string{}

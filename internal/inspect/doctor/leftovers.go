@@ -18,13 +18,11 @@ func stuckLeftovers(s *State, o Options) (findings []Finding) {
 		if p.ready && p.Owner.Kind == "DaemonSet" && p.labels["app.kubernetes.io/name"] == "nodesweep" {
 			hasAgent[p.Node] = true
 		}
-		// What would the rule say, had nobody asked for this pod's deletion yet?
-		undeleted, node := *p.Pod, s.nodes[p.Node].Node
-		undeleted.Deleting = false
-		switch action := policy.Decide(&undeleted, &node, s.policy, o.Now).Action; {
-		case len(p.finalizers) > 0 && (action == policy.Delete || action == policy.Wait && p.Deleting):
+		node := s.nodes[p.Node].Node
+		switch due := policy.Decide(p.Pod, &node, s.policy, o.Now).Action == policy.Delete; {
+		case len(p.finalizers) > 0 && (due || p.Deleting && s.policy.Sweeps(p.Pod)):
 			findings = append(findings, heldByFinalizer(p, o))
-		case action == policy.Delete && !p.Deleting:
+		case due:
 			overdue[p.Node]++
 		}
 	}

@@ -123,7 +123,7 @@ func Read(ctx context.Context, r *kube.Reader, given *config.Config, flags *conf
 		}
 		return err
 	})
-	s.choosePolicy(ctx, r, given, flags)
+	s.choosePolicy(ctx, r, agents, given, flags)
 	// ReplicaSets come first: a Deployment made between the two lists is then not missed.
 	readKinds(append(workloadKinds(), namespaces)...)
 	if s.earlierOrphans = orphans(s.kinds); s.errs[replicaSets] == nil && s.errs[deployments] == nil && len(s.earlierOrphans) > 0 {
@@ -167,10 +167,10 @@ func Read(ctx context.Context, r *kube.Reader, given *config.Config, flags *conf
 }
 
 // choosePolicy falls back on the defaults only where nothing is installed.
-func (s *State) choosePolicy(ctx context.Context, r *kube.Reader, given *config.Config, flags *config.Flags) {
+func (s *State) choosePolicy(ctx context.Context, r *kube.Reader, agents map[string][]*corev1.Pod, given *config.Config, flags *config.Flags) {
 	c := config.Default()
 	if s.install != nil {
-		c, s.errs[installedConfig] = s.install.Config(ctx, r)
+		c, s.errs[installedConfig] = s.install.Config(ctx, r, agents)
 	}
 	if given != nil {
 		c = *given

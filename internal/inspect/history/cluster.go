@@ -72,7 +72,8 @@ func (h *History) readNode(ctx context.Context, r *kube.Reader, n policy.Node, a
 	pod := agents[i]
 	agent := install.ContainerOf(pod)
 	readLog := func(out io.Writer) error { return r.ReadLog(ctx, agent, 0, out) }
-	dir := install.FlagsOf(&pod.Spec).Journal
+	flags, _ := install.FlagsOf(&pod.Spec)
+	dir := flags.Journal
 	if dir == "" {
 		return h.ReadFrom(n.Name, readLog)
 	}

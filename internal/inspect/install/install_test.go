@@ -52,14 +52,15 @@ func TestConfigFollowsTheMountAndTheFlags(t *testing.T) {
 containers:
   - name: injected
   - name: nodesweep
-    args: [sweep, --all-nodes, --min-age-at-least, 2h, --dry-run, --config=/etc/a/config.yaml]
+    args: [sweep, --all-nodes, --min-age-at-least, 2h, --dry-run, -n, shop, -l, tier=db, --config=/etc/a/config.yaml]
     volumeMounts: [{name: other, mountPath: /etc/ab}, {name: config, mountPath: /etc/a/}]
 volumes: [{name: other, configMap: {name: wrong}}, {name: config, configMap: {name: ours, items: [{key: mine, path: config.yaml}]}}]`)}
-	c, err := in.ConfigFrom(map[string]string{"mine": "minAge: {shutdown: 1d}"})
-	if got := strings.Join(c.Changes(config.Default()), "; "); err != nil || !strings.HasPrefix(got, "minAge.shutdown: 0s -> 24h; minAge.unmarked: 0s -> 2h") || !c.DryRun {
+	c, err := in.ConfigFrom(&corev1.ConfigMap{Data: map[string]string{"mine": "minAge: {shutdown: 1d}"}}, nil)
+	if got := strings.Join(c.Changes(config.Default()), "; "); err != nil || !strings.HasPrefix(got, "minAge.shutdown: 0s -> 24h; minAge.unmarked: 0s -> 2h") ||
+		!strings.HasSuffix(got, `namespaces.include: [] -> [shop]; selector: "" -> "tier=db"; dryRun: false -> true`) {
 		t.Errorf("%s, %v", got, err)
 	}
-	if _, err := in.ConfigFrom(nil); err == nil || err.Error() != "ConfigMap ns/ours: mine is missing" {
+	if _, err := in.ConfigFrom(&corev1.ConfigMap{}, nil); err == nil || err.Error() != "ConfigMap ns/ours: mine is missing" {
 		t.Error(err)
 	}
 }

@@ -97,10 +97,21 @@ func (s *setup) row(node *corev1.Node, agents []*corev1.Pod, pods []*policy.Pod,
 		n.agent = s.install.AgentState(node, agents)
 	}
 	if n.agent.Word == install.Ready && s.rejected != nil {
-		n.agent.Word, n.agent.Detail = "config rejected", s.rejected.Error()+"; it runs on the last good one, and will not start again"
+		n.agent.Word, n.agent.Detail = "config rejected", s.rejected.Error()+"; it runs on the last good one, which a restart forgets"
 	}
 	n.Agent = n.agent.String()
+	// An agent that was there for the return to Ready knows that it was no boot. It also dates a pod that it saw running from then.
+	var agentSince time.Time
+	if n.agent.Pod != nil {
+		agentSince = install.StartedAt(n.agent.Pod)
+	}
+	if !agentSince.IsZero() && !agentSince.After(state.ReadySince) {
+		state.ReadySince = time.Time{}
+	}
 	for _, pod := range pods {
+		if !agentSince.IsZero() && pod.LastWrite().After(agentSince) {
+			pod.SeenRunning = pod.LastWrite()
+		}
 		switch v := policy.Decide(pod, &state, s.config.Policy, now); {
 		case v.Action == policy.Delete:
 			n.Due++
@@ -132,7 +143,7 @@ func Read(ctx context.Context, r *kube.Reader, o Options) (*Report, error) {
 	} else if agents, err = in.Agents(ctx, r); err != nil {
 		return nil, err
 	} else {
-		installed, err = in.Config(ctx, r)
+		installed, err = in.Config(ctx, r, agents)
 	}
 	report.install = in
 	if err := report.configure(o, installed, err); err != nil {

@@ -108,7 +108,7 @@ func (w *waiter) find(ctx context.Context, r *kube.Reader) (err error) {
 }
 
 func (w *waiter) watch(ctx context.Context, r *kube.Reader) error {
-	name, _, err := w.install.ConfigMap()
+	name, err := w.install.ConfigMap()
 	if err != nil && w.Config == nil {
 		return err
 	}
@@ -138,15 +138,16 @@ func (w *waiter) look() (row Node, awaited string, err error) {
 	} else if len(nodes) == 0 {
 		return row, w.Node + " to register again", nil
 	}
-	var data map[string]string
-	for _, found := range w.configs.all() {
-		data = found.Data
+	found := &corev1.ConfigMap{}
+	if all := w.configs.all(); len(all) > 0 {
+		found = all[0]
 	}
-	installed, err := w.install.ConfigFrom(data)
-	if err := w.configure(w.Options, installed, err); err != nil {
-		return row, "", err
+	agents := w.install.ByNode(w.agents.all())[w.Node]
+	installed, err := w.install.ConfigFrom(found, map[string][]*corev1.Pod{w.Node: agents})
+	if err := w.configure(w.Options, installed, err); err != nil { // The agent's next start may mend it.
+		return row, fmt.Sprintf("the agent on %s (%v)", w.Node, err), nil
 	}
-	row = w.row(nodes[0], w.install.ByNode(w.agents.all())[w.Node], w.pods.all(), w.now())
+	row = w.row(nodes[0], agents, w.pods.all(), w.now())
 	return row, w.awaited(&row, nodes[0].Status.NodeInfo.BootID), nil
 }
 

@@ -1,0 +1,40 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// These questions are for those who hold pods, or report on them. Only Decide lets a pod go.
+
+// Candidate is true of a terminated pod of a listed owner, whatever may keep it.
+func (p Policy) Candidate(pod *Pod) bool {
+	return pod.Terminated() && !pod.Mirror && pod.Node != "" && pod.Owner != Job() && slices.Contains(p.Owners, pod.Owner)
+}
+
+// Sweeps is true if the pod is to go at some time, should its node allow. It is as true of one that is going already.
+func (p Policy) Sweeps(pod *Pod) bool {
+	if !p.Candidate(pod) || pod.OptedOut || !p.Namespaces.allow(pod.Namespace) || !p.selects(pod) {
+		return false
+	}
+	cause := causeOf(pod, nil, time.Time{})
+	return p.MinAgeOf(pod, cause) != Never || cause == Other && p.MinAgeOf(pod, Unmarked) != Never
+}
+
+// Within narrows the policy to a namespace, unless that is empty, and to a selector.
+func (p Policy) Within(namespace string, selector labels.Selector) Policy {
+	if p.Selector != nil {
+		requirements, _ := p.Selector.Requirements()
+		selector = selector.Add(requirements...)
+	}
+	switch p.Selector = selector; {
+	case namespace == "":
+	case p.Namespaces.allow(namespace):
+		p.Namespaces = Namespaces{Include: []string{namespace}}
+	default:
+		p.Namespaces = Namespaces{Exclude: []string{"*"}}
+	}
+	return p
+}
