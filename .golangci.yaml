@@ -8,20 +8,34 @@ linters:
     depguard:
       rules:
         only-sweep-deletes:
-          files: ["**/cmd/**", "**/internal/**", "!**/internal/kube/**", "!**/internal/sweep/**"]
+          files: ["**/cmd/**", "**/internal/**", "!**/internal/kube/**", "!**/internal/sweep/**", "!**/internal/inspect/dump/**"]
           deny:
-            - {pkg: k8s.io/client-go, desc: only kube and sweep may build a request}
+            - {pkg: k8s.io/client-go, desc: "only kube, sweep and the journal's exec may build a request"}
+        observe-holds-no-client:
+          files: ["**/internal/observe/**", "**/internal/journal/**"]
+          deny:
+            - {pkg: github.com/nodesweep/nodesweep/internal/sweep, desc: what is observed never widens what is deleted}
+            - {pkg: github.com/nodesweep/nodesweep/internal/telemetry, desc: it imports sweep}
+            - {pkg: net, desc: observe takes what the watches bring}
+        reboot-is-pure:
+          files: ["**/internal/reboot/**", "!$test"]
+          allow: [bytes$, cmp$, maps$, slices$, time$, github.com/nodesweep/nodesweep/internal/policy, github.com/nodesweep/nodesweep/internal/record]
         inspect-only-reads:
           files: ["**/internal/inspect/**"]
           deny:
             - {pkg: github.com/nodesweep/nodesweep/internal/sweep, desc: inspect only reads}
             - {pkg: github.com/nodesweep/nodesweep/internal/telemetry, desc: it imports sweep}
+        inspect-has-no-requests:
+          files: ["**/internal/inspect/**", "!**/internal/inspect/dump/**"]
+          deny:
             - {pkg: net/http$, desc: read through a kube.Reader}
         sweep-stands-alone:
           files: ["**/internal/sweep/**"]
           deny:
             - {pkg: github.com/nodesweep/nodesweep/internal/config, desc: cmd/agent passes sweep its Settings}
-            - {pkg: github.com/nodesweep/nodesweep/internal/telemetry, desc: sweep reports through a Recorder}
+            - {pkg: github.com/nodesweep/nodesweep/internal/telemetry, desc: sweep reports through a Listener}
+            - {pkg: github.com/nodesweep/nodesweep/internal/observe, desc: what is observed never widens what is deleted}
+            - {pkg: github.com/nodesweep/nodesweep/internal/reboot, desc: the same}
             - {pkg: github.com/nodesweep/nodesweep/internal/inspect, desc: a reviewer of sweep need not read it}
         policy-is-pure:
           files: ["**/internal/policy/**", "!$test"]
@@ -36,7 +50,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {linters: [forbidigo], path: '(cmd/agent/(run|sweep)|internal/kube/write|internal/sweep/.*|_test)\.go$'}
+      - {linters: [forbidigo], path: '(cmd/agent/(run|agent|sweep)|internal/kube/write|internal/sweep/.*|_test)\.go$'}
 formatters:
   enable: [gofmt, goimports]
   settings:

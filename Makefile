@@ -10,10 +10,14 @@ RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/
 # make lint runs vet.
 TEST = $(GO) -C test test -vet=off -count=1
 
-.PHONY: build control-plane demo test test-chart e2e bench lint image deploy undeploy dist
+.PHONY: build size control-plane demo test test-chart e2e bench lint image deploy undeploy dist
 
 build:
 	@COMPILING=nodesweep $(GO) build -ldflags "-s -w -X main.version=$(VERSION)" -o $(BINARY) ./cmd/agent
+
+# The binary runs on every node.
+size: build
+	@bytes=$$(wc -c <$(BINARY)); echo "$(BINARY) has $$bytes bytes, of at most 24,000,000"; [ $$bytes -le 24000000 ]
 
 control-plane:
 	@COMPILING="the tests' helpers" $(GO) -C test build -o ../bin/controlplane ./controlplane

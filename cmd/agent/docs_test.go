@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/nodesweep/nodesweep/internal/config"
+	"github.com/nodesweep/nodesweep/internal/sweep"
 	"github.com/nodesweep/nodesweep/internal/telemetry"
 )
 
@@ -74,17 +75,17 @@ func TestDocsHaveEveryConfigKey(t *testing.T) {
 }
 
 func TestDocsHaveEveryMetric(t *testing.T) {
-	yes, none, scrape := func() bool { return true }, func() int { return 0 }, httptest.NewRecorder()
-	telemetry.Handler(telemetry.NewMetrics(""), telemetry.State{Connected: yes, NodeReady: yes, Waiting: none, Spared: none}).
+	yes, none, scrape := func() bool { return true }, func() sweep.Counts { return sweep.Counts{} }, httptest.NewRecorder()
+	telemetry.Handler(telemetry.NewMetrics(""), telemetry.State{Connected: yes, NodeReady: yes, Counts: none}).
 		ServeHTTP(scrape, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
 	served, text := matches(`# TYPE (nodesweep_\w+)`, scrape.Body.String()), page(t, "docs/operating.md")
-	served = append(served, "nodesweep_unclean_exits_total") // It has no series until there is one.
+	served = append(served, "nodesweep_unclean_exits_total", "nodesweep_last_reboot_info") // They have no series until there is one.
 	for _, name := range served {
 		if !strings.Contains(text, "| `"+name+"` |") {
 			t.Errorf("%s is not documented", name)
 		}
 	}
-	for _, name := range matches(`(nodesweep_\w+)`, text+page(t, "deploy/helm/files/alerts.yaml")+page(t, "deploy/helm/files/unclean/alerts.yaml")+page(t, "deploy/helm/files/nodesweep.json")) {
+	for _, name := range matches(`(nodesweep_\w+)`, text+page(t, "deploy/helm/files/alerts.yaml")+page(t, "deploy/helm/files/unclean/alerts.yaml")+page(t, "deploy/helm/files/crash/alerts.yaml")+page(t, "deploy/helm/files/nodesweep.json")) {
 		if !slices.Contains(served, name) {
 			t.Errorf("%s is not served", name)
 		}

@@ -129,7 +129,7 @@ func (c *common) withInstall(ctx context.Context, r *kube.Reader, cfg config.Con
 		return cfg, []string{err.Error()}, nil
 	case err == nil:
 		// These have no part in which pods go.
-		theirs.Concurrency, theirs.TerminationMessages = cfg.Concurrency, cfg.TerminationMessages
+		theirs.Concurrency, theirs.TerminationMessages, theirs.CleanExits = cfg.Concurrency, cfg.TerminationMessages, cfg.CleanExits
 		differences = c.settings.Apply(theirs).Changes(cfg)
 	}
 	return cfg, differences, nil

@@ -3,8 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,17 +11,17 @@ import (
 
 	"github.com/nodesweep/nodesweep/internal/config"
 	"github.com/nodesweep/nodesweep/internal/inspect/history"
-	"github.com/nodesweep/nodesweep/internal/journal"
 	"github.com/nodesweep/nodesweep/internal/kube"
-	"github.com/nodesweep/nodesweep/internal/record"
+	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
 type historyFlags struct {
 	common
-	output    format
-	since     string
-	fromFiles []string
-	unclean   bool
+	output        format
+	since         string
+	fromFiles     []string
+	failOn        failOn
+	unclean, last bool
 }
 
 func newHistory() *cobra.Command {
@@ -31,12 +30,12 @@ func newHistory() *cobra.Command {
 		Use:   "history [POD | WORKLOAD]",
 		Short: "Show how each workload took each reboot",
 		Long: `Read the agents' journals, or else their current logs, and show how each reboot went.
-With a pod's or workload's name, show whole records with their last lines. Times are in your own zone.
-Exits 1 if a node could not be read.`,
-		Example: `  nodesweep history --since 7d
-  nodesweep history -n shop --unclean
+With a pod's or workload's name, show its reboots and its latest records in full. Times are in your own zone.
+Exits 1 if a node could not be read, or by --fail-on.`,
+		Example: `  nodesweep history --last
+  nodesweep history --since 7d --fail-on unclean,crash
   nodesweep history -n shop db-0
-  nodesweep history -n shop Deployment/orders
+  nodesweep history -n shop deploy/orders
 
   # With no cluster
   nodesweep history --from-file examples/journal.jsonl`,
@@ -46,9 +45,11 @@ Exits 1 if a node could not be read.`,
 	f.registerCluster(cmd, "show only the node with this `name`")
 	f.output.register(cmd)
 	f.registerNamespace(cmd)
+	f.failOn.register(cmd)
 	cmd.Flags().StringVar(&f.since, "since", "", "show only this last `duration`, such as 12h or 7d")
+	cmd.Flags().BoolVar(&f.last, "last", false, "show only each node's latest reboot")
 	cmd.Flags().BoolVar(&f.unclean, "unclean", false, "show only pods that were killed, ran out of memory or failed")
-	cmd.Flags().StringArrayVarP(&f.fromFiles, "from-file", "f", nil, "a journal's `file` or directory, or a saved agent log; - for standard input; may be repeated")
+	cmd.Flags().StringArrayVarP(&f.fromFiles, "from-file", "f", nil, "a saved journal or agent log: a `file`, folder or archive, or - for standard input; may be repeated")
 	return cmd
 }
 
@@ -60,21 +61,29 @@ func (f *historyFlags) run(cmd *cobra.Command, args []string) error {
 	if f.since != "" && err != nil {
 		return fmt.Errorf("--since: %w", err)
 	}
-	h := &history.History{Width: terminalWidth(cmd.OutOrStdout()), Filter: history.Filter{Node: f.node, Namespace: f.namespace, Unclean: f.unclean}}
-	// A kind has a capital, as no namespace can.
-	if len(args) > 0 && args[0] != strings.ToLower(args[0]) {
-		h.Filter.Name = args[0]
-	} else if len(args) > 0 {
-		if h.Filter.Namespace, h.Filter.Name, err = podName(f.namespace, args[0]); err != nil {
-			return err
+	h := &history.History{Width: terminalWidth(cmd.OutOrStdout()), Filter: history.Filter{Node: f.node, Namespace: f.namespace, Unclean: f.unclean, Last: f.last}}
+	if len(args) > 0 {
+		qualifier, name, qualified := strings.Cut(args[0], "/")
+		if !qualified {
+			qualifier, name = "", qualifier
+		}
+		if h.Filter.Qualifier, h.Filter.Name = qualifier, name; name == "" {
+			return errors.New("the name is empty; give one or leave it out")
 		}
 	}
-	now, err := f.read(cmd, h)
+	setNow := func(now time.Time) {
+		if f.since != "" {
+			h.Filter.Since = now.Add(-since)
+		}
+	}
+	if len(f.fromFiles) > 0 {
+		setNow(time.Now())
+		err = f.readFiles(cmd, h)
+	} else {
+		err = f.readCluster(cmd, h, setNow)
+	}
 	if err != nil {
 		return err
-	}
-	if f.since != "" {
-		h.Filter.Since = now.Add(-since)
 	}
 	if err := f.output.write(cmd.OutOrStdout(), h); err != nil {
 		return err
@@ -82,59 +91,76 @@ func (f *historyFlags) run(cmd *cobra.Command, args []string) error {
 	for _, note := range h.Notes() {
 		remark(cmd, note)
 	}
-	if !h.Complete() || h.Filter.Name != "" && h.Empty() {
+	if !h.Complete() || h.Filter.Name != "" && len(h.Periods()) == 0 {
 		return errReported
+	}
+	return f.failOn.check(h)
+}
+
+func (f *historyFlags) readFiles(cmd *cobra.Command, h *history.History) (err error) {
+	files := history.Files{History: h}
+	for i := 0; i < len(f.fromFiles) && err == nil; i++ {
+		if f.fromFiles[i] == "-" {
+			err = files.Read("stdin", cmd.InOrStdin())
+		} else {
+			err = files.ReadPath(f.fromFiles[i])
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("--from-file: %w", err)
+	}
+	if err := files.Finish(); err != nil {
+		return fmt.Errorf("--from-file %s: %w", printable.Few(f.fromFiles), err)
 	}
 	return nil
 }
 
-func (f *historyFlags) read(cmd *cobra.Command, h *history.History) (now time.Time, err error) {
-	for _, path := range f.fromFiles {
-		if err := readRecords(cmd, h, path); errors.Is(err, record.ErrNewer) {
-			h.Failed(path, err)
-		} else if err != nil {
-			return now, fmt.Errorf("--from-file %s: %w", path, err)
-		}
-	}
-	if len(f.fromFiles) > 0 {
-		return time.Now(), nil
-	}
+func (f *historyFlags) readCluster(cmd *cobra.Command, h *history.History, setNow func(time.Time)) error {
 	client, err := kube.NewReader(f.cluster())
 	if err != nil {
-		return now, fmt.Errorf("%w; or use --from-file", err)
+		return fmt.Errorf("%w; or use --from-file", err)
 	}
-	if err := h.ReadCluster(cmd.Context(), client); err != nil {
-		return now, failed(err)
-	}
-	return client.Now(), nil
-}
-
-func readRecords(cmd *cobra.Command, h *history.History, path string) error {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return h.ReadFrom(path, func(out io.Writer) error { return journal.Dump(path, out) })
-	}
-	name, in, err := openInput(cmd, path)
+	nodes, err := history.FindNodes(cmd.Context(), client, f.node)
 	if err != nil {
-		return err
+		return failed(err)
 	}
-	defer in.Close()
-	return h.Read(name, in)
+	setNow(client.Now())
+	line := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout())
+	defer line.set("")
+	h.ReadNodes(cmd.Context(), client, nodes, func(left []string) {
+		line.set(fmt.Sprintf("read %d of %s; waiting for %s", len(nodes)-len(left), printable.Count(len(nodes), "node"), printable.Few(left)))
+	})
+	return nil
 }
 
-// podName takes NAME, or NAMESPACE/NAME as the tables print it, or pod/NAME as kubectl does.
-func podName(namespace, arg string) (string, string, error) {
-	given, name, qualified := strings.Cut(arg, "/")
-	switch {
-	case !qualified:
-		name = given
-	case given == "pod" || given == "pods":
-	case namespace != "" && namespace != given:
-		return "", "", fmt.Errorf("%q is not in the namespace %q", arg, namespace)
-	default:
-		namespace = given
+// failOn is the value of --fail-on.
+type failOn []string
+
+func failures() []string { return []string{"unclean", "crash"} }
+
+func (f *failOn) register(cmd *cobra.Command) {
+	cmd.Flags().Var(f, "fail-on", "exit 1 if any of these is shown: "+strings.Join(failures(), ","))
+	_ = cmd.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions(failures(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (f *failOn) String() string { return strings.Join(*f, ",") }
+func (*failOn) Type() string     { return "list" }
+
+func (f *failOn) Set(text string) error {
+	for word := range strings.SplitSeq(text, ",") {
+		if word = strings.TrimSpace(word); !slices.Contains(failures(), word) {
+			return fmt.Errorf("%q is none of %s", word, strings.Join(failures(), ", "))
+		}
+		*f = append(*f, word)
 	}
-	if name == "" {
-		return "", "", errors.New("the pod's name is empty; give one or leave it out")
+	return nil
+}
+
+func (f *failOn) check(h *history.History) error {
+	for _, word := range *f {
+		if map[string]func() bool{"unclean": h.HasUnclean, "crash": h.HasCrash}[word]() {
+			return failure{fmt.Errorf("--fail-on %s: that is among what was shown", word)}
+		}
 	}
-	return namespace, name, nil
+	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
 
 	"github.com/nodesweep/nodesweep/internal/inspect/install"
 	"github.com/nodesweep/nodesweep/internal/kube"
@@ -17,6 +18,7 @@ import (
 )
 
 func main() {
+	klog.SetLogger(klog.Logger{}) // Each command says for itself what went wrong.
 	os.Exit(execute(context.Background(), os.Args, os.Stdin, os.Stdout, os.Stderr))
 }
 

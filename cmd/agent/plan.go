@@ -1,9 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,7 +15,7 @@ import (
 	"github.com/nodesweep/nodesweep/internal/inspect/plan"
 	"github.com/nodesweep/nodesweep/internal/inspect/snapshot"
 	"github.com/nodesweep/nodesweep/internal/kube"
-	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 type planFlags struct {
@@ -119,7 +121,7 @@ func (f *planFlags) read(cmd *cobra.Command) (in plan.Input, err error) {
 	} else {
 		in, err = f.readCluster(cmd, client)
 	}
-	if in.Policy = cfg.Policy; f.now != "" {
+	if in.Policy, in.Records = cfg.Policy, cfg.Records(); f.now != "" {
 		in.Now = now
 	}
 	return in, err
@@ -151,7 +153,7 @@ func (f *planFlags) readFiles(cmd *cobra.Command) (plan.Input, error) {
 
 func (f *planFlags) readCluster(cmd *cobra.Command, client *kube.Reader) (in plan.Input, err error) {
 	query := kube.PodQuery{Node: f.node, Namespace: f.namespace, Name: f.pod, Labels: f.selectorText}
-	if _, err = client.EachPod(cmd.Context(), query, func(p *policy.Pod) { in.Pods = append(in.Pods, p) }); err != nil {
+	if _, err = client.EachPod(cmd.Context(), query, func(p *record.Pod) { in.Pods = append(in.Pods, p) }); err != nil {
 		return in, failed(err)
 	}
 	in.Nodes, err = client.Nodes(cmd.Context(), f.node)
@@ -162,4 +164,22 @@ func (f *planFlags) readCluster(cmd *cobra.Command, client *kube.Reader) (in pla
 	}
 	in.Live, in.Now = err == nil, client.Now()
 	return in, nil
+}
+
+// podName takes NAME, or NAMESPACE/NAME as the tables print it, or pod/NAME as kubectl does.
+func podName(namespace, arg string) (string, string, error) {
+	given, name, qualified := strings.Cut(arg, "/")
+	switch {
+	case !qualified:
+		name = given
+	case given == "pod" || given == "pods":
+	case namespace != "" && namespace != given:
+		return "", "", fmt.Errorf("%q is not in the namespace %q", arg, namespace)
+	default:
+		namespace = given
+	}
+	if name == "" {
+		return "", "", errors.New("the pod's name is empty; give one or leave it out")
+	}
+	return namespace, name, nil
 }

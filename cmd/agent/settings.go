@@ -4,6 +4,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/nodesweep/nodesweep/internal/config"
+	"github.com/nodesweep/nodesweep/internal/logging"
+	"github.com/nodesweep/nodesweep/internal/observe"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 	"github.com/nodesweep/nodesweep/internal/telemetry"
 )
@@ -11,6 +13,7 @@ import (
 // reloader carries a changed config file to the running agent.
 type reloader struct {
 	agent    *sweep.Agent
+	observer *observe.Observer
 	metrics  *telemetry.Metrics
 	events   *telemetry.Events
 	log      *zap.Logger
@@ -23,6 +26,7 @@ func (r *reloader) ConfigRead(c config.Config) {
 	c = r.override(c)
 	if changes := c.Changes(r.current); len(changes) > 0 || r.rejected {
 		r.announceDryRun(c)
+		r.observer.SetSettings(observeSettings(c))
 		r.agent.SetSettings(engineSettings(c))
 		r.metrics.SetConfigOK(true)
 		r.log.Info("config reloaded", zap.Strings("changes", changes))
@@ -47,11 +51,15 @@ func (r *reloader) ConfigPolled(reason error) {
 }
 
 func engineSettings(c config.Config) sweep.Settings {
-	return sweep.Settings{Policy: c.Policy, DryRun: c.DryRun, Concurrency: c.Concurrency, TerminationMessages: c.TerminationMessages}
+	return sweep.Settings{Policy: c.Policy, DryRun: c.DryRun, Concurrency: c.Concurrency}
+}
+
+func observeSettings(c config.Config) observe.Settings {
+	return observe.Settings{Policy: c.Policy, Records: c.Records()}
 }
 
 // warnIfEmpty speaks up because an empty file is more often a slip in a template than a choice.
-func warnIfEmpty(log *telemetry.Log, c config.Config, path string) {
+func warnIfEmpty(log *logging.Log, c config.Config, path string) {
 	if c.Empty {
 		log.WarnAtAnyLevel("config file is empty", zap.String("file", path), zap.String("remedy",
 			"the defaults apply, so leftovers are swept in every namespace; write {} if that is meant"))

@@ -10,6 +10,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/logging"
+	"github.com/nodesweep/nodesweep/internal/observe"
 	"github.com/nodesweep/nodesweep/internal/printable"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 	"github.com/nodesweep/nodesweep/internal/telemetry"
@@ -53,8 +55,8 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 	if f.allNodes == (f.node != "") {
 		return errors.New("give exactly one of --node NAME and --all-nodes")
 	}
-	stderr, brief := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout()), f.logFormat == "" && terminalWidth(cmd.ErrOrStderr()) > 0
-	log, err := telemetry.NewLog(stderr, "info", cmp.Or(f.logFormat, map[bool]string{true: "console", false: "json"}[brief]))
+	stderr, forPerson := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout()), f.logFormat == "" && terminalWidth(cmd.ErrOrStderr()) > 0
+	log, err := logging.New(stderr, "info", cmp.Or(f.logFormat, map[bool]string{true: "console", false: "json"}[forPerson]))
 	if err != nil {
 		return err
 	}
@@ -68,34 +70,38 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if len(differences) > 0 && brief {
+	if len(differences) > 0 && forPerson {
 		remark(cmd, differs(differences))
 	} else if len(differences) > 0 {
 		log.Warn("the install's policy differs", zap.Strings("differences", differences), zap.String("remedy", useInstalled))
 	}
 	warnIfEmpty(log, cfg, f.config)
 
-	records := telemetry.Records{Log: log}
+	deletes, tally := telemetry.Deletes{Log: log}, &observe.Tally{}
 	pass := sweep.Pass{
-		Cluster: sweep.Client{Writer: client}, Recorder: records, Settings: engineSettings(cfg), Node: f.node, Namespace: f.namespace,
+		Cluster: sweep.Client{Writer: client}, Settings: engineSettings(cfg), Node: f.node, Namespace: f.namespace,
+		Evidence: sweep.Evidence{Describe: observe.Glance(observeSettings(cfg)), Log: log.Keep}, Listener: telemetry.Listeners{deletes, tally},
 		Progress: func(done, total int) {
 			stderr.set(fmt.Sprintf("%d of %s", done, printable.Count(total, "terminated pod")))
 		},
 	}
-	if brief {
-		pass.Recorder = telemetry.Brief{Log: log}
+	if forPerson {
+		pass.Evidence.Log, pass.Listener = brief{log}.Keep, brief{log}
 	}
 	// The rule applies it, so that it holds for a pod that is relabelled during the sweep.
 	pass.Settings.Policy = cfg.Policy.Within("", f.selector)
 	stderr.set("listing pods")
+	started := time.Now()
 	s, err := pass.Run(ctx)
+	took := time.Since(started)
 	stderr.set("")
-	if s.Swept > 0 && !brief {
-		records.SweepFinished(s)
+	if swept := tally.Finish(); swept.Swept > 0 {
+		swept.Duration = took
+		deletes.SweepFinished(swept, s)
 	}
 	unlogged := log.Flush(cmd.Context())
 	if err == nil || s.Swept+s.Failed > 0 {
-		fmt.Fprintln(cmd.OutOrStdout(), summary(s, cfg.DryRun))
+		fmt.Fprintln(cmd.OutOrStdout(), summary(s, took, cfg.DryRun))
 	}
 	if unlogged != nil { // Standard error is no place to say so.
 		fmt.Fprintf(cmd.OutOrStdout(), "No pod is deleted without its record, and %v.\n", unlogged)
@@ -112,10 +118,10 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 	return nil
 }
 
-func summary(s sweep.Summary, dryRun bool) string {
+func summary(s sweep.Counts, took time.Duration, dryRun bool) string {
 	if dryRun {
 		return fmt.Sprintf("Dry run: would sweep %s; %d waiting, %d kept.", printable.Count(s.WouldSweep, "pod"), s.Waiting, s.Kept)
 	}
 	return fmt.Sprintf("Swept %s in %s; %d failed, %d already gone, %d waiting, %d kept.",
-		printable.Count(s.Swept, "pod"), s.Duration.Round(time.Millisecond), s.Failed, s.Gone, s.Waiting, s.Kept)
+		printable.Count(s.Swept, "pod"), took.Round(time.Millisecond), s.Failed, s.Gone, s.Waiting, s.Kept)
 }

@@ -30,6 +30,11 @@ journal:
   enabled: false
   # Add an unclean pod's last log lines. For that the agent can read the log of every pod on its node.
   lastLines: true
+  # The journal's directory on each node. With SELinux enforcing it must be under /var/lib, such as /var/lib/nodesweep.
+  # The init step changes its group and mode, so the path must have nodesweep in it.
+  hostPath: /var/log/nodesweep
+  # The kubelet's podLogsDir.
+  podLogsPath: /var/log/pods
 
 # The agent's requests and limits.
 resources:
@@ -86,8 +91,10 @@ monitoring:
     enabled: false
     # Names of alerts to leave out, such as NodesweepNodeWithoutAgent where only some nodes get an agent.
     exclude: []
-    # Also alert when a workload does not stop cleanly.
+    # Also alert when a reboot does not stop a workload cleanly.
     uncleanShutdown: false
+    # Also alert when a node has crashed.
+    crash: false
   dashboard:
     # Install the Grafana dashboard, as a ConfigMap labelled for Grafana's sidecar.
     enabled: false

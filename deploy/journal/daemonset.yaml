@@ -8,7 +8,9 @@ spec:
     spec:
       # The kubelet stops critical pods last, so the agent sees the others end.
       priorityClassName: system-node-critical
-      terminationGracePeriodSeconds: 8
+      terminationGracePeriodSeconds: 12
+      # If the journal's directory is removed, the agent ends the sandbox, so that the init step runs again.
+      shareProcessNamespace: true
       securityContext:
         supplementalGroups: [0] # The kubelet's logs are 0640 root:root.
       initContainers:
@@ -34,7 +36,7 @@ spec:
         - name: nodesweep
           lifecycle:
             preStop:
-              sleep: {seconds: 3} # The last pods' statuses reach the API server after they end.
+              sleep: {seconds: 8} # The other critical pods get 10 s on Talos, and their statuses arrive after they end.
           volumeMounts:
             - {name: journal, mountPath: /var/log/nodesweep}
             - {name: pod-logs, mountPath: /var/log/pods, readOnly: true}

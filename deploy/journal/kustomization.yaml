@@ -1,6 +1,7 @@
 # Add this under "components" beside ../daemonset or ../compat. docs/history.md says what it costs.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
+resources: [quota.yaml]
 patches:
   - path: daemonset.yaml
   - target: {kind: DaemonSet, name: nodesweep}

@@ -1,4 +1,4 @@
-# Add this under "components" beside ../monitoring, to be alerted when a workload does not stop cleanly.
+# Add this under "components" beside ../monitoring, to be alerted when a reboot does not stop a workload cleanly.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources: [../helm/files/unclean]

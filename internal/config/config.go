@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // Config is everything that the file can set.
@@ -14,6 +15,7 @@ type Config struct {
 	DryRun              bool
 	Concurrency         int
 	TerminationMessages bool
+	CleanExits          []record.CleanExit
 	// Empty is true if the file held nothing, so that these are the defaults by accident or not.
 	Empty bool
 }
@@ -21,6 +23,11 @@ type Config struct {
 // Default is the configuration with no file.
 func Default() Config {
 	return Config{Policy: policy.Default(), Concurrency: 8, TerminationMessages: true}
+}
+
+// Records are the settings that shape a record, and no verdict.
+func (c Config) Records() record.Options {
+	return record.Options{NoMessages: !c.TerminationMessages, CleanExits: c.CleanExits}
 }
 
 // Load reads a file at start, where an empty one means the defaults.
@@ -65,6 +72,7 @@ func (c Config) Settings() []Setting {
 		Setting{"dryRun", fmt.Sprint(c.DryRun)},
 		Setting{"concurrency", fmt.Sprint(c.Concurrency)},
 		Setting{"terminationMessages", fmt.Sprint(c.TerminationMessages)},
+		Setting{"cleanExits", formatCleanExits(c.CleanExits)},
 	)
 }
 

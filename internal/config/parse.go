@@ -69,6 +69,7 @@ func parse(name string, content []byte) (Config, error) {
 			return err
 		},
 		"overrides":  func(v value) (err error) { p.Overrides, err = overrides(v); return err },
+		"cleanExits": func(v value) (err error) { c.CleanExits, err = cleanExits(v); return err },
 		"settleTime": into(&p.SettleTime, ParseDuration),
 		"namespaces": func(v value) error {
 			if v.null() {

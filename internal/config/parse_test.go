@@ -80,7 +80,7 @@ func TestErrorsNameTheKeyTheLineAndTheRemedy(t *testing.T) {
 		"settle: 1s":                   "did you mean settleTime?",
 		"minAge: {evited: 1h}":         "minAge.evited: unknown key; did you mean evicted?",
 		"namespaces: {excludes: [a]}":  "did you mean exclude?",
-		"colour: red":                  "the keys here are concurrency,",
+		"colour: red":                  "the keys here are cleanExits, concurrency,",
 		"apiVersion: v1":               "looks like a ConfigMap",
 		"dryRun: true\ndryRun: false":  "config.yaml:2: dryRun: duplicate key, already set on line 1",
 		"{}\n---\ndryRun: true":        "a second YAML document",
@@ -119,6 +119,10 @@ func TestErrorsNameTheKeyTheLineAndTheRemedy(t *testing.T) {
 		"overrides: [{match: {phase: Completed}, minAge: 0s}]":     "write Succeeded",
 		"overrides: [{match: {owners: [Job.batch]}, minAge: 0}]":   "its history",
 		"overrides:\n- match:\n    selector: ! keep\n  minAge: 0s": "config.yaml:3: overrides.match.selector: starts with !",
+
+		"cleanExits: [{codes: [2]}]":                           "needs both match and codes",
+		"cleanExits: [{match: {}, codes: [2]}]":                "cleanExits.match: is empty",
+		"cleanExits: [{match: {phase: Failed}, codes: [256]}]": "not an exit code",
 
 		"owners:":                        "write [] for none",
 		"owners: [ReplicaSet]":           "write ReplicaSet.apps",

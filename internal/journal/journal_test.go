@@ -2,17 +2,19 @@ package journal
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/nodesweep/nodesweep/internal/commit"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
@@ -23,31 +25,32 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func start(t *testing.T, dir string) (j *Journal, stop func()) {
-	j = Open(Options{Dir: dir, Now: time.Now, Report: func(error) {}})
-	ctx, cancel := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	running.Go(func() { j.Run(ctx) })
-	stop = func() { cancel(); running.Wait() }
-	t.Cleanup(stop)
-	return j, stop
+func start(dir string) *Journal {
+	return Open(Options{Dir: dir, Now: time.Now, Report: func(error) {}})
 }
 
-func pod(uid any, outcome record.Outcome) record.Record {
-	return record.Record{Node: "n", Pod: fmt.Sprint(uid), UID: fmt.Sprint(uid), Phase: "Failed", Workload: "Deployment/a", Outcome: outcome}
+func pod(uid any, seen record.Seen, outcome record.Outcome) record.Line {
+	name := fmt.Sprint(uid)
+	return record.Line{TS: time.Now(), Msg: record.PodEnded, Record: record.Record{
+		Node: "n", BootID: "boot-a", Identity: record.Identity{Pod: name, UID: name}, Phase: "Failed", Seen: seen, Outcome: outcome,
+	}}
 }
 
-// contents counts how often each pod stands in the journal, by name, and the folded ones together.
-func contents(t *testing.T, dir string) (pods map[string]int, folded int, problems error) {
+func killed(uid any) record.Line { return pod(uid, record.NodeDown, record.Killed) }
+
+// contents counts how often each pod stands in the journal, by name.
+func contents(t *testing.T, dir string) (pods map[string]int, damaged int) {
 	var all bytes.Buffer
 	check(t, Dump(dir, &all))
 	pods = map[string]int{}
 	check(t, record.Scan(&all, func(l record.Line, _ []byte, err error) {
-		if folded, problems = folded+l.Count, errors.Join(problems, err); l.Pods() > 0 && l.Count == 0 {
+		if errors.Is(err, record.ErrDamaged) {
+			damaged++
+		} else if l.Pods() > 0 {
 			pods[l.Pod]++
 		}
 	}))
-	return pods, folded, problems
+	return pods, damaged
 }
 
 func size(t *testing.T, dir string) (total int64) {
@@ -61,188 +64,182 @@ func size(t *testing.T, dir string) (total int64) {
 	return total
 }
 
-func TestEachPodIsWrittenOnceAcrossRestarts(t *testing.T) {
-	dir := t.TempDir()
-	for range 2 {
-		j, stop := start(t, dir)
-		j.Add(pod("a", record.Clean))
-		check(t, j.Keep(t.Context(), pod("a", record.Clean)))
-		check(t, j.Keep(t.Context(), pod("b", record.NeverStarted)))
-		if pods, _, err := contents(t, dir); fmt.Sprint(pods) != "map[a:1 b:1]" || err != nil {
-			t.Error(pods, err)
-		}
-		stop()
-	}
-}
-
-func TestPodIsWrittenAgainWhenMoreOfItsEndIsKnown(t *testing.T) {
-	dir := t.TempDir()
-	for _, ends := range []int{0, 0, 1, 2, 1} {
-		r := pod("a", record.Failed)
-		r.Containers = make([]record.Container, 2)
-		for i := range ends {
-			r.Containers[i].ExitCode = new(int32(1))
-		}
-		j, stop := start(t, dir)
-		check(t, j.Keep(t.Context(), r))
-		stop()
-	}
-	if pods, _, _ := contents(t, dir); pods["a"] != 3 {
-		t.Error(pods)
-	}
-}
-
-func TestPodIsWrittenAgainIfTheDirectoryWasEmptied(t *testing.T) {
-	dir := t.TempDir()
-	j, _ := start(t, dir)
-	for range 2 {
-		check(t, os.RemoveAll(dir))
-		check(t, j.Keep(t.Context(), pod("a", record.Clean)))
-		check(t, j.Keep(t.Context(), pod("b", record.NeverStarted)))
-		if pods, _, _ := contents(t, dir); len(pods) != 2 {
-			t.Error(pods)
+func TestKeepReturnsOnlyOnceTheFileAndItsNameAreSynced(t *testing.T) {
+	dir, synced := t.TempDir(), map[string]int64{}
+	j := open(Options{Dir: dir, Now: time.Now}, func(f *os.File) error {
+		synced[filepath.Base(f.Name())] = size(t, dir)
+		return nil
+	})
+	for i := range 2 {
+		check(t, j.Keep(t.Context(), killed(i).Record))
+		if _, named := synced[filepath.Base(dir)]; !named || synced["other-00000001.jsonl"] != size(t, dir) {
+			t.Errorf("of %d bytes, these were synced: %v", size(t, dir), synced)
 		}
 	}
 }
 
-func TestOldestGoFirstAndAreWrittenAgainBeforeADelete(t *testing.T) {
-	dir := t.TempDir()
-	j, _ := start(t, dir)
-	for i := range 400 {
-		r := pod(i, record.Failed)
-		r.StatusMessage = strings.Repeat("x", 50<<10)
-		j.Add(r)
-	}
-	check(t, j.Keep(t.Context(), pod(399, record.Failed)))
-	if pods, _, _ := contents(t, dir); size(t, dir) > segmentsSize || pods["0"] > 0 || pods["200"] != 1 {
-		t.Errorf("%d bytes, %d pods", size(t, dir), len(pods))
-	}
-	check(t, j.Keep(t.Context(), pod(0, record.Failed)))
-	if pods, _, _ := contents(t, dir); pods["0"] != 1 {
-		t.Error("a pod would go with no record")
+func TestPodIsWrittenAgainBeforeItsDelete(t *testing.T) {
+	for name, lose := range map[string]func(dir string) error{
+		"emptied": os.RemoveAll, "truncated": func(dir string) error { return os.Truncate(dir+"/00000001.jsonl", 0) },
+	} {
+		dir := t.TempDir()
+		j := start(dir)
+		j.Add(killed("a"))
+		check(t, errors.Join(j.Flush(t.Context()), lose(dir), j.Keep(t.Context(), killed("a").Record)))
+		if pods, _ := contents(t, dir); pods["a"] != 1 {
+			t.Errorf("%s: %v", name, pods)
+		}
 	}
 }
 
-func TestFloodIsFoldedAndPushesOutNothing(t *testing.T) {
-	const flood = 40_000
+func TestOnlyRebootsPushOutReboots(t *testing.T) {
 	dir := t.TempDir()
-	j, stop := start(t, dir)
-	lone := pod("lone", record.NeverStarted)
-	lone.Workload = "Deployment/b"
-	j.Add(lone)
-	j.Add(pod("killed", record.Killed))
-	for i := range flood {
-		j.Add(pod(i, record.NeverStarted))
+	j := start(dir)
+	fill := func(name string, seen record.Seen, outcome record.Outcome) {
+		for i := range 400 {
+			l := pod(fmt.Sprint(name, i), seen, outcome)
+			l.StatusMessage = strings.Repeat("x", 50<<10)
+			j.Add(l)
+		}
+		check(t, j.Flush(t.Context()))
 	}
-	stop()
-	j, stop = start(t, dir) // The next agent finds the newest of them still there.
-	for i := flood - 12_500; i < flood; i++ {
-		j.Add(pod(i, record.NeverStarted))
+	j.Add(killed("db"))
+	fill("evicted", record.NodeUp, record.Failed)
+	fill("refused", record.NodeDown, record.NeverStarted)
+	if pods, _ := contents(t, dir); pods["db"] != 1 || pods["refused399"] != 1 || pods["evicted0"] != 0 {
+		t.Errorf("%d pods", len(pods))
 	}
-	stop()
-	pods, folded, err := contents(t, dir)
-	if pods["killed"] != 1 || pods["lone"] != 1 || folded+len(pods)-2 != flood || folded < flood*9/10 || size(t, dir) > floodSize || err != nil {
-		t.Errorf("%d whole, %d folded, %d bytes, %v", len(pods), folded, size(t, dir), err)
-	}
-}
-
-func TestFloodOfUnlikePodsIsBoundedToo(t *testing.T) {
-	dir := t.TempDir()
-	j, stop := start(t, dir)
-	for i := range 5000 {
-		r := pod(i, record.NeverStarted)
-		r.Workload = r.Pod
-		j.Add(r)
-	}
-	stop()
-	if pods, _, _ := contents(t, dir); size(t, dir) > floodSize || pods["4999"] != 1 || pods["0"] != 0 {
+	fill("rebooted", record.NodeDown, record.Killed)
+	if pods, _ := contents(t, dir); size(t, dir) > reboots().size+others().size || pods["db"] != 0 || pods["rebooted200"] != 1 || pods["refused399"] != 1 {
 		t.Errorf("%d bytes, %d pods", size(t, dir), len(pods))
 	}
 }
 
 func TestTornLineLosesOnlyItself(t *testing.T) {
-	for outcome, name := range map[record.Outcome]string{record.Clean: "00000001.jsonl", record.NeverStarted: floodName} {
-		dir := t.TempDir()
-		j, stop := start(t, dir)
-		j.Add(pod("whole", outcome))
-		j.Add(pod("torn", outcome))
-		stop()
-		check(t, os.Truncate(filepath.Join(dir, name), size(t, dir)-20))
-		j, _ = start(t, dir)
-		check(t, j.Keep(t.Context(), pod("next", outcome)))
-		if pods, _, err := contents(t, dir); fmt.Sprint(pods) != "map[next:1 whole:1]" || !errors.Is(err, record.ErrDamaged) {
-			t.Error(pods, err)
-		}
+	dir := t.TempDir()
+	j := start(dir)
+	j.Add(killed("whole"))
+	j.Add(killed("torn"))
+	check(t, j.Flush(t.Context()))
+	check(t, os.Truncate(dir+"/00000001.jsonl", size(t, dir)-20))
+	j.Add(killed("next"))
+	check(t, j.Flush(t.Context()))
+	if pods, damaged := contents(t, dir); fmt.Sprint(pods, damaged) != "map[next:1 whole:1] 1" {
+		t.Error(pods, damaged)
 	}
 }
 
-func TestNothingIsKeptWhileTheDiskFails(t *testing.T) {
+func TestRebootsPodsOutlastADiskFaultBehindABacklog(t *testing.T) {
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
-		j, _ := start(t, dir)
-		check(t, j.Keep(t.Context(), pod("before", record.NeverStarted)))
-		check(t, os.Mkdir(filepath.Join(dir, "00000001.jsonl"), 0o700))
+		var broken atomic.Bool
+		reports := make(chan error, 10)
+		j := open(Options{Dir: dir, Now: time.Now, Report: func(err error) { reports <- err }}, func(*os.File) error {
+			return map[bool]error{true: syscall.EIO}[broken.Load()]
+		})
+		broken.Store(true)
 		for i := range 5000 {
-			j.Add(pod(i, record.Clean))
+			j.Add(pod(i, record.NodeDown, record.NeverStarted))
 		}
-		for _, r := range []record.Record{pod("new", record.Clean), pod("before", record.NeverStarted)} {
-			if err := j.Keep(t.Context(), r); err == nil || j.Problem() == nil {
-				t.Errorf("%s may go", r.Pod)
+		j.Add(killed("db"))
+		for range 12 {
+			if time.Sleep(time.Second); j.Keep(t.Context(), killed("left").Record) == nil {
+				t.Error("a pod may go")
 			}
 		}
-		check(t, os.Remove(filepath.Join(dir, "00000001.jsonl")))
-		time.Sleep(2 * retryEvery)
+		broken.Store(false)
+		time.Sleep(2 * commit.RetryEvery)
 		check(t, j.Problem())
-		check(t, j.Keep(t.Context(), pod(4999, record.Clean)))
-		if pods, _, _ := contents(t, dir); pods["0"] != 1 || pods["4999"] != 1 || len(pods) > 2500 {
-			t.Errorf("%d pods", len(pods))
+		if pods, damaged := contents(t, dir); pods["db"] != 1 || pods["0"] != 1 || len(pods) > 2500 || damaged > 0 {
+			t.Errorf("%d pods, %d damaged", len(pods), damaged)
 		}
+		if len(reports) != 2 || !errors.Is(<-reports, syscall.EIO) || <-reports != nil {
+			t.Error("the fault and its end were not each reported once")
+		}
+	})
+}
+
+func TestFrozenDiskIsReported(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		thawed, reports := make(chan struct{}), make(chan error)
+		j := open(Options{Dir: dir, Now: time.Now, Report: func(err error) { reports <- err }}, func(*os.File) error { <-thawed; return nil })
+		j.Add(killed("a"))
+		if err := <-reports; !errors.Is(err, errBlocked) || j.Keep(t.Context(), killed("a").Record) == nil {
+			t.Error(err)
+		}
+		close(thawed)
+		check(t, <-reports)
 	})
 }
 
 func TestTwoAgentsShareADirectory(t *testing.T) {
 	dir := t.TempDir()
 	var agents sync.WaitGroup
-	for range 2 {
-		j, stop := start(t, dir)
+	for agent := range 2 {
+		j := start(dir)
 		agents.Go(func() {
-			defer stop()
 			for i := range 300 {
-				j.Add(pod(fmt.Sprint("flood", i), record.NeverStarted))
-				if err := j.Keep(t.Context(), pod(i, record.Clean)); err != nil {
+				l := killed(fmt.Sprint(agent, "-", i))
+				l.StatusMessage = strings.Repeat("x", 4<<10)
+				if err := j.Keep(t.Context(), l.Record); err != nil {
 					t.Error(err)
 				}
 			}
 		})
 	}
 	agents.Wait()
-	var all bytes.Buffer
-	check(t, Dump(dir, &all))
-	pods := 0
-	for _, g := range gather(all.Bytes()) {
-		pods += g.count
-	}
-	if _, _, err := contents(t, dir); pods != 600 || err != nil {
-		t.Errorf("%d pods, %v", pods, err)
+	if pods, damaged := contents(t, dir); len(pods) != 600 || damaged > 0 {
+		t.Errorf("%d pods, %d damaged", len(pods), damaged)
 	}
 }
 
-// After a rollback the agent goes on sweeping, and leaves a later release's lines for that release.
-func TestNewerFormatIsLeftAsItIs(t *testing.T) {
-	const newer = `{"v":2,"pods":"in another shape"}` + "\n"
+// After an upgrade or a rollback the agent goes on sweeping, and leaves another release's lines as they are.
+func TestOtherFormatsAreLeftAsTheyAre(t *testing.T) {
 	dir := t.TempDir()
-	for _, name := range []string{"00000001.jsonl", floodName} {
-		check(t, os.WriteFile(filepath.Join(dir, name), []byte(newer), 0o600))
+	check(t, os.CopyFS(dir, os.DirFS("../inspect/history/testdata/format-1")))
+	check(t, os.WriteFile(dir+"/00000002.jsonl", []byte(`{"v":3,"pods":"in another shape"}`+"\n"), 0o600))
+	var before, after strings.Builder
+	check(t, Dump(dir, &before))
+	j := start(dir)
+	j.Add(killed("a"))
+	check(t, errors.Join(j.Keep(t.Context(), killed("a").Record), j.SaveAlive(t.Context(), alive("boot-a", 1)), Dump(dir, &after)))
+	for line := range strings.Lines(before.String()) {
+		if !strings.Contains(after.String(), line) {
+			t.Errorf("this is gone: %s", line)
+		}
 	}
-	j, stop := start(t, dir)
-	check(t, j.Keep(t.Context(), pod("a", record.Clean)))
-	for i := range 500 {
-		j.Add(pod(i, record.NeverStarted))
+	if pods, _ := contents(t, dir); pods["a"] != 2 || len(pods) < 15 {
+		t.Error(pods)
 	}
-	stop()
-	var all strings.Builder
-	check(t, Dump(dir, &all))
-	if _, folded, _ := contents(t, dir); strings.Count(all.String(), newer) != 2 || folded == 0 {
-		t.Errorf("%d folded in:\n%.1000s", folded, all.String())
+}
+
+func alive(bootID string, pods int) record.Line {
+	l := record.Line{TS: time.Now().UTC(), Msg: record.NodeAlive, Record: record.Record{Node: "n", BootID: bootID}}
+	l.Running = make([]record.Running, pods)
+	return l
+}
+
+func TestSignOfLifeIsOneSmallWriteUntilThePodsChange(t *testing.T) {
+	dir := t.TempDir()
+	var written []int64
+	j := open(Options{Dir: dir, Now: time.Now}, func(f *os.File) error {
+		if info, _ := f.Stat(); !info.IsDir() && !strings.HasSuffix(f.Name(), ".jsonl") {
+			written = append(written, info.Size())
+		}
+		return nil
+	})
+	j.Add(killed("a"))
+	for _, step := range []struct {
+		pods  int
+		small bool
+	}{{110, false}, {110, true}, {110, true}, {109, false}, {109, true}} {
+		want, facts := alive("boot-a", step.pods), 0
+		written = nil
+		check(t, j.SaveAlive(t.Context(), want))
+		got, err := start(dir).Recall(func(record.Line) { facts++ })
+		if len(written) != 1 || (written[0] <= 512) != step.small || err != nil || !got.TS.Equal(want.TS) || len(got.Running) != step.pods || facts != 1 {
+			t.Errorf("%+v: wrote %v, and read %d pods at %s with %d facts, %v", step, written, len(got.Running), got.TS, facts, err)
+		}
 	}
 }

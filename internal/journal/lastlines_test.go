@@ -29,13 +29,17 @@ func TestLastLines(t *testing.T) {
 		make     func(path string) error // of 0.log
 		want     string
 		reported bool
+		run      *int32
 	}{
-		"missing":      {},
-		"plain":        {files: files{"0.log": stamp + "stdout F one two\r\n" + stamp + "stderr F\n" + stamp + "stderr F three\n"}, want: "one two||three|"},
-		"the last run": {files: files{"9.log": "old", "9.log.20260103-080000": "old", "10.log": "new"}, want: "new|"},
-		"parts":        {files: files{"0.log": stamp + "stdout P a \n" + stamp + "stderr F other\n" + stamp + "stdout F b\n" + stamp + "stdout P cut off\n"}, want: "a b|other|cut off|"},
-		"many":         {files: files{"0.log": numbered(0, 5000, stamp+"stdout F %d\n")}, want: numbered(4950, 5000, "%d|")},
-		"one long":     {files: files{"0.log": strings.Repeat(stamp+"stdout P "+strings.Repeat("x", 16<<10)+"\n", 9) + stamp + "stdout F end\n"}, want: strings.Repeat("x", 8<<10-3) + "end|"},
+		"missing":                  {},
+		"plain":                    {files: files{"0.log": stamp + "stdout F one two\r\n" + stamp + "stderr F\n" + stamp + "stderr F three\n"}, want: "one two||three|"},
+		"the last run":             {files: files{"9.log": "old", "9.log.20260103-080000": "old", "10.log": "new"}, want: "new|"},
+		"the run before a restart": {files: files{"9.log": "old", "10.log": "new"}, run: new(int32(9)), want: "old|"},
+		"a run that is lost":       {files: files{"10.log": "new"}, run: new(int32(-1))},
+		"a power cut":              {files: files{"0.log": stamp + "stdout F real\n" + strings.Repeat("\x00", 3<<20)}, want: "real|"},
+		"parts":                    {files: files{"0.log": stamp + "stdout P a \n" + stamp + "stderr F other\n" + stamp + "stdout F b\n" + stamp + "stdout P cut off\n"}, want: "a b|other|cut off|"},
+		"many":                     {files: files{"0.log": numbered(0, 5000, stamp+"stdout F %d\n")}, want: numbered(4950, 5000, "%d|")},
+		"one long":                 {files: files{"0.log": strings.Repeat(stamp+"stdout P "+strings.Repeat("x", 16<<10)+"\n", 9) + stamp + "stdout F end\n"}, want: strings.Repeat("x", 8<<10-3) + "end|"},
 		"rotated": {files: files{
 			"0.log.20260103-070000.gz": "\x1f\x8b", "0.log.20260103-080000": stamp + "stdout P be\n", "0.log": stamp + "stdout F fore\n",
 		}, want: "before|"},
@@ -60,8 +64,9 @@ func TestLastLines(t *testing.T) {
 		if c.make != nil {
 			check(t, c.make(filepath.Join(dir, "0.log")))
 		}
-		j := &Journal{Options: Options{PodLogs: root, ReportLogs: func(error) { reported = true }}}
-		r := record.Record{Namespace: "ns", Pod: "p", UID: "u", Outcome: record.Failed, Containers: []record.Container{{Name: "app"}}}
+		j := &PodLogs{Dir: root, Report: func(error) { reported = true }}
+		r := failedPod("app")
+		r.Containers[0].LogOfRun = c.run
 		got := strings.Join(append(j.withLastLines(r).Containers[0].LastLines, ""), "|")
 		if got != c.want || reported != c.reported || r.Containers[0].LastLines != nil {
 			t.Errorf("%s: got %.200q, reported %t", name, got, reported)
@@ -76,21 +81,59 @@ func TestNameCannotLeadOutOfTheRoot(t *testing.T) {
 	dir := t.TempDir()
 	check(t, os.Mkdir(dir+"/pods", 0o700))
 	check(t, os.WriteFile(dir+"/0.log", []byte("secret"), 0o600))
-	j := &Journal{Options: Options{PodLogs: dir + "/pods", ReportLogs: func(error) {}}}
-	if r := j.withLastLines(record.Record{Outcome: record.Failed, Containers: []record.Container{{Name: "../.."}}}); r.Containers[0].LastLines != nil {
+	j := &PodLogs{Dir: dir + "/pods", Report: func(error) {}}
+	if r := j.withLastLines(failedPod("../..")); r.Containers[0].LastLines != nil {
 		t.Error(r)
+	}
+}
+
+func failedPod(containers ...string) record.Record {
+	r := record.Record{Identity: record.Identity{Namespace: "ns", Pod: "p", UID: "u"}, Outcome: record.Failed, Container: containers[len(containers)-1]}
+	for _, name := range containers {
+		r.Containers = append(r.Containers, record.Container{Name: name})
+	}
+	return r
+}
+
+func writeLogs(t *testing.T, text string, containers ...string) *PodLogs {
+	logs := &PodLogs{Dir: t.TempDir(), Report: func(err error) { t.Error(err) }}
+	for _, name := range containers {
+		check(t, os.MkdirAll(filepath.Join(logs.Dir, "ns_p_u", name), 0o700))
+		check(t, os.WriteFile(filepath.Join(logs.Dir, "ns_p_u", name, "0.log"), []byte(text), 0o600))
+	}
+	return logs
+}
+
+func TestCapsCountBytesAsWritten(t *testing.T) {
+	names := strings.Split("abcdefghijklmnopq", "")
+	r := writeLogs(t, strings.Repeat(stamp+"stdout F "+strings.Repeat("\x00", 1000)+"\n", 50), names...).withLastLines(failedPod(names...))
+	if size := len(record.Encode(r)); size > maxPodLinesSize+2<<10 || len(r.Culprit().LastLines) == 0 {
+		t.Errorf("%d bytes, and %d lines of the culprit", size, len(r.Culprit().LastLines))
+	}
+}
+
+func TestHeldLogOutlastsItsFiles(t *testing.T) {
+	logs, r := writeLogs(t, "", "app"), failedPod("app")
+	logs.Hold(record.Running{Identity: r.Identity, Containers: []string{"app"}})
+	check(t, os.WriteFile(logs.Dir+"/ns_p_u/app/0.log", []byte("written later"), 0o600))
+	check(t, os.RemoveAll(logs.Dir+"/ns_p_u"))
+	for _, want := range []string{"[written later]", "[]"} {
+		if got := fmt.Sprint(logs.withLastLines(r).Containers[0].LastLines); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+		logs.Release(r.UID)
 	}
 }
 
 func FuzzParseCRI(f *testing.F) {
 	f.Add(stamp + "stdout P a\n" + stamp + "stderr F \x1b\xff\u009b\n" + strings.Repeat("é", 5000))
 	f.Fuzz(func(t *testing.T, text string) {
-		lines := parseCRI([]byte(text))
+		lines, _ := fit(parseCRI([]byte(text)), maxLinesSize)
 		all := strings.Join(lines, "")
-		if len(lines) > maxLines || len(all) > maxLinesSize || !utf8.ValidString(all) || strings.Contains(all, "\n") {
+		if len(lines) > maxLines || len(record.Encode(all)) > maxLinesSize+3 || !utf8.ValidString(all) || strings.Contains(all, "\n") {
 			t.Errorf("%q", lines)
 		}
-		if line := encode(lines); strings.ContainsFunc(string(line[:len(line)-1]), func(r rune) bool { return r < ' ' || r >= 0x7f && r < 0xa0 }) {
+		if line := record.Encode(lines); strings.ContainsFunc(string(line[:len(line)-1]), func(r rune) bool { return r < ' ' || r >= 0x7f && r < 0xa0 }) {
 			t.Errorf("a control character in %q", line)
 		}
 	})

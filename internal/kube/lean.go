@@ -7,10 +7,10 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-// leanPod decodes only the fields that policy.NewPod reads. Most of a pod is its spec and its
+// leanPod decodes only the fields that record.NewPod reads. Most of a pod is its spec and its
 // managedFields, which can decode to many times their size on the wire.
 type leanPod struct{ corev1.Pod }
 
@@ -25,18 +25,20 @@ type part struct {
 
 // The numbers are those of k8s.io/api's generated.proto, which never change.
 var (
-	containerSpec   = part{only: fieldSet{1: {}, 2: {}}, first: policy.MaxSpecContainers} // name, image
-	containerStatus = part{only: fieldSet{1: {}, 2: {}, 3: {}, 5: {}, 6: {}}}             // name, state, lastState, restartCount, image
+	// name, image, lifecycle (whether it has a preStop), restartPolicy
+	containerSpec   = part{only: fieldSet{1: {}, 2: {}, 12: {only: fieldSet{2: {only: fieldSet{}}}}, 24: {}}, first: record.MaxSpecContainers}
+	containerStatus = part{only: fieldSet{1: {}, 2: {}, 3: {}, 5: {}, 6: {}}} // name, state, lastState, restartCount, image
 	podFields       = fieldSet{
 		1: {only: fieldSet{ // metadata
 			1: {}, 3: {}, 5: {}, 6: {}, // name, namespace, uid, resourceVersion
-			8: {}, 9: {}, // creationTimestamp, deletionTimestamp
+			8: {}, 9: {}, 10: {}, // creationTimestamp, deletionTimestamp, deletionGracePeriodSeconds
 			11: {}, 12: {}, 13: {}, // labels, annotations, ownerReferences
 			17: {only: fieldSet{4: {}, 8: {}}}, // managedFields: time, subresource
 		}},
-		2: {only: fieldSet{2: containerSpec, 10: {}, 20: containerSpec}}, // spec: containers, nodeName, initContainers
+		// spec: containers, terminationGracePeriodSeconds, nodeName, initContainers, priority
+		2: {only: fieldSet{2: containerSpec, 4: {}, 10: {}, 20: containerSpec, 25: {}}},
 		3: {only: fieldSet{ // status
-			1: {}, 2: {}, 3: {}, 4: {}, // phase, conditions, message, reason
+			1: {}, 2: {}, 3: {}, 4: {}, 7: {}, // phase, conditions, message, reason, startTime
 			8: containerStatus, 10: containerStatus, 13: containerStatus, // app, init and ephemeral
 		}},
 	}

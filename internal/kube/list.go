@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // The server holds a page whole, and pods differ a hundredfold in size, so each page is sized from the one before.
@@ -64,8 +65,8 @@ func nodeQuery(name string) Query {
 }
 
 // EachPod pages through pods in their small form, and returns the list's resourceVersion.
-func (c *Reader) EachPod(ctx context.Context, q PodQuery, each func(*policy.Pod)) (string, error) {
-	return c.each(ctx, q.Query(), decoding(func(pod *leanPod) { each(policy.NewPod(&pod.Pod)) }))
+func (c *Reader) EachPod(ctx context.Context, q PodQuery, each func(*record.Pod)) (string, error) {
+	return c.each(ctx, q.Query(), decoding(func(pod *leanPod) { each(record.NewPod(&pod.Pod)) }))
 }
 
 // EachWholePod is EachPod for those who need more than the rule does.

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/randfill"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 func check(t *testing.T, err error) {
@@ -55,7 +56,7 @@ func TestLeanPodHasAllThatTheRuleReads(t *testing.T) {
 		var whole corev1.Pod
 		var lean leanPod
 		check(t, errors.Join(whole.Unmarshal(wire), lean.Unmarshal(wire)))
-		if got, want := policy.NewPod(&lean.Pod), policy.NewPod(&whole); !reflect.DeepEqual(got, want) {
+		if got, want := record.NewPod(&lean.Pod), record.NewPod(&whole); !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %+v\nwant %+v", got, want)
 		}
 		if len(lean.Spec.Volumes) > 0 {

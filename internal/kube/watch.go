@@ -17,8 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	restwatch "k8s.io/client-go/rest/watch"
-
-	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
 const (
@@ -43,16 +41,16 @@ type View[T any] interface {
 type Reporter func(resource string, err error)
 
 // WatchNode follows one Node until ctx ends.
-func (c *Reader) WatchNode(ctx context.Context, name string, view View[policy.Node], report Reporter) {
-	f := follower[corev1.Node, *corev1.Node, policy.Node]{client: c, query: nodeQuery(name), formats: c.formats, shrink: policy.NewNode, view: view, report: report}
-	f.run(ctx)
+func (c *Reader) WatchNode(ctx context.Context, name string, view View[*corev1.Node], report Reporter) {
+	Watch[corev1.Node](ctx, c, nodeQuery(name), view, report)
 }
 
-// WatchPods follows one node's ended pods until ctx ends. It lists them again at each signal on relist.
-func (c *Reader) WatchPods(ctx context.Context, node string, view View[*policy.Pod], relist <-chan struct{}, report Reporter) {
-	f := follower[leanPod, *leanPod, *policy.Pod]{
-		client: c, query: PodQuery{Node: node, Ended: true}.Query(), formats: c.formats, view: view, report: report, relist: relist, mayLag: true,
-		shrink: func(pod *leanPod) *policy.Pod { return policy.NewPod(&pod.Pod) },
+// WatchPods follows all of one node's pods until ctx ends, with only the fields that record.NewPod reads.
+// It lists them again at each signal on relist.
+func (c *Reader) WatchPods(ctx context.Context, node string, view View[*corev1.Pod], relist <-chan struct{}, report Reporter) {
+	f := follower[leanPod, *leanPod, *corev1.Pod]{
+		client: c, query: PodQuery{Node: node}.Query(), formats: c.formats, view: view, report: report, relist: relist, mayLag: true,
+		shrink: func(pod *leanPod) *corev1.Pod { return &pod.Pod },
 	}
 	f.run(ctx)
 }

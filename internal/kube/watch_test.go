@@ -12,7 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/policy"
+	corev1 "k8s.io/api/core/v1"
 )
 
 // stream is one watch: its events, and how long it then stays open. A negative time is its whole lifetime.
@@ -109,9 +109,9 @@ func TestWatchLoop(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 11*time.Minute)
 			defer cancel()
 			if c.node {
-				client.WatchNode(ctx, "n", view[policy.Node]{s}, s.report)
+				client.WatchNode(ctx, "n", view[*corev1.Node]{s}, s.report)
 			} else {
-				client.WatchPods(ctx, "n", view[*policy.Pod]{s}, nil, s.report)
+				client.WatchPods(ctx, "n", view[*corev1.Pod]{s}, nil, s.report)
 			}
 			if got := strings.Join(s.steps, " "); !strings.HasPrefix(got, c.want) || c.gap > 0 && s.at[3] < c.gap {
 				t.Errorf("%s: got %s at %v, want %s", name, got, s.at, c.want)

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
@@ -17,10 +17,7 @@ const maxSkew = time.Minute
 type Watcher struct {
 	name    string
 	now     func() time.Time
-	log     *zap.Logger
 	changed chan struct{}
-	wasRead chan struct{}
-	onReady func(policy.Node)
 
 	mu                    sync.Mutex
 	read, exists, current bool
@@ -30,13 +27,10 @@ type Watcher struct {
 	seenAt                time.Time   // when state was set, by a clock that never steps
 }
 
-// New returns a Watcher that has read nothing yet. It calls onReady each time that it finds the Node newly Ready.
-func New(name string, now func() time.Time, log *zap.Logger, onReady func(policy.Node)) *Watcher {
-	return &Watcher{name: name, now: now, log: log, onReady: onReady, changed: make(chan struct{}, 1), wasRead: make(chan struct{})}
+// New returns a Watcher that has read nothing yet.
+func New(name string, now func() time.Time) *Watcher {
+	return &Watcher{name: name, now: now, changed: make(chan struct{}, 1)}
 }
-
-// WasRead is closed once the Node has been looked for, found or not.
-func (w *Watcher) WasRead() <-chan struct{} { return w.wasRead }
 
 // Node returns the last known state, and whether it is current.
 func (w *Watcher) Node() (node policy.Node, current bool) {
@@ -61,11 +55,11 @@ func (w *Watcher) Exists() bool {
 func (w *Watcher) Changed() <-chan struct{} { return w.changed }
 
 // Replace takes a fresh list.
-func (w *Watcher) Replace(list func(each func(policy.Node)) error) error {
+func (w *Watcher) Replace(list func(each func(*corev1.Node)) error) error {
 	var own policy.Node
-	err := list(func(node policy.Node) {
+	err := list(func(node *corev1.Node) {
 		if node.Name == w.name {
-			own = node
+			own = policy.NewNode(node)
 		}
 	})
 	if err == nil {
@@ -75,14 +69,14 @@ func (w *Watcher) Replace(list func(each func(policy.Node)) error) error {
 }
 
 // Put takes a new version of the Node.
-func (w *Watcher) Put(node policy.Node) {
+func (w *Watcher) Put(node *corev1.Node) {
 	if node.Name == w.name {
-		w.set(node, true)
+		w.set(policy.NewNode(node), true)
 	}
 }
 
 // Remove takes the Node's deletion.
-func (w *Watcher) Remove(node policy.Node) {
+func (w *Watcher) Remove(node *corev1.Node) {
 	if node.Name == w.name {
 		w.set(policy.Node{}, false)
 	}
@@ -102,7 +96,6 @@ func (w *Watcher) set(node policy.Node, exists bool) {
 	if node.Paused != w.state.Paused {
 		w.state.Paused, w.reported.Paused = node.Paused, node.Paused
 		w.signal()
-		w.log.Info(map[bool]string{true: "node is paused", false: "node is no longer paused"}[node.Paused])
 	}
 	if w.read && exists == w.exists && node == w.reported {
 		return
@@ -114,22 +107,8 @@ func (w *Watcher) set(node policy.Node, exists bool) {
 	} else if node.Ready || !w.read {
 		w.boot = w.state
 	}
-	if !w.read {
-		close(w.wasRead)
-	}
 	w.read, w.exists, w.reported = true, exists, node
 	w.signal()
-
-	switch bootID := zap.String("bootID", node.BootID); {
-	case !exists:
-		w.log.Error("node not found", zap.String("remedy",
-			"nothing is deleted until it registers; check that --node or NODE_NAME is a name from kubectl get nodes"))
-	case node.Ready:
-		w.log.Info("node is ready", bootID, zap.Time("since", w.state.SettleFrom))
-		w.onReady(w.state)
-	default:
-		w.log.Info("node is not ready", bootID)
-	}
 }
 
 // corrected weighs the kubelet's transition time against what this agent saw for itself.

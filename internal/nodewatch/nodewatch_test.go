@@ -5,7 +5,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
@@ -14,6 +15,18 @@ var now = time.Date(2026, 1, 3, 0, 0, 0, 0, time.UTC)
 
 func ready(since time.Time, bootID string) policy.Node {
 	return policy.Node{Name: "n", Ready: true, ReadySince: since, SettleFrom: since, BootID: bootID}
+}
+
+// posted is the Node as the server would have it.
+func posted(n policy.Node) *corev1.Node {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name}, Status: corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{BootID: n.BootID}}}
+	if n.Paused {
+		node.Annotations = map[string]string{policy.KeepAnnotation: "true"}
+	}
+	if n.Ready {
+		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(n.ReadySince)}}
+	}
+	return node
 }
 
 func TestTimesAreWeighedAgainstWhatWasSeen(t *testing.T) {
@@ -37,9 +50,9 @@ func TestTimesAreWeighedAgainstWhatWasSeen(t *testing.T) {
 		"clock a moment ahead":       {[]policy.Node{ready(now.Add(time.Second), "a")}, now.Add(time.Second), now},
 		"another node is Ready":      {[]policy.Node{{Name: "n"}, {Name: "other", Ready: true, ReadySince: now}}, never, never},
 	} {
-		w := New("n", func() time.Time { return now }, zap.NewNop(), func(policy.Node) {})
+		w := New("n", func() time.Time { return now })
 		for _, node := range c.seen {
-			w.Put(node)
+			w.Put(posted(node))
 		}
 		if got, _ := w.Node(); !got.ReadySince.Equal(c.readySince) || !got.SettleFrom.Equal(c.settleFrom) {
 			t.Errorf("%s: got %+v", name, got)
@@ -50,8 +63,8 @@ func TestTimesAreWeighedAgainstWhatWasSeen(t *testing.T) {
 func TestClockSteppingBackDoesNotStallTheNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var step time.Duration
-		w := New("n", func() time.Time { return time.Now().Add(step) }, zap.NewNop(), func(policy.Node) {})
-		w.Put(ready(time.Now(), "a"))
+		w := New("n", func() time.Time { return time.Now().Add(step) })
+		w.Put(posted(ready(time.Now(), "a")))
 		step = -2 * time.Hour
 		want := time.Now().Add(step)
 		for range 3 { // It holds when the clock has caught up, too.
@@ -64,17 +77,19 @@ func TestClockSteppingBackDoesNotStallTheNode(t *testing.T) {
 }
 
 func TestOnlyAChangeIsSignalled(t *testing.T) {
-	w := New("n", time.Now, zap.NewNop(), func(policy.Node) {})
+	w := New("n", time.Now)
 	for i, step := range []struct {
 		do             func()
 		changed, ready bool
 	}{
 		{func() {}, false, false},
-		{func() { _ = w.Replace(func(each func(policy.Node)) error { each(ready(now, "a")); return nil }) }, true, true},
-		{func() { w.Put(ready(now, "a")) }, false, true},
-		{func() { _ = w.Replace(func(func(policy.Node)) error { return nil }) }, true, false},
-		{func() { w.Put(ready(now, "a")) }, true, true},
-		{func() { w.Remove(ready(now, "a")) }, true, false},
+		{func() {
+			_ = w.Replace(func(each func(*corev1.Node)) error { each(posted(ready(now, "a"))); return nil })
+		}, true, true},
+		{func() { w.Put(posted(ready(now, "a"))) }, false, true},
+		{func() { _ = w.Replace(func(func(*corev1.Node)) error { return nil }) }, true, false},
+		{func() { w.Put(posted(ready(now, "a"))) }, true, true},
+		{func() { w.Remove(posted(ready(now, "a"))) }, true, false},
 	} {
 		step.do()
 		changed := len(w.Changed()) == 1

@@ -26,7 +26,8 @@ type Override struct {
 	MinAge     Ages
 }
 
-func (o *Override) matches(pod *Pod) bool {
+// Matches is true if each condition holds of the pod.
+func (o *Override) Matches(pod *Pod) bool {
 	return o.Namespaces.allow(pod.Namespace) && (o.Owners == nil || slices.Contains(o.Owners, pod.Owner)) &&
 		(o.Phase == "" || o.Phase == pod.Phase) && (o.Selector == nil || o.Selector.Matches(pod.labels))
 }
@@ -35,7 +36,7 @@ func (o *Override) matches(pod *Pod) bool {
 func (p Policy) MinAgeOf(pod *Pod, cause Cause) time.Duration {
 	var override Ages
 	for i := range p.Overrides {
-		if p.Overrides[i].matches(pod) {
+		if p.Overrides[i].Matches(pod) {
 			override = p.Overrides[i].MinAge
 			break
 		}

@@ -11,7 +11,7 @@ import (
 
 // Candidate is true of a terminated pod of a listed owner, whatever may keep it.
 func (p Policy) Candidate(pod *Pod) bool {
-	return pod.Terminated() && !pod.Mirror && pod.Node != "" && pod.Owner != Job() && slices.Contains(p.Owners, pod.Owner)
+	return pod.Terminated() && !pod.Mirror && pod.Node != "" && pod.Owner != Owner{} && pod.Owner != Job() && slices.Contains(p.Owners, pod.Owner)
 }
 
 // Sweeps is true if the pod is to go at some time, should its node allow. It is as true of one that is going already.

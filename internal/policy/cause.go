@@ -20,6 +20,12 @@ const (
 // Causes lists every cause.
 func Causes() []Cause { return []Cause{Shutdown, Unmarked, Rejected, Evicted, Other} }
 
+// Ending is how and when any terminated pod ended. Its action is always to keep.
+func Ending(pod *Pod, node *Node, now time.Time) Verdict {
+	finishedAt := pod.finishedAt(now)
+	return Verdict{Cause: causeOf(pod, node, finishedAt), FinishedAt: finishedAt}
+}
+
 // causeOf reads the status reason before the DisruptionTarget condition, which can outlive a reboot.
 func causeOf(pod *Pod, node *Node, finishedAt time.Time) Cause {
 	switch reason := pod.StatusReason; {

@@ -1,25 +1,19 @@
 package policy
 
 import (
-	"math"
 	"strings"
 	"time"
 	"unique"
-	"unsafe"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-const (
-	// maxMessage bounds what a status or termination message can cost in memory and in the log.
-	maxMessage = 1024
-	// MaxSpecContainers is how many of a spec's app containers, and of its init containers, are looked at.
-	MaxSpecContainers = 256
-)
+// maxMessage bounds what a status message can cost in memory and in the log.
+const maxMessage = 1024
 
-// Pod is what the rule and the record need of a pod. An agent holds thousands, so it stays small.
+// Pod is what the rule needs of a pod. An agent holds thousands, so it stays small.
 type Pod struct {
 	Namespace, Name, UID, ResourceVersion string
 
@@ -27,13 +21,10 @@ type Pod struct {
 	StatusReason, StatusMessage string
 	Owner                       Owner // zero without a controller
 	OwnerName                   string
-	OwnerUID, OwnerAPIVersion   string
-	Containers                  []Container
 	MinAge                      time.Duration // that its annotation asks for
-	SeenRunning                 time.Time     // the pod did not end before this, whatever its node's clock says
+	SeenRunning                 time.Time     // it did not end before this, whatever its node's clock says
 	Deleting, Mirror, OptedOut  bool
-	endLost                     bool  // a container ended, and nothing says when
-	deploymentName              uint8 // how much of OwnerName is a Deployment's name, if any
+	endLost                     bool // a container ended, and nothing says when
 
 	labels     flatLabels
 	disruption Cause // what a true DisruptionTarget condition says
@@ -42,31 +33,15 @@ type Pod struct {
 	ends, statusWrites []int64
 }
 
-// Workload is what an operator calls the pod's owner: Deployment/web, or else Kind/name.
-func (p *Pod) Workload() string {
-	switch {
-	case p.deploymentName > 0:
-		return "Deployment/" + p.OwnerName[:p.deploymentName]
-	case p.Owner == Owner{}:
-		return ""
-	}
-	return p.Owner.Kind + "/" + p.OwnerName
-}
-
 // Terminated is true only of the two phases that a pod never leaves.
 func (p *Pod) Terminated() bool {
 	return p.Phase == string(corev1.PodSucceeded) || p.Phase == string(corev1.PodFailed)
 }
 
-// Size is roughly the bytes that the pod holds, counting shared strings as its own.
+// Size is roughly the bytes that the pod points to, counting shared strings as its own.
 func (p *Pod) Size() int {
-	size := int(unsafe.Sizeof(*p)) + 8*(cap(p.ends)+cap(p.statusWrites)) + cap(p.Containers)*int(unsafe.Sizeof(Container{})) +
-		len(p.Name) + len(p.UID) + len(p.ResourceVersion) + len(p.StatusReason) + len(p.StatusMessage) +
-		len(p.Owner.Group) + len(p.Owner.Kind) + len(p.OwnerName) + len(p.OwnerUID) + len(p.OwnerAPIVersion) + len(p.labels)
-	for _, c := range p.Containers {
-		size += len(c.Name) + len(c.Image) + len(c.Reason) + len(c.Message)
-	}
-	return size
+	return 8*(cap(p.ends)+cap(p.statusWrites)) + len(p.Name) + len(p.UID) + len(p.ResourceVersion) + len(p.StatusReason) + len(p.StatusMessage) +
+		len(p.Owner.Group) + len(p.Owner.Kind) + len(p.OwnerName) + len(p.labels)
 }
 
 // NewPod shrinks a pod.
@@ -79,18 +54,13 @@ func NewPod(in *corev1.Pod) *Pod {
 		Deleting: in.DeletionTimestamp != nil, Mirror: mirror, OptedOut: keeps(in.Annotations) || !readable, MinAge: minAge,
 	}
 	p.readOwners(in.OwnerReferences)
-	// A Deployment names each ReplicaSet after itself and the hash that it labels the pods with.
-	if name, ok := strings.CutSuffix(p.OwnerName, "-"+in.Labels["pod-template-hash"]); ok && p.Owner == ReplicaSet() && len(name) <= math.MaxUint8 {
-		p.deploymentName = uint8(len(name))
-	}
+	p.labels = flatLabels(shared(labels.Set(in.Labels).String()))
 	if !p.Terminated() {
 		return p
 	}
 
-	p.labels = flatLabels(shared(labels.Set(in.Labels).String()))
 	p.created = in.CreationTimestamp.Unix()
 	p.readStatus(&in.Status)
-	p.readContainers(in)
 	for _, write := range in.ManagedFields {
 		if write.Subresource == "status" && write.Time != nil {
 			p.statusWrites = append(p.statusWrites, write.Time.Unix())
@@ -111,7 +81,6 @@ func (p *Pod) readOwners(refs []metav1.OwnerReference) {
 		// The server allows one controller. Should a file show more, a Job among them protects the pod.
 		if ref.Controller != nil && *ref.Controller && p.Owner != Job() {
 			p.Owner, p.OwnerName = NewOwner(shared(group), shared(ref.Kind)), shared(ref.Name)
-			p.OwnerUID, p.OwnerAPIVersion = shared(string(ref.UID)), shared(ref.APIVersion)
 		}
 	}
 }
@@ -130,6 +99,13 @@ func (p *Pod) readStatus(status *corev1.PodStatus) {
 		case c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue:
 			p.ends = append(p.ends, c.LastTransitionTime.Unix())
 			p.disruption = disruptionCause(c.Message)
+		}
+	}
+	for _, containers := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses} {
+		for i := range containers {
+			if end := containers[i].State.Terminated; end != nil {
+				p.ends, p.endLost = append(p.ends, end.FinishedAt.Unix()), p.endLost || end.FinishedAt.IsZero()
+			}
 		}
 	}
 }

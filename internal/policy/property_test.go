@@ -181,3 +181,13 @@ func TestNoAnnotationMakesAPodGoSooner(t *testing.T) {
 		}
 	})
 }
+
+func TestQuestionsAgreeWithTheRule(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		pod, p := NewPod(anyPod(t)), anyPolicy(t)
+		v := Decide(pod, anyNode(t), p, now)
+		if v.Action != Keep && !p.Sweeps(pod) || v.Cause != "" && !p.Candidate(pod) || v.Action == Keep && p.Sweeps(pod) && v.Cause != Other && v.Cause != Unmarked {
+			t.Fatalf("%+v, and Sweeps is %t", v, p.Sweeps(pod))
+		}
+	})
+}

@@ -26,6 +26,13 @@ func (l *JSONList) Add(item any) {
 	l.before = ",\n  "
 }
 
+// Next ends the list, and starts another.
+func (l *JSONList) Next(key string) {
+	if l.before = "\n  "; l.err == nil {
+		_, l.err = fmt.Fprintf(l.out, "\n], %q: [", key)
+	}
+}
+
 // End writes the object's last field.
 func (l *JSONList) End(key string, value any) error {
 	l.write(fmt.Sprintf("\n], %q: ", key), value, "}\n")

@@ -56,3 +56,22 @@ func (w jsonWriter) Write(p []byte) (int, error) {
 }
 
 func hidden(r rune) bool { return !unicode.IsPrint(r) }
+
+// JSONTail returns as much of the end of valid text as takes at most some bytes in JSON, and how many it takes.
+func JSONTail(text string, most int) (tail string, size int) {
+	start := len(text)
+	for start > 0 {
+		r, width := utf8.DecodeLastRuneInString(text[:start])
+		written := width
+		if hidden(r) {
+			written = len(`\u0000`) * utf16.RuneLen(r)
+		} else if r == '"' || r == '\\' {
+			written++
+		}
+		if size+written > most {
+			break
+		}
+		start, size = start-width, size+written
+	}
+	return text[start:], size
+}

@@ -11,16 +11,14 @@ import (
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
 // Version is the journal's format. A field can be added within one; a reader ignores those that it does not know.
-const Version = 1
+const Version = 2
 
-// The journal's two kinds of line. The log has the second too.
-const (
-	PodEnded  = "pod ended"
-	NodeReady = "node is ready"
-)
+// PodEnded is the message of a pod's record.
+const PodEnded = "pod ended"
 
 // NotLogged is the line with which an agent says that its log level leaves the records out.
 const NotLogged = "swept pods are not logged"
@@ -28,15 +26,15 @@ const NotLogged = "swept pods are not logged"
 // maxLine is several times the longest that is written.
 const maxLine = 8 << 20
 
-// Line is a line of a journal or of an agent's log.
+// Line is one fact, in a journal or an agent's log: a pod's Record, or a Change with only the Record's Node and BootID.
 type Line struct {
 	V   int       `json:"v,omitempty"` // in the journal only
 	TS  time.Time `json:"ts"`
 	Msg string    `json:"msg,omitempty"`
 	Record
-	Since time.Time `json:"since,omitzero"` // of NodeReady
+	Change
 
-	// A folded line stands for Count pods like its record. Folded names the newest of them.
+	// In format 1, a folded line stands for Count pods like its record. Folded names the newest of them.
 	Count  int  `json:"count,omitempty"`
 	Folded []ID `json:"folded,omitempty"`
 }
@@ -44,9 +42,9 @@ type Line struct {
 // ID is short for a pod's UID, and small enough to be exact as a JSON number.
 type ID uint64
 
-// ID names the record's pod.
-func (r *Record) ID() ID {
-	sum := sha256.Sum256([]byte(r.UID))
+// IDOf names a pod.
+func IDOf(uid string) ID {
+	sum := sha256.Sum256([]byte(uid))
 	return ID(binary.BigEndian.Uint64(sum[:]) >> 16)
 }
 
@@ -56,6 +54,30 @@ func (l *Line) Pods() int {
 		return 0
 	}
 	return max(1, l.Count)
+}
+
+// Encode makes the journal's line, which is safe to print.
+func (l *Line) Encode() []byte {
+	if l.V = Version; l.Pods() > 0 {
+		return Encode(l)
+	}
+	return Encode(struct {
+		V      int       `json:"v"`
+		TS     time.Time `json:"ts"`
+		Msg    string    `json:"msg"`
+		Node   string    `json:"node"`
+		BootID string    `json:"bootID"`
+		Change
+	}{l.V, l.TS, l.Msg, l.Node, l.BootID, l.Change})
+}
+
+// Encode is a value as a journal has it, with a newline.
+func Encode(value any) []byte {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(printable.JSON(&text))
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // Only a time past the year 9999 could fail.
+	return text.Bytes()
 }
 
 // What can be wrong with one line.
@@ -82,30 +104,61 @@ func Parse(text []byte) (l Line, err error) {
 		l.TS, _ = time.Parse(time.RFC3339, string(console[0]))
 		l.Msg = string(console[2])
 	}
-	if l.Msg == "" || l.TS.IsZero() || l.Node == "" {
+	if l.Msg == "" && l.Pods() == 0 || l.TS.IsZero() || l.Node == "" {
 		return Line{}, ErrNotALine
 	}
-	if l.Pods() > 0 && l.Outcome == "" {
+	if l.Pods() > 0 && l.Container == "" && l.Outcome != Clean && l.Outcome != NeverStarted {
 		l.complete()
 	}
 	return l, nil
 }
 
-// complete works out what the first release did not log.
+// complete works out what earlier releases did not write, by their own rule. An outcome that they stored stays.
 func (r *Record) complete() {
-	pod := &policy.Pod{Phase: r.Phase, StatusReason: r.StatusReason, StatusMessage: r.StatusMessage}
+	worst, ran := Clean, false
 	for i := range r.Containers {
-		if r.Containers[i].Reason == policy.StatusUnknown {
-			r.Containers[i].ExitCode = nil
+		c, outcome := &r.Containers[i], Clean
+		if c.Reason == StatusUnknown {
+			c.ExitCode = nil
 		}
-		pod.Containers = append(pod.Containers, r.Containers[i].ending())
+		switch ran = ran || c.ExitCode != nil; {
+		case c.Reason == "OOMKilled":
+			outcome = OOMKilled
+		case c.ExitCode == nil:
+			outcome = Unknown
+		case *c.ExitCode == sigkill:
+			outcome = Killed
+		case *c.ExitCode != 0 && *c.ExitCode != sigterm:
+			outcome = Failed
+		}
+		if outcome.Rank() < worst.Rank() && (r.Outcome == "" || r.Outcome == outcome) {
+			worst, r.Container = outcome, c.Name
+		}
 	}
-	r.Workload, r.Outcome = r.OwnerKind+"/"+r.OwnerName, OutcomeOf(pod)
-	r.Seen = seen(policy.Verdict{Cause: r.Cause}, policy.Node{Ready: true}, false)
+	if r.Outcome != "" {
+		return
+	}
+	r.Workload, r.Outcome, r.Seen = r.OwnerKind+"/"+r.OwnerName, worst, NodeUp
+	if refused := (&policy.Pod{StatusReason: r.StatusReason, StatusMessage: r.StatusMessage}).Refused(); refused && !ran {
+		r.Outcome = NeverStarted
+	} else if len(r.Containers) == 0 {
+		r.Outcome = Unknown
+	}
+	if r.Cause == policy.Shutdown || r.Cause == policy.Unmarked || r.Cause == policy.Rejected {
+		r.Seen = NodeBack
+	}
 }
 
 // Scan passes on each line that is not blank, with its text and what is wrong with it. The text is reused.
 func Scan(in io.Reader, each func(l Line, text []byte, err error)) error {
+	return ScanText(in, func(text []byte) {
+		l, err := Parse(text)
+		each(l, text, err)
+	})
+}
+
+// ScanText is Scan for those who parse only some lines.
+func ScanText(in io.Reader, each func(text []byte)) error {
 	lines := bufio.NewScanner(in)
 	lines.Buffer(make([]byte, 64<<10), maxLine)
 	// A line that is too long is cut into damaged ones, and costs no other.
@@ -114,8 +167,7 @@ func Scan(in io.Reader, each func(l Line, text []byte, err error)) error {
 	})
 	for lines.Scan() {
 		if text := bytes.TrimSpace(lines.Bytes()); len(text) > 0 {
-			l, err := Parse(text)
-			each(l, text, err)
+			each(text)
 		}
 	}
 	return lines.Err()

@@ -2,6 +2,7 @@ package record
 
 import (
 	"slices"
+	"time"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
@@ -11,80 +12,156 @@ type Outcome string
 
 // The outcomes.
 const (
-	NeverStarted Outcome = "never-started"
-	OOMKilled    Outcome = "oom-killed"
-	Killed       Outcome = "killed"
-	Failed       Outcome = "failed"
-	Unknown      Outcome = "unknown"
-	Clean        Outcome = "clean"
+	OOMKilled      Outcome = "oom-killed"
+	Killed         Outcome = "killed"
+	Failed         Outcome = "failed"
+	Lost           Outcome = "lost"
+	Unknown        Outcome = "unknown"
+	AlreadyFailing Outcome = "already-failing"
+	Clean          Outcome = "clean"
+	NeverStarted   Outcome = "never-started"
 )
 
-// A shell reports death by a signal as 128 plus its number.
-const sigkill, sigterm = 137, 143
+// Outcomes lists them, the worst first. A pod has the first that any of its app containers has.
+func Outcomes() []Outcome {
+	return []Outcome{OOMKilled, Killed, Failed, Lost, Unknown, AlreadyFailing, Clean, NeverStarted}
+}
 
-// Outcomes lists them in the order in which they are tried.
-func Outcomes() []Outcome { return []Outcome{NeverStarted, OOMKilled, Killed, Failed, Unknown, Clean} }
+// Rank is the outcome's place in Outcomes.
+func (o Outcome) Rank() int { return slices.Index(Outcomes(), o) }
 
 // Unclean is true where the workload has something to mend.
 func (o Outcome) Unclean() bool { return o == OOMKilled || o == Killed || o == Failed }
 
-// OutcomeOf is the worst among a pod's containers, or empty if the pod has not ended.
-func OutcomeOf(pod *policy.Pod) Outcome {
-	switch {
-	case !pod.Terminated():
+// A shell reports death by a signal as 128 plus its number.
+const sigint, sigkill, sigterm = 130, 137, 143
+
+// CleanExit names exit codes that are harmless in some pods.
+type CleanExit struct {
+	Match policy.Override
+	Codes []int32
+}
+
+// Stop is what the agent saw of the shutdown or drain that ended a pod. Its zero value is none.
+type Stop struct {
+	// Began is by the node's clock, and zero where it is not known.
+	Began             time.Time
+	Shutdown, Drained bool
+}
+
+// judge gives each container of one pod its outcome.
+type judge struct {
+	*Pod
+	Stop
+	harmless []int32
+}
+
+func (o Options) judge(pod *Pod, cause policy.Cause, stop Stop) judge {
+	j := judge{Pod: pod, Stop: stop}
+	j.Shutdown = !stop.Drained && (stop.Shutdown || cause == policy.Shutdown)
+	if pod.Namespace == "kube-system" && pod.Workload() == "DaemonSet/kube-proxy" {
+		j.harmless = []int32{2} // It has no handler for SIGTERM, and nobody who runs it can add one.
+	}
+	for i := range o.CleanExits {
+		if o.CleanExits[i].Match.Matches(&pod.Pod) {
+			j.harmless = append(j.harmless, o.CleanExits[i].Codes...)
+		}
+	}
+	return j
+}
+
+// OutcomeOf is a pod's outcome by its status alone, or empty if it has not ended.
+func (o Options) OutcomeOf(pod *Pod) Outcome {
+	if !pod.Terminated() {
 		return ""
-	case pod.Refused() && !slices.ContainsFunc(pod.Containers, func(c policy.Container) bool { return c.Ran }):
+	}
+	outcome, _ := o.judge(pod, policy.Ending(&pod.Pod, nil, time.Time{}).Cause, Stop{}).pod()
+	return outcome
+}
+
+// pod returns the pod's outcome, and the first container that has it. Native sidecars get 2 s after the app, so their codes say nothing.
+func (j judge) pod() (worst Outcome, culprit *Run) {
+	for i := range j.Runs {
+		if r := &j.Runs[i]; r.role == app {
+			if outcome := j.run(r); culprit == nil || outcome.Rank() < worst.Rank() {
+				worst, culprit = outcome, r
+			}
+		}
+	}
+	if culprit == nil {
+		return j.run(&Run{}), nil
+	}
+	return worst, culprit
+}
+
+func (j judge) run(r *Run) Outcome {
+	stopping, oom := j.Shutdown || j.Drained, r.Reason == "OOMKilled"
+	switch took := j.took(r.EndedAt); {
+	case !r.ran && j.neverRan(r):
 		return NeverStarted
-	case len(pod.Containers) == 0:
+	case !r.Exited:
 		return Unknown
-	}
-	return Outcomes()[rank(slices.MinFunc(pod.Containers, func(a, b policy.Container) int { return rank(a) - rank(b) }))]
-}
-
-func rank(c policy.Container) int {
-	if c.Ephemeral { // Somebody's debugging shell is not the workload.
-		return slices.Index(Outcomes(), Clean)
-	}
-	return slices.Index(Outcomes(), outcome(c))
-}
-
-func outcome(c policy.Container) Outcome {
-	switch {
-	case c.Reason == "OOMKilled":
+	case r.ExitCode == 255 && r.Reason == "Unknown":
+		return Lost
+	case r.looping:
+		return AlreadyFailing
+	// containerd keeps the reason after any child's OOM.
+	case (r.ExitCode == 0 || r.ExitCode == sigterm) && (!oom || stopping), !oom && (r.ExitCode == sigint || slices.Contains(j.harmless, r.ExitCode)):
+		return Clean
+	case stopping && j.endedBeforeTheStop(r):
+		return AlreadyFailing
+	case oom:
 		return OOMKilled
-	case !c.Exited:
-		return Unknown
-	case c.ExitCode == sigkill:
+	case r.ExitCode == sigkill && (took == nil || *took >= 2): // No deadline is shorter.
 		return Killed
-	case c.ExitCode != 0 && c.ExitCode != sigterm:
-		return Failed
 	}
-	return Clean
+	return Failed
 }
 
-func (c Container) ending() policy.Container {
-	if c.ExitCode == nil {
-		return policy.Container{Reason: c.Reason}
-	}
-	return policy.Container{Reason: c.Reason, ExitCode: *c.ExitCode, Exited: true, Ran: true}
+func (j judge) neverRan(r *Run) bool {
+	initialising := slices.ContainsFunc(j.Runs, func(r Run) bool { return r.role == initial && r.Exited && r.ExitCode != 0 })
+	// A container with any other reason was waiting to start, or failed to.
+	return j.Terminated() && (j.Refused() && !j.ranBeforeRefusal || initialising) || r.Reason != "" && r.Reason != StatusUnknown && r.Restarts <= 0 || r.Exited
 }
 
-// Ends counts the containers whose end is reported. A busy kubelet can report the pod's end before theirs.
-func (r *Record) Ends() (n int) {
-	for _, c := range r.Containers {
-		if c.ExitCode != nil {
-			n++
-		}
+func (j judge) endedBeforeTheStop(r *Run) bool {
+	if r.EndedAt == 0 {
+		return false
 	}
-	return n
+	if !j.Began.IsZero() {
+		return r.EndedAt < j.Began.Unix()-2 // The kubelet posts that it is shutting down a moment after it has begun.
+	}
+	// A shutdown marks a pod when its stop ends. Short runs that ended well before that were a crash loop.
+	_, endedAt := j.Span()
+	return r.Restarts > 0 && r.EndedAt-r.StartedAt < 600 && endedAt < j.DisruptedAt-10
 }
 
-// Culprit is the first container that gave the pod its outcome. For a clean pod it is the zero value.
-func (r *Record) Culprit() Container {
-	for _, c := range r.Containers {
-		if r.Outcome != Clean && outcome(c.ending()) == r.Outcome {
-			return c
-		}
+// took is the seconds from the start of the pod's stop to a time, or nil if that is not known. A
+// critical pod's begins when the last of the others has ended, which nothing reports.
+func (j judge) took(until int64) *int64 {
+	if j.Began.IsZero() || until == 0 || j.critical && j.Shutdown {
+		return nil
 	}
-	return Container{}
+	return new(max(0, until-j.Began.Unix()))
+}
+
+// Limit is whose deadline a killed pod met.
+type Limit string
+
+// The limits.
+const (
+	PodLimit  Limit = "pod"  // it used up its own grace period
+	NodeLimit Limit = "node" // the shutdown gave it less
+)
+
+func (j judge) limit(took *int64) Limit {
+	switch {
+	case took == nil || j.grace == nil:
+		return ""
+	case *took >= *j.grace-1: // All are whole seconds.
+		return PodLimit
+	case j.Shutdown:
+		return NodeLimit
+	}
+	return ""
 }

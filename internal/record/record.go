@@ -1,43 +1,59 @@
-// Package record is the evidence about one pod, which goes with the pod unless it is written down.
-// The log and the journal write it, and history reads it back from either.
+// Package record holds the facts: how a pod ended, and how a node changed. The evidence goes with the
+// pod unless it is written down. The log and the journal write it, and history reads it back from either.
 package record
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
 // A pod's author chooses how much it holds, so a record has bounds of its own.
 const (
 	maxContainers = 64
 	maxName       = 512
+	// maxMessages is the bytes, as written, of all termination messages but the culprit's.
+	maxMessages = 16 << 10
 )
 
-// Record is one pod as it stood.
+// Identity names a pod and its controller.
+type Identity struct {
+	Namespace       string `json:"namespace"`
+	Pod             string `json:"pod"`
+	UID             string `json:"uid"`
+	Workload        string `json:"workload"`
+	OwnerKind       string `json:"ownerKind"`
+	OwnerName       string `json:"ownerName"`
+	OwnerUID        string `json:"ownerUID,omitempty"`
+	OwnerAPIVersion string `json:"ownerAPIVersion,omitempty"`
+}
+
+// Subject is the workload, or for a pod with none, the pod.
+func (i *Identity) Subject() string { return cmp.Or(i.Workload, "Pod/"+i.Pod) }
+
+// Record is one pod's end.
 type Record struct {
-	Node          string       `json:"node"`
-	Namespace     string       `json:"namespace"`
-	Pod           string       `json:"pod"`
-	UID           string       `json:"uid"`
+	Node string `json:"node"`
+	Identity
 	BootID        string       `json:"bootID"`
 	Seen          Seen         `json:"seen"`
-	Workload      string       `json:"workload"`
-	OwnerKind     string       `json:"ownerKind"`
-	OwnerName     string       `json:"ownerName"`
-	Phase         string       `json:"phase"`
+	Drained       bool         `json:"drained,omitempty"`
+	Phase         string       `json:"phase"` // Running for a pod that restarted in place, or whose end was never seen
 	Cause         policy.Cause `json:"cause"`
 	Outcome       Outcome      `json:"outcome"`
 	StatusReason  string       `json:"statusReason"`
 	StatusMessage string       `json:"statusMessage"`
-	FinishedAt    string       `json:"finishedAt"` // empty where nothing says
+	StartedAt     string       `json:"startedAt,omitempty"` // of the run that ended
+	FinishedAt    string       `json:"finishedAt"`          // empty where nothing says
+	GraceSeconds  *int64       `json:"graceSeconds"`
+	StopSeconds   *int64       `json:"stopSeconds"`
+	Limit         Limit        `json:"limit,omitempty"`
+	Container     string       `json:"container,omitempty"` // the one that gave the outcome
 	Containers    []Container  `json:"containers"`
-
-	// An Event needs these to name the owner.
-	OwnerUID        string `json:"-"`
-	OwnerAPIVersion string `json:"-"`
 }
 
 // Container is how one container ended.
@@ -47,65 +63,113 @@ type Container struct {
 	ExitCode  *int32   `json:"exitCode"` // nil where the kubelet reported no end
 	Reason    string   `json:"reason"`
 	Restarts  int32    `json:"restarts"`
+	PreStop   bool     `json:"preStop,omitempty"`
 	Message   string   `json:"message,omitempty"`
 	LastLines []string `json:"lastLines,omitempty"` // in the journal only
+
+	// LogOfRun, where the container has started again, is the number of the run that ended, or -1 if that is lost.
+	LogOfRun *int32 `json:"-"`
 }
 
-// Seen places a pod's end among its node's reboots. It rests on what the agent saw, since a node's
-// clock is often wrong at boot and the kubelet rewrites finish times after one.
+// Seen is when a pod ended, as the agent saw it. Only package reboot says which reboot that was.
 type Seen string
 
 // The three places.
 const (
-	NodeDown Seen = "node-down" // it belongs to the node's next return to Ready
-	NodeBack Seen = "node-back" // it belongs to the reboot that began this boot
-	NodeUp   Seen = "node-up"   // it ended between reboots
+	NodeDown Seen = "node-down" // in a shutdown that began under this boot ID
+	NodeBack Seen = "node-back" // in a shutdown or a crash before this boot
+	NodeUp   Seen = "node-up"   // at any other time
 )
 
-// New makes the record of a pod. It was watched if the agent saw it end under the node's present boot ID.
-func New(pod *policy.Pod, v policy.Verdict, node policy.Node, watched bool) Record {
+// Options are what an operator chooses about records.
+type Options struct {
+	// NoMessages leaves out what the application wrote.
+	NoMessages bool
+	CleanExits []CleanExit
+}
+
+// Identity names the pod.
+func (p *Pod) Identity() Identity {
+	return Identity{
+		Namespace: p.Namespace, Pod: p.Name, UID: p.UID, Workload: shared(clip(p.Workload())),
+		OwnerKind: clip(p.Owner.Kind), OwnerName: clip(p.OwnerName), OwnerUID: p.ownerUID, OwnerAPIVersion: p.ownerAPIVersion,
+	}
+}
+
+// New makes the record of a pod, with the cause and finish time of a verdict.
+func (o Options) New(pod *Pod, v policy.Verdict, bootID string, seen Seen, stop Stop) Record {
+	j := o.judge(pod, v.Cause, stop)
+	outcome, culprit := j.pod()
+	startedAt, endedAt := pod.Span()
 	r := Record{
-		Node: pod.Node, Namespace: pod.Namespace, Pod: pod.Name, UID: pod.UID, BootID: node.BootID, Seen: seen(v, node, watched),
-		Workload: clip(pod.Workload()), OwnerKind: clip(pod.Owner.Kind), OwnerName: clip(pod.OwnerName),
-		OwnerUID: clip(pod.OwnerUID), OwnerAPIVersion: clip(pod.OwnerAPIVersion),
-		Phase: pod.Phase, Cause: v.Cause, Outcome: OutcomeOf(pod), StatusReason: clip(pod.StatusReason), StatusMessage: pod.StatusMessage,
+		Node: pod.Node, Identity: pod.Identity(), BootID: bootID, Seen: seen, Drained: stop.Drained,
+		Phase: pod.Phase, Cause: v.Cause, Outcome: outcome, StatusReason: clip(pod.StatusReason), StatusMessage: pod.StatusMessage,
+		StartedAt: stamp(startedAt), FinishedAt: cmp.Or(stamp(v.FinishedAt.Unix()), stamp(endedAt)), GraceSeconds: pod.grace,
 	}
-	if !v.FinishedAt.IsZero() {
-		r.FinishedAt = v.FinishedAt.Format(time.RFC3339)
+	if outcome == Clean || outcome.Unclean() {
+		r.StopSeconds = j.took(endedAt)
 	}
-	containers := pod.Containers
-	if len(containers) > maxContainers {
-		containers = slices.Clone(containers)
-		slices.SortStableFunc(containers, func(a, b policy.Container) int { return rank(a) - rank(b) })
-		containers = containers[:maxContainers]
+	if outcome == Killed {
+		r.Limit = j.limit(r.StopSeconds)
 	}
-	r.Containers = make([]Container, len(containers))
-	for i, c := range containers {
-		r.Containers[i] = Container{Name: clip(c.Name), Image: clip(c.Image), Reason: clip(c.Reason), Restarts: c.Restarts, Message: c.Message}
-		if c.Exited {
-			r.Containers[i].ExitCode = new(c.ExitCode)
+	if culprit != nil && outcome != Clean && outcome != NeverStarted {
+		r.Container = clip(culprit.Name)
+	}
+	runs := pod.Runs
+	if len(runs) > maxContainers {
+		runs = slices.Clone(runs)
+		slices.SortStableFunc(runs, func(a, b Run) int { return cmp.Or(cmp.Compare(a.role, b.role), j.run(&a).Rank()-j.run(&b).Rank()) })
+		runs = runs[:maxContainers]
+	}
+	r.Containers = make([]Container, len(runs))
+	room := maxMessages
+	for i, run := range runs {
+		c := &r.Containers[i]
+		*c = Container{Name: clip(run.Name), Image: clip(run.Image), Reason: clip(run.Reason), Restarts: max(0, run.Restarts), PreStop: run.preStop}
+		if run.Exited {
+			c.ExitCode = new(run.ExitCode)
+		}
+		if size := 0; !o.NoMessages && c.Name == r.Container {
+			c.Message = run.Message
+		} else if !o.NoMessages {
+			c.Message, size = printable.JSONTail(run.Message, room)
+			room -= size
+		}
+		if !pod.Terminated() {
+			c.LogOfRun = new(run.Restarts)
 		}
 	}
 	return r
 }
 
-func seen(v policy.Verdict, node policy.Node, watched bool) Seen {
-	sinceReady := v.FinishedAt.After(node.SettleFrom)
-	switch {
-	// News of a pod's end can outrun that of its node's shutdown.
-	case !node.Ready || v.Cause == policy.Shutdown && watched && sinceReady:
-		return NodeDown
-	case v.Cause == policy.Shutdown || v.Cause == policy.Unmarked || v.Cause == policy.Rejected && !sinceReady:
-		return NodeBack
+// Terminated is false of a pod that restarted in place, or whose end was never seen.
+func (r *Record) Terminated() bool { return r.Phase == "Succeeded" || r.Phase == "Failed" }
+
+// Ends counts the containers whose end is reported.
+func (r *Record) Ends() (n int) {
+	for _, c := range r.Containers {
+		if c.ExitCode != nil {
+			n++
+		}
 	}
-	return NodeUp
+	return n
 }
 
-// DropMessages leaves out what the application wrote.
-func (r *Record) DropMessages() {
-	for i := range r.Containers {
-		r.Containers[i].Message = ""
+// Culprit is the container that gave the pod its outcome. For a clean pod it is the zero value.
+func (r *Record) Culprit() Container {
+	for _, c := range r.Containers {
+		if c.Name == r.Container && r.Container != "" {
+			return c
+		}
 	}
+	return Container{}
+}
+
+func stamp(seconds int64) string {
+	if seconds <= 0 {
+		return ""
+	}
+	return time.Unix(seconds, 0).UTC().Format(time.RFC3339)
 }
 
 // clip also makes the text valid UTF-8, which a metric's label must be.

@@ -16,9 +16,11 @@ import (
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-func of(pod *corev1.Pod) Record {
-	small := policy.NewPod(pod)
-	return New(small, policy.Decide(small, nil, policy.Default(), time.Now()), policy.Node{Ready: true}, false)
+func of(pod *corev1.Pod) Record { return stopped(pod, Options{}, Stop{}) }
+
+func stopped(pod *corev1.Pod, o Options, stop Stop) Record {
+	small := NewPod(pod)
+	return o.New(small, policy.Decide(&small.Pod, nil, policy.Default(), time.Now()), "", NodeUp, stop)
 }
 
 func TestOutcomesOfARealRollingReboot(t *testing.T) {
@@ -41,35 +43,8 @@ func TestOutcomesOfARealRollingReboot(t *testing.T) {
 	}
 }
 
-func ended(code int32, reason string) corev1.ContainerStatus {
+func exited(code int32, reason string) corev1.ContainerStatus {
 	return corev1.ContainerStatus{Name: "app", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, Reason: reason}}}
-}
-
-func TestOutcomeIsTheFirstRowThatApplies(t *testing.T) {
-	type list = []corev1.ContainerStatus
-	lost, fine := ended(137, policy.StatusUnknown), ended(0, "Completed")
-	ranBefore := lost
-	ranBefore.LastTerminationState = fine.State
-	for name, c := range map[string]struct {
-		status corev1.PodStatus
-		want   Outcome
-	}{
-		"refused":                 {corev1.PodStatus{Reason: "OutOfcpu"}, NeverStarted},
-		"refused, with a made-up": {corev1.PodStatus{Reason: "NodeShutdown", ContainerStatuses: list{lost}}, NeverStarted},
-		"refused after it ran":    {corev1.PodStatus{Reason: "NodeAffinity", ContainerStatuses: list{ranBefore}}, Unknown},
-		"out of memory":           {corev1.PodStatus{ContainerStatuses: list{ended(137, "Error"), ended(137, "OOMKilled")}}, OOMKilled},
-		"a sidecar killed":        {corev1.PodStatus{InitContainerStatuses: list{ended(137, "Error")}, ContainerStatuses: list{ended(1, "Error")}}, Killed},
-		"the second failed":       {corev1.PodStatus{ContainerStatuses: list{fine, lost, ended(2, "Error")}}, Failed},
-		"lost":                    {corev1.PodStatus{ContainerStatuses: list{fine, lost}}, Unknown},
-		"no status":               {corev1.PodStatus{InitContainerStatuses: list{fine}}, Unknown},
-		"SIGTERM obeyed":          {corev1.PodStatus{ContainerStatuses: list{ended(143, "Error")}}, Clean},
-		"a debug shell killed":    {corev1.PodStatus{ContainerStatuses: list{fine}, EphemeralContainerStatuses: list{ended(137, "Error")}}, Clean},
-	} {
-		c.status.Phase = corev1.PodFailed
-		if got := of(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app"}}}, Status: c.status}).Outcome; got != c.want {
-			t.Errorf("%s: got %s, want %s", name, got, c.want)
-		}
-	}
 }
 
 func TestWorkload(t *testing.T) {
@@ -93,36 +68,15 @@ func TestWorkload(t *testing.T) {
 func TestRecordIsBoundedAndKeepsWhatMatters(t *testing.T) {
 	pod := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodFailed}}
 	for i := range 1000 {
-		c := ended(int32(i/999), strings.Repeat("r", 5000))
+		c := exited(int32(i/999), strings.Repeat("r", 500))
+		c.Name = fmt.Sprint(i)
 		c.State.Terminated.Message = strings.Repeat("é", 2000) + "end"
 		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, c)
 	}
 	r := of(pod)
 	text, _ := json.Marshal(r)
-	if c := r.Culprit(); len(text) > 128<<10 || c.ExitCode == nil || len(c.Message) != 1023 || !strings.HasSuffix(c.Message, "end") || !utf8.ValidString(c.Message) {
+	if c := r.Culprit(); len(text) > 64<<10 || c.ExitCode == nil || len(c.Message) != 1023 || !strings.HasSuffix(c.Message, "end") || !utf8.ValidString(c.Message) {
 		t.Errorf("%d bytes, and the culprit is %+v", len(text), c)
-	}
-}
-
-func TestSeen(t *testing.T) {
-	ready := time.Now()
-	for _, c := range []struct {
-		cause                 policy.Cause
-		after, ready, watched bool
-		want                  Seen
-	}{
-		{policy.Other, true, false, true, NodeDown},
-		{policy.Shutdown, true, true, true, NodeDown},
-		{policy.Shutdown, true, true, false, NodeBack}, // The kubelet rewrote its times.
-		{policy.Unmarked, false, true, false, NodeBack},
-		{policy.Rejected, false, true, true, NodeBack},
-		{policy.Rejected, true, true, true, NodeUp},
-		{policy.Evicted, false, true, false, NodeUp},
-	} {
-		v := policy.Verdict{Cause: c.cause, FinishedAt: ready.Add(map[bool]time.Duration{true: time.Hour, false: -time.Hour}[c.after])}
-		if got := seen(v, policy.Node{Ready: c.ready, SettleFrom: ready}, c.watched); got != c.want {
-			t.Errorf("%+v: got %s", c, got)
-		}
 	}
 }
 
@@ -143,7 +97,7 @@ func TestParseTakesALineHoweverItWasSaved(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]error{
-		"hello": ErrNotALine, `{"kind": "Pod"}`: ErrNotALine, firstRelease[:100]: ErrDamaged, `{"containers": 3, "ts": 4, "v": 2}`: ErrNewer,
+		"hello": ErrNotALine, `{"kind": "Pod"}`: ErrNotALine, firstRelease[:100]: ErrDamaged, `{"containers": 3, "ts": 4, "v": 3}`: ErrNewer,
 	} {
 		if _, err := Parse([]byte(text)); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", text, err, want)

@@ -2,15 +2,24 @@ package sweep
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/kube"
+	"k8s.io/client-go/util/workqueue"
+
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-// relistEvery is how long a pod that did not fit in memory can go unjudged.
-const relistEvery = 5 * time.Minute
+const (
+	// maxWait bounds how long a verdict stands, in case the cluster's clock was stepped. It costs no request.
+	maxWait = time.Minute
+	// tick is how often the agent looks whether a probe or a list is due, while one may be.
+	tick = 250 * time.Millisecond
+	// maxQueue is more pods than the store can hold. Only pods that have gone fill it, as when the log blocks every worker.
+	maxQueue = 32_000
+)
 
 // NodeView is the agent's own Node.
 type NodeView interface {
@@ -18,129 +27,181 @@ type NodeView interface {
 	Changed() <-chan struct{}
 }
 
-// AgentRecorder also hears what only a watch can see, and of the agent's sweeps as a whole.
-type AgentRecorder interface {
-	Recorder
-	// Ended is a terminated pod of a listed owner, due or not. It may be repeated.
-	Ended(record.Record)
-	// Removed is such a pod that went with no delete of ours confirmed: surely by another, or perhaps by us.
-	Removed(r record.Record, byAnother bool)
-	SweepFinished(Summary)
-}
-
 // Agent sweeps one node for as long as it runs. It acts on the current state, never on having seen
 // a transition: it dies with its node, and usually starts after Ready is already true.
 type Agent struct {
-	*engine
-	name     string
-	view     NodeView
-	recorder AgentRecorder
+	name   string
+	view   NodeView
+	engine *engine
+	store  store
+	gate   gate
+	queue  workqueue.TypedDelayingInterface[string] // of UIDs. It keeps two workers off one pod.
 
-	reconfigured, relist, active, ping chan struct{}
+	settings atomic.Pointer[Settings]
+	workers  atomic.Int64
+	current  atomic.Bool               // the watch on the pods is open
+	listedAt atomic.Pointer[time.Time] // nil while a list is asked for, or under way
+	// seenRunning is the watch's own. It has the zero time for a pod that is running, and then when that was last so.
+	seenRunning map[string]time.Time
 
-	// Guarded by the engine's lock.
-	current  bool // the watch on the pods is open
-	listing  bool // a list was asked for, or is under way
-	listedAt time.Time
+	wake, relist, ping chan struct{}
 }
 
 // NewAgent returns an agent for the named node. Run must be called, once.
-func NewAgent(name string, view NodeView, server Server, recorder AgentRecorder, s Settings) *Agent {
+func NewAgent(name string, view NodeView, server Server, evidence Evidence, listener Listener, s Settings) *Agent {
 	a := &Agent{
-		name: name, view: view, recorder: recorder, ping: make(chan struct{}),
-		reconfigured: make(chan struct{}, 1), relist: make(chan struct{}, 1), active: make(chan struct{}, 1),
+		name: name, view: view, engine: newEngine(server, evidence, listener), store: store{entries: map[string]entry{}},
+		queue: workqueue.NewTypedDelayingQueue[string](), seenRunning: map[string]time.Time{},
+		wake: make(chan struct{}, 1), relist: make(chan struct{}, 1), ping: make(chan struct{}),
 	}
-	a.engine = newEngine(server, recorder, a, s)
+	a.gate = gate{queue: a.queue.AddAfter, failures: map[string]failures{}, parked: map[string]bool{}}
+	a.settings.Store(&s)
 	return a
 }
 
 // Run sweeps until ctx ends, and then until the deletes in flight are logged.
 func (a *Agent) Run(ctx context.Context) {
-	a.hire(ctx)
+	deletes, cancel := outlast(ctx)
+	defer cancel()
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	defer a.queue.ShutDown()
 	review := time.NewTicker(maxWait / 2)
 	defer review.Stop()
-	var tick <-chan time.Time // nil at rest
 	for probed := time.Now(); ctx.Err() == nil; {
+		for a.workers.Load() < int64(a.settings.Load().Concurrency) {
+			a.workers.Add(1)
+			workers.Go(func() { a.work(ctx, deletes) })
+		}
+		if time.Since(probed) >= probeEvery {
+			probed = time.Now()
+			a.gate.sendProbe()
+		}
+		var soon <-chan time.Time // nil at rest
+		if a.listIfDue() || a.gate.hasParked() {
+			soon = time.After(tick)
+		}
 		select {
 		case <-ctx.Done():
 		case <-a.ping:
-		case <-a.reconfigured:
-			a.hire(ctx)
-		case <-a.view.Changed():
-			a.locked(a.queueAll)
+		case <-a.wake:
+		case <-soon:
 		case <-review.C:
-			a.locked(a.review)
-		case <-a.active:
-			if tick == nil {
-				tick = time.After(quietTime / 4)
-			}
-		case <-tick:
-			tick = nil
-			a.finish(false)
-			a.locked(func() {
-				if time.Since(probed) >= probeEvery {
-					probed = time.Now()
-					a.gate.probe()
-				}
-				if !a.tally.started.IsZero() || len(a.gate.parked) > 0 {
-					signal(a.active)
-				}
-			})
+			a.queueAll()
+		case <-a.view.Changed():
+			a.store.nodeChanged(a.engine.server.Now())
+			a.queueAll()
 		}
-	}
-	a.stop()
-	a.finish(true)
-}
-
-// review judges every pod again, and gives those that did not fit another chance.
-func (a *Agent) review() {
-	a.queueAll()
-	if a.pods.incomplete() && time.Since(a.listedAt) >= relistEvery {
-		a.askForList()
 	}
 }
 
-func (a *Agent) finish(stopping bool) {
-	var s Summary
-	a.locked(func() {
-		if stopping || a.tally.over(a.busy > a.gate.slow) {
-			s = Summary{
-				Swept: a.tally.swept, Outcomes: a.tally.outcomes, Duration: a.tally.ended.Sub(a.tally.started),
-				Failed: a.pods.total(failing), Waiting: a.pods.total(waiting),
-			}
-			a.tally = tally{}
+// work returns at a stop, or if there are more workers than deletes may be in flight.
+func (a *Agent) work(ctx, deletes context.Context) {
+	for ctx.Err() == nil {
+		uid, shutDown := a.queue.Get()
+		if shutDown {
+			return
 		}
-	})
-	if s.Swept > 0 {
-		a.recorder.SweepFinished(s)
+		if n := a.workers.Load(); n > int64(a.settings.Load().Concurrency) {
+			a.queue.Add(uid)
+			if a.queue.Done(uid); a.workers.CompareAndSwap(n, n-1) {
+				signal(a.wake)
+				return
+			}
+			continue
+		}
+		for ctx.Err() == nil && a.step(ctx, deletes, uid) {
+		}
+		a.tidy(uid)
+		a.queue.Done(uid)
 	}
+}
+
+// step gives the engine the newest pod, node and settings. It is true if the pod is to have another at once.
+func (a *Agent) step(ctx, deletes context.Context, uid string) bool {
+	pod, _ := a.store.get(uid)
+	node, known := a.node()
+	settings := a.settings.Load()
+	if pod != nil && !known {
+		return false
+	}
+	if pod == nil || !a.judge(pod, node, settings, a.store.refile) {
+		a.gate.unpark(uid)
+		return false
+	}
+	attempt, admitted := a.gate.enter(uid, settings.Concurrency)
+	if !admitted {
+		return false
+	}
+	result, err := a.engine.step(ctx, deletes, pod, node, *settings, attempt.number)
+	a.gate.leave(attempt, result, err)
+	if result == deleted {
+		a.store.refile(pod, swept, time.Time{})
+	}
+	return result != deleted
+}
+
+// judge files a pod by its verdict, and is true if it is the engine's to deal with now.
+func (a *Agent) judge(pod *record.Pod, node policy.Node, s *Settings, file func(*record.Pod, state, time.Time)) bool {
+	now := a.engine.server.Now()
+	v, to := policy.Decide(&pod.Pod, &node, s.Policy, now), dormant
+	switch written, _ := a.engine.state(pod.UID); {
+	case v.Action == policy.Keep:
+	case v.Action == policy.Wait:
+		to = waiting
+	case s.DryRun && written.forDryRun:
+		to = logged
+	case s.DryRun:
+		to = due
+		a.gate.unpark(pod.UID)
+	default:
+		to = due + state(min(a.gate.attempts(pod.UID), 2))
+	}
+	file(pod, to, v.DueAt)
+	if held, _ := a.store.get(pod.UID); held != nil && !v.DueAt.IsZero() && v.DueAt.Sub(now) <= maxWait {
+		a.queue.AddAfter(pod.UID, v.DueAt.Sub(now))
+	}
+	return v.Action == policy.Delete && to != logged
+}
+
+// tidy forgets what was noted of a pod that the store has let go of, and wakes the loop if it has work.
+func (a *Agent) tidy(uid string) {
+	if _, has := a.store.get(uid); !has {
+		a.engine.setRecorded(uid, recorded{})
+		a.gate.forget(uid)
+	}
+	if missing, _ := a.store.needsList(time.Time{}, 0); missing || a.gate.hasParked() {
+		signal(a.wake)
+	}
+}
+
+// listIfDue is true while there are pods that did not fit.
+func (a *Agent) listIfDue() bool {
+	listedAt := a.listedAt.Load()
+	if listedAt == nil {
+		return false
+	}
+	missing, list := a.store.needsList(a.engine.server.Now(), time.Since(*listedAt))
+	if list && a.listedAt.CompareAndSwap(listedAt, nil) {
+		a.AskForList()
+	}
+	return missing
 }
 
 // SetSettings applies to the very next verdict, even in the middle of a sweep.
 func (a *Agent) SetSettings(s Settings) {
-	a.locked(func() {
-		a.settings = s
-		a.queueAll()
-		a.askForList() // The pods that the old policy kept are not held.
-	})
-	signal(a.reconfigured)
+	a.settings.Store(&s)
+	a.queueAll()
+	a.AskForList() // The pods that the old policy kept are not held.
+	signal(a.wake)
 }
 
-// Waiting counts the pods whose verdict is wait.
-func (a *Agent) Waiting() (n int) {
-	a.locked(func() { n = a.pods.total(waiting) })
-	return n
-}
-
-// Spared counts the pods that a dry run would sweep.
-func (a *Agent) Spared() (n int) {
-	a.locked(func() { n = a.pods.total(spared) })
-	return n
-}
+// Counts has the pods that wait, that have failed, and that a dry run spares.
+func (a *Agent) Counts() Counts { return a.store.counts() }
 
 // Connected is true while the watches on the Node and on its pods are both open.
 func (a *Agent) Connected() bool {
-	_, known := a.node(context.Background(), a.name)
+	_, known := a.node()
 	return known
 }
 
@@ -154,60 +215,21 @@ func (a *Agent) Alive(ctx context.Context) bool {
 	}
 }
 
-func (a *Agent) node(context.Context, string) (node policy.Node, known bool) {
-	a.locked(func() { known = a.current })
+func (a *Agent) node() (node policy.Node, known bool) {
 	node, current := a.view.Node()
-	return node, known && current
-}
-
-// holds lets go of a pod that is kept whatever its node does. The node decides only whether it counts as unmarked.
-func (a *Agent) holds(pod *policy.Pod, v policy.Verdict) bool {
-	if v.Cause != policy.Other && v.Cause != policy.Unmarked {
-		return v.Action != policy.Keep
-	}
-	now := a.server.Now()
-	rebooted := &policy.Node{Ready: true, ReadySince: v.FinishedAt}
-	return policy.Decide(pod, nil, a.settings.Policy, now).Action != policy.Keep ||
-		policy.Decide(pod, rebooted, a.settings.Policy, now).Action != policy.Keep
-}
-
-// unrecorded leaves it to the recorder to say why, through the readiness probe.
-func (*Agent) unrecorded(error) {}
-
-// failed never gives up.
-func (a *Agent) failed(_ context.Context, p *entry, pod *policy.Pod, err *kube.Error, attempt int) next {
-	a.witnessing(func(w *witnessing) { w.answered(p, pod, err) })
-	if attempt == 1 || err.Failure == kube.Gone || err.Failure == kube.Conflict || err.Failure == kube.Refused {
-		return backOff
-	}
-	return park
-}
-
-func (a *Agent) worked() {
-	if !a.tally.started.IsZero() {
-		signal(a.active)
-	}
-	room := a.pods.crowdedOut[due] > 0 && a.pods.bytes < budget || a.pods.bytes < budget/4
-	if a.pods.incomplete() && a.pods.held[due] == 0 && room && !a.listing {
-		a.askForList()
-	}
-}
-
-func (a *Agent) askForList() {
-	a.listing = true
-	signal(a.relist)
+	return node, current && a.current.Load()
 }
 
 func (a *Agent) queueAll() {
-	for _, p := range a.pods.byUID {
-		a.enqueue(p)
+	for _, uid := range a.store.uids() {
+		a.enqueue(uid)
 	}
 }
 
-// enqueue leaves a pod to the next review if the queue is full of pods that have gone, as when the log blocks every worker.
-func (a *Agent) enqueue(p *entry) {
-	if p.pod != nil && a.queue.Len() < len(a.pods.byUID)+maxFollowed {
-		a.queue.Add(p)
+// enqueue leaves a pod to the next review if the queue is full.
+func (a *Agent) enqueue(uid string) {
+	if pod, _ := a.store.get(uid); pod != nil && a.queue.Len() < maxQueue {
+		a.queue.Add(uid)
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
@@ -23,10 +25,7 @@ func TestSweepsAtTheDueTimeWithBoundedConcurrencyAndForgets(t *testing.T) {
 		if _, deletes := r.count("a"); deletes != 1000 || r.most != 8 || r.lists != 1 {
 			r.Errorf("%d deletes, %d at once, %d lists; want 1000, 8 and 1", deletes, r.most, r.lists)
 		}
-		if len(r.sweeps) != 1 || r.sweeps[0].Swept != 1000 || r.sweeps[0].Outcomes["unknown"] != 1000 {
-			r.Errorf("sweeps: %+v", r.sweeps)
-		}
-		if s := r.agent.pods; len(s.byUID)+s.bytes > 0 || s.count != s.held || s.count != [states]int{} {
+		if s := &r.agent.store; len(s.entries)+s.bytes+len(r.agent.engine.recorded) > 0 || s.count != s.held || s.count != [states]int{} {
 			r.Errorf("this is held for pods that are gone: %+v", s)
 		}
 	})
@@ -49,7 +48,7 @@ func TestNothingGoesOnAStaleView(t *testing.T) {
 func TestVerdictIsMadeAgainAfterASlowRecord(t *testing.T) {
 	for name, change := range map[string]func(*rig){
 		"node goes down": func(r *rig) { r.setNode(policy.Node{}, true) },
-		"pod opts out":   func(r *rig) { r.add("a", 1, func(p *policy.Pod) { p.OptedOut = true }) },
+		"pod opts out":   func(r *rig) { r.add("a", 1, annotated(policy.KeepAnnotation, "true")) },
 		"dry run":        func(r *rig) { r.agent.SetSettings(Settings{Policy: policy.Default(), Concurrency: 8, DryRun: true}) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -119,26 +118,43 @@ func TestConcurrencyFollowsAReload(t *testing.T) {
 	})
 }
 
-func TestEndlessSweepIsStillReported(t *testing.T) {
+func TestRunningPodNeverReachesTheEngineAndIsNotOlderThanThat(t *testing.T) {
 	inBubble(t, func(r *rig) {
+		young := annotated(policy.MinAgeAnnotation, "20s")
+		r.add("a", 1, young, running)
 		r.run()
-		for i := range 12 * 120 {
-			r.add(fmt.Sprint(i, "-"), 1)
-			time.Sleep(time.Second / 2)
+		if r.expectAfter(time.Hour, "a", 1); len(r.agent.store.uids()) > 0 {
+			r.Error("it is held")
 		}
-		if r.stop(); len(r.sweeps) != 3 {
-			r.Errorf("sweeps: %+v", r.sweeps)
+		r.add("a", 1, young) // Its status says that it ended an hour ago.
+		r.expectAfter(10*time.Second, "a", 1)
+		r.agent.AskForList()
+		r.expectAfter(10*time.Second-time.Millisecond, "a", 1)
+		r.expectAfter(time.Second, "a", 0)
+		if r.stop(); len(r.agent.seenRunning) > 0 {
+			r.Error(r.agent.seenRunning)
 		}
+	})
+}
+
+func TestPodKeptAsOtherGoesOnceItsNodeHasBooted(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.settings.Policy.MinAge[policy.Other] = policy.Never
+		r.add("a", 1, func(p *corev1.Pod) { p.Status.Reason = "" })
+		r.run()
+		r.expectAfter(2*time.Hour, "a", 1)
+		r.setNode(policy.Node{Ready: true, ReadySince: time.Now()}, true)
+		r.expectAfter(time.Second, "a", 0)
 	})
 }
 
 func TestPodsKeptForGoodAreNotHeld(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		r.add("job", 5000, func(p *policy.Pod) { p.Owner = policy.Job() })
+		r.add("job", 5000, ofJob)
 		r.run()
 		r.expectAfter(time.Hour, "job", 5000)
-		if r.stop(); len(r.agent.pods.byUID) > 0 || r.lists != 1 {
-			r.Errorf("%d entries, %d lists", len(r.agent.pods.byUID), r.lists)
+		if r.stop(); len(r.agent.store.entries) > 0 || r.lists != 1 {
+			r.Errorf("%d entries, %d lists", len(r.agent.store.entries), r.lists)
 		}
 	})
 }
@@ -147,13 +163,13 @@ func TestPodsThatFillTheMemoryStarveNoOther(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.answer = cursed(kube.Refused, 0, 0)
 		r.add("cursed", 40, heavy)
-		r.add("evicted", 40, heavy, func(p *policy.Pod) { p.StatusReason = "Evicted" })
+		r.add("evicted", 40, heavy, evicted)
 		r.add("healthy", 40, heavy)
 		r.run()
 		r.expectAfter(10*time.Second, "healthy", 0)
 		r.add("late", 1, heavy)
 		r.expectAfter(time.Second, "late", 0)
-		if waiting := r.agent.Waiting(); waiting != 40 {
+		if waiting := r.agent.Counts().Waiting; waiting != 40 {
 			r.Errorf("%d waiting", waiting)
 		}
 		time.Sleep(time.Hour)
@@ -166,7 +182,7 @@ func TestPodsThatFillTheMemoryStarveNoOther(t *testing.T) {
 func TestWaitingPodsLeaveRoomForOneThatFails(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.answer = cursed(kube.Refused, 0, 3)
-		r.add("evicted", 30_000, func(p *policy.Pod) { p.StatusReason = "Evicted" })
+		r.add("evicted", 30_000, evicted)
 		r.run()
 		r.add("healthy", 1)
 		r.expectAfter(20*time.Second, "healthy", 0)
@@ -178,9 +194,11 @@ func TestRecordIsWrittenAgainWhenMoreIsKnown(t *testing.T) {
 		r.answer = cursed(kube.Refused, 0, 1)
 		r.add("a", 1)
 		r.run()
-		r.add("a", 1, func(p *policy.Pod) { p.Containers = []policy.Container{{Exited: true, ExitCode: 137}} })
-		if r.expectAfter(time.Minute, "a", 0); len(r.logged("deleting")) != 2 {
-			r.Error(r.logged("deleting"))
+		r.add("a", 1, func(p *corev1.Pod) {
+			p.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 137}}}}
+		})
+		if r.expectAfter(time.Minute, "a", 0); len(r.logged(Deleting)) != 2 {
+			r.Error(r.logged(Deleting))
 		}
 	})
 }
@@ -189,11 +207,11 @@ func TestQueueIsBoundedWhileTheLogBlocks(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.write = func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }
 		r.run()
-		for i := range 2 * maxFollowed {
+		for i := range 2 * maxQueue {
 			r.add(fmt.Sprint(i, "-"), 1)
-			r.remove(r.pods[fmt.Sprint(i, "-0")])
+			r.remove(fmt.Sprint(i, "-0"))
 		}
-		if n := r.agent.queue.Len(); n > maxFollowed+1 {
+		if n := r.agent.queue.Len(); n > maxQueue+1 {
 			r.Errorf("%d queued", n)
 		}
 	})
@@ -206,7 +224,7 @@ func TestDryRunLogsEachPodOnceHoweverMany(t *testing.T) {
 		r.run()
 		r.add("a", 40, heavy)
 		r.expectAfter(time.Hour, "a", 40)
-		if n := len(r.logged("would")); n != 40 {
+		if n := len(r.logged(WouldSweep)); n != 40 {
 			r.Errorf("%d lines", n)
 		}
 		r.agent.SetSettings(Settings{Policy: policy.Default(), Concurrency: 8})
@@ -225,4 +243,17 @@ func TestPodWithoutItsIdentityIsNeverSent(t *testing.T) {
 			t.Errorf("%+v: got %v", pod, err)
 		}
 	}
+}
+
+func TestLeftoversThatDidNotFitGoWhenDue(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.settings.Policy.SettleTime, r.node.Ready = 10*time.Second, false
+		r.add("evicted", 40, heavy, evicted)
+		r.add("left", 5)
+		r.run()
+		time.Sleep(time.Minute)
+		r.setNode(policy.Node{Ready: true, SettleFrom: time.Now()}, true)
+		r.expectAfter(9*time.Second, "left", 5)
+		r.expectAfter(2*time.Second, "left", 0)
+	})
 }

@@ -6,7 +6,11 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
 func TestRefusedPodBacksOffToMinutes(t *testing.T) {
@@ -18,8 +22,8 @@ func TestRefusedPodBacksOffToMinutes(t *testing.T) {
 			time.Sleep(24 * time.Hour)
 			r.stop()
 			sent := r.sent["cursed0"]
-			if n := len(sent); sent[n-1]-sent[n-2] < lastBackoff || n < 250 || len(r.sweeps) > 0 {
-				r.Errorf("%s: %d attempts in a day, and %d sweeps", f, n, len(r.sweeps))
+			if n := len(sent); sent[n-1]-sent[n-2] < lastBackoff || n < 250 {
+				r.Errorf("%s: %d attempts in a day", f, n)
 			}
 		})
 	}
@@ -148,4 +152,30 @@ func TestRetryAfterHoldsEveryDelete(t *testing.T) {
 		r.expectAfter(58*time.Second, "", 6)
 		r.expectAfter(2*time.Second, "", 0)
 	})
+}
+
+func TestPodThatNoLongerGoesTakesNoProbe(t *testing.T) {
+	for name, change := range map[string]func(*corev1.Pod){
+		"it waits":    annotated(policy.MinAgeAnnotation, "24h"),
+		"it is kept":  annotated(policy.KeepAnnotation, "true"),
+		"it is going": func(p *corev1.Pod) { p.DeletionTimestamp = new(metav1.Now()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, func(r *rig) {
+				r.answer = func(context.Context, string, int) error {
+					if time.Since(r.start) < 2*time.Minute {
+						return failure(kube.Forbidden)
+					}
+					return nil
+				}
+				r.add("a", 20)
+				r.run()
+				time.Sleep(30 * time.Second)
+				r.add("changed", 10)
+				time.Sleep(30 * time.Second)
+				r.add("changed", 10, change)
+				r.expectAfter(time.Minute+10*time.Second, "a", 0)
+			})
+		})
+	}
 }

@@ -3,7 +3,6 @@ package sweep
 import (
 	"context"
 	"errors"
-	"reflect"
 	"testing"
 	"time"
 
@@ -11,10 +10,10 @@ import (
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-func (r *rig) expectPass(want Summary) {
+func (r *rig) expectPass(want Counts) {
 	r.Helper()
 	got, err := r.pass()
-	if got.Duration, got.Outcomes = 0, nil; err != nil || !reflect.DeepEqual(got, want) {
+	if err != nil || got != want {
 		r.Errorf("got %+v and %v, want %+v", got, err, want)
 	}
 }
@@ -25,7 +24,7 @@ func TestPassGivesEachFailureItsAttempts(t *testing.T) {
 			r.answer = cursed(f, 15*time.Second, 1)
 			r.add("cursed", 10)
 			r.add("healthy", 200)
-			r.expectPass(Summary{Swept: 200, Failed: 10})
+			r.expectPass(Counts{Swept: 200, Failed: 10})
 			if _, deletes := r.count("cursed"); deletes != 10*attempts {
 				r.Errorf("%s: %d deletes of 10 pods, want %d each", f, deletes, attempts)
 			}
@@ -34,13 +33,13 @@ func TestPassGivesEachFailureItsAttempts(t *testing.T) {
 }
 
 func TestPassCountsEachPodOnceOverSeveralLists(t *testing.T) {
-	for dryRun, want := range map[bool]Summary{false: {Swept: 40, Failed: 20, Waiting: 3, Kept: 2}, true: {WouldSweep: 60, Waiting: 3, Kept: 2}} {
+	for dryRun, want := range map[bool]Counts{false: {Swept: 40, Failed: 20, Waiting: 3, Kept: 2}, true: {WouldSweep: 60, Waiting: 3, Kept: 2}} {
 		inBubble(t, func(r *rig) {
 			r.settings.DryRun, r.answer = dryRun, cursed(kube.ServerError, 0, 0)
 			r.add("cursed", 20, heavy)
 			r.add("healthy", 40, heavy)
-			r.add("evicted", 3, func(p *policy.Pod) { p.StatusReason = "Evicted" })
-			r.add("job", 2, func(p *policy.Pod) { p.Owner = policy.Job() })
+			r.add("evicted", 3, evicted)
+			r.add("job", 2, ofJob)
 			if r.expectPass(want); r.lists < 3 {
 				r.Errorf("%d lists, so the pods fitted", r.lists)
 			}
@@ -67,7 +66,7 @@ func TestPassEndsOnWhatHoldsForEveryPod(t *testing.T) {
 		inBubble(t, func(r *rig) {
 			fault(r)
 			r.add("cursed", 2000)
-			if s, err := r.pass(); err == nil || s.Swept > 0 || s.Duration > 2*time.Second {
+			if s, err := r.pass(); err == nil || s.Swept > 0 || time.Since(r.start) > 2*time.Second {
 				r.Errorf("%s: %+v, %v", name, s, err)
 			}
 		})

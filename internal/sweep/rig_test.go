@@ -12,6 +12,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/record"
@@ -32,13 +36,12 @@ type rig struct {
 	answer func(ctx context.Context, name string, attempt int) error
 	write  func(context.Context) error
 
-	mu             sync.Mutex
-	pods           map[string]*policy.Pod
+	mu, watch      sync.Mutex
+	pods           map[string]*corev1.Pod
 	node           policy.Node
 	nodeCurrent    bool
 	sent           map[string][]time.Duration
 	lines          map[string][]string // the pods of each kind of line
-	sweeps         []Summary
 	inFlight, most int
 	lists, peak    int
 }
@@ -47,7 +50,7 @@ func inBubble(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{
 			T: t, settings: Settings{Policy: policy.Default(), Concurrency: 8}, start: time.Now(), changed: make(chan struct{}, 1),
-			pods: map[string]*policy.Pod{}, sent: map[string][]time.Duration{}, lines: map[string][]string{},
+			pods: map[string]*corev1.Pod{}, sent: map[string][]time.Duration{}, lines: map[string][]string{},
 			node: policy.Node{Ready: true}, nodeCurrent: true, stop: func() {},
 			answer: func(context.Context, string, int) error { return nil }, write: func(context.Context) error { return nil },
 		}
@@ -63,29 +66,35 @@ func (r *rig) locked(do func()) {
 }
 
 // add makes leftovers named prefix0 and up, or new versions of them.
-func (r *rig) add(prefix string, n int, shapes ...func(*policy.Pod)) {
+func (r *rig) add(prefix string, n int, shapes ...func(*corev1.Pod)) {
 	for i := range n {
 		name := fmt.Sprint(prefix, i)
-		pod := &policy.Pod{Name: name, UID: name, Node: "n", Phase: "Failed", StatusReason: "Terminated", Owner: policy.NewOwner("apps", "ReplicaSet")}
+		pod := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{
+				Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(r.start),
+				OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Controller: new(true)}},
+			},
+			Spec: corev1.PodSpec{NodeName: "n"}, Status: corev1.PodStatus{Phase: "Failed", Reason: "Terminated"},
+		}
 		for _, shape := range shapes {
 			shape(pod)
 		}
 		r.locked(func() { r.pods[name] = pod })
 		if r.agent != nil {
-			r.agent.Put(pod)
+			r.watching(func() { r.agent.Put(pod) })
 		}
 	}
 }
 
 // run starts an agent, and plays its watch.
 func (r *rig) run() {
-	r.agent = NewAgent("n", r, r, r, r.settings)
+	r.agent = NewAgent("n", r, r, r.evidence(), r, r.settings)
 	ctx, cancel := context.WithCancel(r.Context())
-	var running sync.WaitGroup
-	running.Go(func() { r.agent.Run(ctx) })
-	running.Go(func() {
+	var parts sync.WaitGroup
+	parts.Go(func() { r.agent.Run(ctx) })
+	parts.Go(func() {
 		for ctx.Err() == nil {
-			_ = r.agent.Replace(func(each func(*policy.Pod)) error { _, err := r.EachPod(ctx, kube.PodQuery{}, each); return err })
+			r.watching(func() { _ = r.agent.Replace(func(each func(*corev1.Pod)) error { r.list("", each); return nil }) })
 			r.agent.SetCurrent(true)
 			select {
 			case <-ctx.Done():
@@ -93,12 +102,12 @@ func (r *rig) run() {
 			}
 		}
 	})
-	r.stop = func() { cancel(); running.Wait() }
+	r.stop = func() { cancel(); parts.Wait() }
 	synctest.Wait()
 }
 
-func (r *rig) pass() (Summary, error) {
-	return Pass{Cluster: r, Recorder: r, Settings: r.settings}.Run(r.Context())
+func (r *rig) pass() (Counts, error) {
+	return Pass{Cluster: r, Evidence: r.evidence(), Listener: r, Settings: r.settings}.Run(r.Context())
 }
 
 func (r *rig) setNode(node policy.Node, current bool) {
@@ -150,24 +159,30 @@ func (r *rig) Nodes(context.Context, string) (map[string]policy.Node, error) {
 	return nil, failure(kube.Unreachable)
 }
 
-func (r *rig) EachPod(_ context.Context, q kube.PodQuery, each func(*policy.Pod)) (string, error) {
-	var pods map[string]*policy.Pod
+func (r *rig) EachPod(_ context.Context, q kube.PodQuery, each func(*record.Pod)) (string, error) {
+	r.list(q.Name, func(pod *corev1.Pod) { each(record.NewPod(pod)) })
+	return "", nil
+}
+
+func (r *rig) list(only string, each func(*corev1.Pod)) {
+	var pods map[string]*corev1.Pod
 	r.locked(func() { pods, r.lists = maps.Clone(r.pods), r.lists+1 })
 	for _, name := range slices.Sorted(maps.Keys(pods)) {
-		if q.Name == "" || q.Name == name {
+		if only == "" || only == name {
 			each(pods[name])
 		}
 	}
 	if r.agent != nil {
-		r.agent.locked(func() { r.peak = max(r.peak, r.agent.pods.bytes) })
+		r.agent.store.mu.Lock()
+		defer r.agent.store.mu.Unlock()
+		r.peak = max(r.peak, r.agent.store.bytes)
 	}
-	return "", nil
 }
 
 func (r *rig) DeletePod(ctx context.Context, pod *policy.Pod) error {
 	var attempt int
 	r.locked(func() {
-		if !slices.Contains(r.lines["deleting"], pod.Name) {
+		if !slices.Contains(r.lines[Deleting], pod.Name) {
 			r.Errorf("%s has no record", pod.Name)
 		}
 		r.sent[pod.Name] = append(r.sent[pod.Name], time.Since(r.start))
@@ -178,16 +193,23 @@ func (r *rig) DeletePod(ctx context.Context, pod *policy.Pod) error {
 	time.Sleep(10 * time.Millisecond)
 	err := r.answer(ctx, pod.Name, attempt)
 	if err == nil {
-		r.remove(pod)
+		r.remove(pod.Name)
 	}
 	return err
 }
 
-func (r *rig) remove(pod *policy.Pod) {
-	r.locked(func() { delete(r.pods, pod.Name) })
+// remove plays the watch's part on the worker's goroutine, so it must wait its turn.
+func (r *rig) remove(name string) {
+	r.locked(func() { delete(r.pods, name) })
 	if r.agent != nil {
-		r.agent.Remove(pod)
+		r.watching(func() { r.agent.Remove(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: types.UID(name)}}) })
 	}
+}
+
+func (r *rig) watching(do func()) {
+	r.watch.Lock()
+	defer r.watch.Unlock()
+	do()
 }
 
 func (r *rig) log(kind string, rec record.Record) {
@@ -202,20 +224,16 @@ func (r *rig) commit(ctx context.Context, kind string, rec record.Record) error 
 	return err
 }
 
-func (r *rig) Deleting(ctx context.Context, rec record.Record) error {
-	return r.commit(ctx, "deleting", rec)
+func (r *rig) evidence() Evidence {
+	return Evidence{Log: r.commit, Describe: func(pod *record.Pod, _ policy.Verdict, _ policy.Node) record.Record {
+		return record.Record{Identity: record.Identity{Pod: pod.Name}}
+	}}
 }
-func (r *rig) WouldSweep(ctx context.Context, rec record.Record) error {
-	return r.commit(ctx, "would", rec)
-}
-func (r *rig) Swept(rec record.Record)                              { r.log("swept", rec) }
-func (r *rig) Skipped(rec record.Record, _ kube.Failure, _ int)     { r.log("skipped", rec) }
-func (r *rig) DeleteFailed(rec record.Record, _ *kube.Error, _ int) { r.log("failed", rec) }
-func (r *rig) SweepFinished(s Summary)                              { r.locked(func() { r.sweeps = append(r.sweeps, s) }) }
 
-func (r *rig) Ended(rec record.Record) { r.log(string(rec.Seen), rec) }
-func (r *rig) Removed(rec record.Record, byAnother bool) {
-	r.log(map[bool]string{true: "by another", false: "unconfirmed"}[byAnother], rec)
+func (*rig) Sending(string, int) {}
+
+func (r *rig) Answered(rec record.Record, err *kube.Error, _ int) {
+	r.log(map[bool]string{true: "swept", false: "failed"}[err == nil], rec)
 }
 
 func failure(f kube.Failure) *kube.Error { return &kube.Error{Failure: f, Err: errors.New(string(f))} }
@@ -237,6 +255,15 @@ func cursed(f kube.Failure, takes time.Duration, others int) func(context.Contex
 	}
 }
 
-func heavy(p *policy.Pod) { p.OwnerName = megabyte }
+func heavy(p *corev1.Pod)   { p.OwnerReferences[0].Name = megabyte }
+func evicted(p *corev1.Pod) { p.Status.Reason = "Evicted" }
+func ofJob(p *corev1.Pod) {
+	p.OwnerReferences[0].APIVersion, p.OwnerReferences[0].Kind = "batch/v1", "Job"
+}
+func running(p *corev1.Pod) { p.Status.Phase = corev1.PodRunning }
+
+func annotated(key, value string) func(*corev1.Pod) {
+	return func(p *corev1.Pod) { p.Annotations = map[string]string{key: value} }
+}
 
 var megabyte = strings.Repeat("x", 1<<20)

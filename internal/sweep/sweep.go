@@ -1,5 +1,5 @@
-// Package sweep holds the only DELETE. One engine judges, records and deletes; an Agent feeds it
-// from watches, and a Pass from a list.
+// Package sweep holds the only DELETE. The engine takes a pod one step through its verdict, its record
+// and its delete. An Agent calls it for what a watch brings, and a Pass for what a list does.
 package sweep
 
 import (
@@ -16,8 +16,6 @@ type Settings struct {
 	Policy      policy.Policy
 	DryRun      bool
 	Concurrency int
-	// TerminationMessages puts them in the records.
-	TerminationMessages bool
 }
 
 // Server is what the engine needs of the API server.
@@ -26,22 +24,27 @@ type Server interface {
 	Now() time.Time
 }
 
-// Recorder hears what happens to each pod, from several goroutines.
-type Recorder interface {
-	// Deleting comes before a pod's first DELETE, and again if more of its end is known by a later one.
-	// Unless it returns nil, having written the record, there is no DELETE.
-	Deleting(context.Context, record.Record) error
-	// WouldSweep takes its place in a dry run.
-	WouldSweep(context.Context, record.Record) error
-	Swept(record.Record)
-	// Skipped is a pod that was already gone, or had changed since its verdict.
-	Skipped(r record.Record, why kube.Failure, attempt int)
-	DeleteFailed(r record.Record, err *kube.Error, attempt int)
+// Evidence is what a delete waits for.
+type Evidence struct {
+	// Describe makes a pod's record.
+	Describe func(*record.Pod, policy.Verdict, policy.Node) record.Record
+	// Journal, if there is one, and Log return nil only once the record has been written.
+	Journal func(context.Context, record.Record) error
+	Log     func(ctx context.Context, msg string, r record.Record) error
 }
 
-// Summary counts pods. Failed are those that were tried and are still there, however often.
-type Summary struct {
-	Swept, WouldSweep, Gone, Failed, Waiting, Kept int
-	Outcomes                                       map[record.Outcome]int // of those swept
-	Duration                                       time.Duration
+// The log's messages for those records.
+const (
+	Deleting   = "deleting pod"
+	WouldSweep = "would sweep pod"
+)
+
+// Listener hears of each DELETE, from several goroutines, and has no say in it. Sending must not wait.
+type Listener interface {
+	Sending(uid string, attempt int)
+	// Answered has a nil error if the pod was deleted.
+	Answered(r record.Record, err *kube.Error, attempt int)
 }
+
+// Counts are of pods. Failed are those that were tried and are still there, however often.
+type Counts struct{ Swept, WouldSweep, Gone, Failed, Waiting, Kept int }

@@ -1,63 +1,85 @@
 package sweep
 
 import (
+	"maps"
+	"slices"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/policy"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-// An Agent is the view that kube.Reader.WatchPods fills.
+// An Agent is a view that kube.Reader.WatchPods fills, from one goroutine at a time.
 
 // Relist signals when the agent needs pods that it did not hold on to.
 func (a *Agent) Relist() <-chan struct{} { return a.relist }
 
+// AskForList makes it signal.
+func (a *Agent) AskForList() { signal(a.relist) }
+
 // Replace takes a fresh list.
-func (a *Agent) Replace(list func(each func(*policy.Pod)) error) (err error) {
-	a.witnessing(func(w *witnessing) {
-		select {
-		case <-a.relist: // This list answers it.
-		default:
-		}
-		a.listing = true
-		err = a.replace(
-			func() error { return list(func(pod *policy.Pod) { a.take(pod, false) }) },
-			func(p *entry) { w.gone(p, p.pod); a.pods.remove(p) })
-		a.listing, a.listedAt = false, time.Now()
-		a.worked()
-	})
-	return err
+func (a *Agent) Replace(list func(each func(*corev1.Pod)) error) error {
+	a.listedAt.Store(nil)
+	select {
+	case <-a.relist: // This list answers it.
+	default:
+	}
+	gone := map[string]bool{}
+	for _, uid := range slices.AppendSeq(a.store.uids(), maps.Keys(a.seenRunning)) {
+		gone[uid] = true
+	}
+	a.store.beginList()
+	if err := list(func(in *corev1.Pod) { delete(gone, string(in.UID)); a.Put(in) }); err != nil {
+		return err
+	}
+	for uid := range gone {
+		a.remove(uid)
+	}
+	a.listedAt.Store(new(time.Now()))
+	signal(a.wake)
+	return nil
 }
 
-// Put takes a pod that ended or changed.
-func (a *Agent) Put(pod *policy.Pod) { a.take(pod, true) }
-
-func (a *Agent) take(pod *policy.Pod, watched bool) {
+// Put takes a pod that is new or has changed.
+func (a *Agent) Put(in *corev1.Pod) {
+	uid := string(in.UID)
+	switch {
 	// The server was asked for this node's pods only. That is checked again, since it is our whole scope.
-	if pod.Node != a.name {
+	case in.Spec.NodeName != a.name || in.DeletionTimestamp != nil:
+		a.remove(uid)
+		return
+	case in.Status.Phase != corev1.PodSucceeded && in.Status.Phase != corev1.PodFailed:
+		a.remove(uid)
+		a.seenRunning[uid] = time.Time{}
 		return
 	}
-	a.witnessing(func(w *witnessing) {
-		p := a.pods.find(pod.UID)
-		w.saw(p, pod, watched)
-		a.put(p, pod, w.node) // If the node's state is stale this misfiles the pod, until a worker judges it.
-		a.enqueue(p)
-	})
+	pod, settings := record.NewPod(in), a.settings.Load()
+	if at, seen := a.seenRunning[uid]; seen && at.IsZero() {
+		a.seenRunning[uid] = a.engine.server.Now()
+	}
+	if pod.SeenRunning = a.seenRunning[uid]; settings.Policy.Sweeps(&pod.Pod) {
+		node, _ := a.view.Node() // If this is stale it misfiles the pod, until a worker judges it.
+		a.judge(pod, node, settings, a.store.put)
+		a.enqueue(uid)
+	} else {
+		a.store.remove(uid)
+	}
+	a.tidy(uid)
 }
 
 // Remove takes a pod that is gone.
-func (a *Agent) Remove(pod *policy.Pod) {
-	a.witnessing(func(w *witnessing) {
-		p := a.pods.find(pod.UID)
-		w.gone(p, pod)
-		a.pods.remove(p)
-	})
+func (a *Agent) Remove(in *corev1.Pod) { a.remove(string(in.UID)) }
+
+func (a *Agent) remove(uid string) {
+	delete(a.seenRunning, uid)
+	a.store.remove(uid)
+	a.tidy(uid)
 }
 
 // SetCurrent says whether the watch is open.
 func (a *Agent) SetCurrent(current bool) {
-	a.locked(func() {
-		if a.current = current; current {
-			a.queueAll()
-		}
-	})
+	if a.current.Store(current); current {
+		a.queueAll()
+	}
 }

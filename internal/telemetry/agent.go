@@ -1,81 +1,84 @@
+// Package telemetry is how the agent reports what it has done and seen: log lines, metrics, probes and Events.
+// No delete waits for anything here.
 package telemetry
 
 import (
-	"context"
+	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/logging"
+	"github.com/nodesweep/nodesweep/internal/observe"
+	"github.com/nodesweep/nodesweep/internal/reboot"
 	"github.com/nodesweep/nodesweep/internal/record"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 )
 
-// Journal keeps records on the node's disk.
-type Journal interface {
-	Add(record.Record)
-	Keep(context.Context, record.Record) error
-}
-
-// AgentRecorder adds the agent's journal, metrics and Events to the records.
-type AgentRecorder struct {
-	Records
+// Agent hears what an agent deletes and observes.
+type Agent struct {
+	Deletes
 	Node    string
-	Journal Journal // nil for none
+	Journal func(record.Line) // nil for none
 	Metrics *Metrics
 	Events  *Events
 }
 
-// Ended writes the pod to the journal, since its controller may remove it within milliseconds.
-func (a AgentRecorder) Ended(rec record.Record) {
-	if a.Journal != nil {
-		a.Journal.Add(rec)
+// Answered counts every failure, logged or not.
+func (a Agent) Answered(r record.Record, err *kube.Error, attempt int) {
+	switch a.Deletes.Answered(r, err, attempt); {
+	case err == nil:
+		a.Metrics.swept.WithLabelValues(r.OwnerKind, string(r.Cause)).Inc()
+		a.Events.noteSwept(r)
+	case err.Failure != kube.Gone && err.Failure != kube.Conflict:
+		a.Metrics.failures.WithLabelValues(string(err.Failure)).Inc()
 	}
-}
-
-// Deleting returns nil once the record is in the journal and in the log.
-func (a AgentRecorder) Deleting(ctx context.Context, rec record.Record) error {
-	if a.Journal != nil {
-		if err := a.Journal.Keep(ctx, rec); err != nil {
-			return err
-		}
-	}
-	return a.Records.Deleting(ctx, rec)
-}
-
-// Removed reports a pod that went without our sweeping it.
-func (a AgentRecorder) Removed(rec record.Record, byAnother bool) {
-	if byAnother {
-		a.Log.Info("pod removed by another", evidence(rec))
-	}
-	a.Ended(rec)
-	a.went(rec)
-}
-
-// went counts a pod when it goes, which is once, where each new agent would see it end again.
-func (a AgentRecorder) went(rec record.Record) {
-	if rec.Outcome.Unclean() {
-		a.Metrics.countUnclean(rec)
-		a.Events.warnOwner(rec)
-	}
-}
-
-// Swept logs and counts a confirmed delete.
-func (a AgentRecorder) Swept(rec record.Record) {
-	a.Records.Swept(rec)
-	a.Metrics.swept.WithLabelValues(rec.OwnerKind, string(rec.Cause)).Inc()
-	a.Events.noteSwept(rec)
-	a.went(rec)
-}
-
-// DeleteFailed counts every failure, logged or not.
-func (a AgentRecorder) DeleteFailed(rec record.Record, err *kube.Error, attempt int) {
-	a.Records.DeleteFailed(rec, err, attempt)
-	a.Metrics.failures.WithLabelValues(string(err.Failure)).Inc()
 }
 
 // SweepFinished reports a sweep that deleted something.
-func (a AgentRecorder) SweepFinished(s sweep.Summary) {
-	a.Records.SweepFinished(s, zap.String("node", a.Node))
+func (a Agent) SweepFinished(s observe.Sweep, left sweep.Counts) {
+	a.Deletes.SweepFinished(s, left, zap.String("node", a.Node))
 	a.Metrics.lastSweep.SetToCurrentTime()
 	a.Events.sweepFinished(s.Swept)
 }
+
+// Fact writes one down. A flood of pods that never started is logged as it is swept, which is often enough.
+func (a Agent) Fact(l record.Line) {
+	if a.Journal != nil {
+		a.Journal(l)
+	}
+	if l.Outcome != record.NeverStarted {
+		a.Log.Fact(l)
+	}
+}
+
+// NodeMissing reports that the agent's Node does not exist.
+func (a Agent) NodeMissing() {
+	a.Log.Error("node not found", zap.String("node", a.Node), zap.String("remedy",
+		"nothing is deleted until it registers; check that --node or NODE_NAME is a name from kubectl get nodes"))
+}
+
+// NodePaused reports a change of its annotation.
+func (a Agent) NodePaused(paused bool) {
+	a.Log.Info(map[bool]string{true: "node is paused", false: "node is no longer paused"}[paused], zap.String("node", a.Node))
+}
+
+// RemovedByAnother reports a pod that went without our sweeping it.
+func (a Agent) RemovedByAnother(r record.Record) {
+	a.Log.Info("pod removed by another", logging.Record(r))
+}
+
+// Unclean counts a pod, and warns its owner if a reboot ended it.
+func (a Agent) Unclean(r record.Record, byReboot, mayRepeat bool) {
+	count := func() { a.Metrics.countUnclean(r, byReboot) }
+	if !mayRepeat {
+		count()
+		count = nil
+	}
+	if byReboot {
+		a.Events.warnOwner(r, count)
+	}
+}
+
+// LastReboot sets the metrics of the reboot that led to this boot.
+func (a Agent) LastReboot(kind reboot.Kind, at time.Time) { a.Metrics.setLastReboot(kind, at) }

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -16,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
-	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
@@ -40,7 +40,7 @@ type EventServer interface {
 	Now() time.Time
 }
 
-// Events posts one on the Node for each sweep, and one on each owner whose pods a shutdown ended
+// Events posts one on the Node for each sweep, and one on each owner whose pods a reboot ended
 // uncleanly. They never hold text that an application wrote.
 type Events struct {
 	server                 EventServer
@@ -60,7 +60,9 @@ type Events struct {
 // warning is the first of an owner's unclean pods, and how many there are.
 type warning struct {
 	record.Record
-	pods int
+	pods           int
+	posted, repeat bool     // an earlier agent had posted it
+	unlessRepeat   []func() // for when that is known
 }
 
 // NewEvents returns Events that are posted once Run is called.
@@ -93,22 +95,33 @@ func (e *Events) sweepFinished(swept int) {
 	signal(e.wakeNode)
 }
 
-func (e *Events) warnOwner(r record.Record) {
+// warnOwner calls unlessRepeat, if it is set, unless an earlier agent has warned this owner in this boot.
+// The Event's name says so: the server refuses a second.
+func (e *Events) warnOwner(r record.Record, unlessRepeat func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if r.Cause != policy.Shutdown || e.dryRun {
-		return
+	if r.OwnerKind == "" {
+		r.OwnerAPIVersion, r.OwnerKind, r.OwnerName, r.OwnerUID = "v1", "Pod", r.Pod, r.UID
 	}
 	if r.BootID != e.bootID {
 		e.bootID, e.warned = r.BootID, map[string]*warning{}
 	}
-	if w := e.warned[r.OwnerUID]; w != nil {
-		w.pods++
-	} else if len(e.warned) < maxOwners {
+	w := e.warned[r.OwnerUID]
+	if w == nil && len(e.warned) < maxOwners && !e.dryRun {
 		r.Containers = []record.Container{r.Culprit()}
-		w = &warning{r, 1}
+		w = &warning{Record: r}
 		e.warned[r.OwnerUID], e.warnings = w, append(e.warnings, w)
 		signal(e.wakeWarnings)
+	}
+	if w != nil {
+		w.pods++
+	}
+	switch {
+	case unlessRepeat == nil:
+	case w == nil || w.posted && !w.repeat:
+		unlessRepeat()
+	case !w.posted:
+		w.unlessRepeat = append(w.unlessRepeat, unlessRepeat)
 	}
 }
 
@@ -117,8 +130,8 @@ func (e *Events) Run(ctx context.Context) {
 	posts, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	context.AfterFunc(ctx, func() { time.AfterFunc(lastEventTime, cancel) })
-	loop := func(wake <-chan struct{}, delay func() time.Duration, take func() []*corev1.Event) {
-		for stopped := false; !stopped; e.post(posts, take()) {
+	loop := func(wake <-chan struct{}, delay func() time.Duration, post func(context.Context)) {
+		for stopped := false; !stopped; post(posts) {
 			select {
 			case <-ctx.Done():
 			case <-wake:
@@ -132,12 +145,16 @@ func (e *Events) Run(ctx context.Context) {
 	}
 	var owners sync.WaitGroup
 	defer owners.Wait()
-	owners.Go(func() { loop(e.wakeWarnings, func() time.Duration { return ownerDelay }, e.takeWarnings) })
+	owners.Go(func() { loop(e.wakeWarnings, func() time.Duration { return ownerDelay }, e.postWarnings) })
 	limit := rate.NewLimiter(rate.Every(eventInterval), eventBurst)
-	loop(e.wakeNode, func() time.Duration { return limit.Reserve().Delay() }, e.takeSweeps)
+	loop(e.wakeNode, func() time.Duration { return limit.Reserve().Delay() }, func(ctx context.Context) {
+		if event := e.takeSweeps(); event != nil {
+			e.complain(e.post(ctx, event))
+		}
+	})
 }
 
-func (e *Events) takeSweeps() []*corev1.Event {
+func (e *Events) takeSweeps() *corev1.Event {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.swept == 0 {
@@ -151,49 +168,63 @@ func (e *Events) takeSweeps() []*corev1.Event {
 		message += ". Unclean: " + strings.Join(names, ", ")
 	}
 	e.swept, e.unclean = 0, map[string]bool{}
-	return []*corev1.Event{{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault},
+	return &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, GenerateName: "nodesweep-"},
 		// The kubelet gives the name as the UID too, and kubectl describe looks for that.
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: e.node, UID: types.UID(e.node)},
 		Type:           corev1.EventTypeNormal, Reason: "SweptPods", Message: message,
-	}}
+	}
 }
 
-func (e *Events) takeWarnings() (events []*corev1.Event) {
+func (e *Events) postWarnings(ctx context.Context) {
+	var failed error
+	defer func() { e.complain(failed) }()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for _, w := range e.warnings {
-		message := fmt.Sprintf("Pod %s did not stop cleanly when node %s shut down: %s", w.Pod, w.Node, w.Outcome)
-		if c := w.Containers[0]; c.ExitCode != nil {
-			message += fmt.Sprintf(", container %s, exit code %d", c.Name, *c.ExitCode)
+	for len(e.warnings) > 0 {
+		w := e.warnings[0]
+		event := w.event()
+		e.warnings = e.warnings[1:]
+		e.mu.Unlock()
+		err := e.post(ctx, event)
+		e.mu.Lock()
+		if w.posted, w.repeat = true, err != nil && kube.AsError(err).Failure == kube.Conflict; !w.repeat {
+			failed = cmp.Or(err, failed)
+			for _, call := range w.unlessRepeat {
+				call()
+			}
 		}
-		if w.pods > 1 {
-			message += fmt.Sprintf(". Nor did %s of this owner", printable.Count(w.pods-1, "more pod"))
-		}
-		events = append(events, &corev1.Event{
-			ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace},
-			InvolvedObject: corev1.ObjectReference{
-				APIVersion: w.OwnerAPIVersion, Kind: w.OwnerKind, Namespace: w.Namespace, Name: w.OwnerName, UID: types.UID(w.OwnerUID),
-			},
-			Type: corev1.EventTypeWarning, Reason: "UncleanShutdown", Message: message,
-		})
+		w.unlessRepeat = nil
 	}
-	e.warnings = nil
-	return events
 }
 
-func (e *Events) post(ctx context.Context, events []*corev1.Event) {
-	var last error
-	for _, event := range events {
-		now := metav1.NewTime(e.server.Now())
-		event.GenerateName, event.Source = "nodesweep-", corev1.EventSource{Component: "nodesweep", Host: e.node}
-		event.FirstTimestamp, event.LastTimestamp, event.Count, event.Message = now, now, 1, printable.String(event.Message)
-		if err := e.server.CreateEvent(ctx, event); err != nil {
-			last = err
-		}
+func (w *warning) event() *corev1.Event {
+	message := fmt.Sprintf("Pod %s did not stop cleanly when node %s %s: %s", w.Pod, w.Node, map[bool]string{true: "was drained", false: "shut down"}[w.Drained], w.Outcome)
+	if c := w.Containers[0]; c.ExitCode != nil {
+		message += fmt.Sprintf(", container %s, exit code %d", c.Name, *c.ExitCode)
 	}
-	if last != nil {
-		e.log.Warn("event not posted", zap.Error(last), zap.String("remedy", kube.AsError(last).Remedy()))
+	if w.pods > 1 {
+		message += fmt.Sprintf(". Nor did %s of this owner", printable.Count(w.pods-1, "more pod"))
+	}
+	return &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: fmt.Sprintf("nodesweep-%x", record.IDOf(w.Node+" "+w.BootID+" "+w.OwnerUID))},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: w.OwnerAPIVersion, Kind: w.OwnerKind, Namespace: w.Namespace, Name: w.OwnerName, UID: types.UID(w.OwnerUID),
+		},
+		Type: corev1.EventTypeWarning, Reason: "UncleanShutdown", Message: message,
+	}
+}
+
+func (e *Events) post(ctx context.Context, event *corev1.Event) error {
+	now := metav1.NewTime(e.server.Now())
+	event.Source = corev1.EventSource{Component: "nodesweep", Host: e.node}
+	event.FirstTimestamp, event.LastTimestamp, event.Count, event.Message = now, now, 1, printable.String(event.Message)
+	return e.server.CreateEvent(ctx, event)
+}
+
+func (e *Events) complain(err error) {
+	if err != nil {
+		e.log.Warn("event not posted", zap.Error(err), zap.String("remedy", kube.AsError(err).Remedy()))
 	}
 }
 

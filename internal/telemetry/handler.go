@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/nodesweep/nodesweep/internal/sweep"
 )
 
 // aliveTimeout is how long the loop has to answer a liveness probe.
@@ -20,8 +22,8 @@ type State struct {
 	Alive                            func(context.Context) bool
 	Connected, NodeExists, NodeReady func() bool
 	// Unrecorded is why records cannot be written, or nil.
-	Unrecorded      func() error
-	Waiting, Spared func() int
+	Unrecorded func() error
+	Counts     func() sweep.Counts
 }
 
 // Handler serves /healthz, /readyz and /metrics. It is called once for a Metrics.

@@ -3,6 +3,7 @@ package telemetry
 import (
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/reboot"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
@@ -18,9 +20,11 @@ type Metrics struct {
 	registry                    *prometheus.Registry
 	swept, failures, unclean    *prometheus.CounterVec
 	lastSweep, reloaded, dryRun prometheus.Gauge
+	rebootKind                  *prometheus.GaugeVec
+	rebootTime                  prometheus.Gauge
 
 	mu            sync.Mutex
-	uncleanSeries map[[3]string]bool
+	uncleanSeries map[[4]string]bool
 }
 
 // maxUncleanSeries keeps workloads that come and go from growing the page without end.
@@ -32,10 +36,14 @@ func NewMetrics(version string) *Metrics {
 	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(registry)
 	m := &Metrics{
-		registry: registry, uncleanSeries: map[[3]string]bool{},
+		registry: registry, uncleanSeries: map[[4]string]bool{},
 		unclean: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "nodesweep_unclean_exits_total", Help: "Pods that were killed, ran out of memory or failed, counted when they go.",
-		}, []string{"workload_namespace", "workload", "outcome"}),
+			Name: "nodesweep_unclean_exits_total", Help: "Pods that were killed, ran out of memory or failed.",
+		}, []string{"workload_namespace", "workload", "outcome", "ended_by"}),
+		rebootKind: with.NewGaugeVec(prometheus.GaugeOpts{Name: "nodesweep_last_reboot_info", Help: "1 for the kind of the node's last reboot."}, []string{"kind"}),
+		rebootTime: with.NewGauge(prometheus.GaugeOpts{
+			Name: "nodesweep_last_reboot_timestamp_seconds", Help: "When the node was back from its last reboot; 0 if none is known.",
+		}),
 		dryRun: with.NewGauge(prometheus.GaugeOpts{Name: "nodesweep_dry_run", Help: "1 in a dry run."}),
 		swept: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "nodesweep_pods_swept_total", Help: "Deletes that the API server confirmed.",
@@ -72,10 +80,18 @@ func (m *Metrics) SetConfigOK(ok bool) { m.reloaded.Set(number(ok)) }
 // SetDryRun records whether this is one.
 func (m *Metrics) SetDryRun(dryRun bool) { m.dryRun.Set(number(dryRun)) }
 
-func (m *Metrics) countUnclean(r record.Record) {
+func (m *Metrics) setLastReboot(kind reboot.Kind, at time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	labels := [3]string{r.Namespace, r.Workload, string(r.Outcome)}
+	m.rebootKind.Reset()
+	m.rebootKind.WithLabelValues(string(kind)).Set(1)
+	m.rebootTime.Set(float64(at.Unix()))
+}
+
+func (m *Metrics) countUnclean(r record.Record, byReboot bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	labels := [4]string{r.Namespace, r.Subject(), string(r.Outcome), map[bool]string{true: "reboot", false: "other"}[byReboot]}
 	if len(m.uncleanSeries) < maxUncleanSeries {
 		m.uncleanSeries[labels] = true
 	} else if !m.uncleanSeries[labels] {
@@ -89,9 +105,9 @@ func (m *Metrics) observe(s State) {
 		promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)
 	}
 	gauge("nodesweep_pods_waiting", "Terminated pods that wait for their node or their age.",
-		func() float64 { return float64(s.Waiting()) })
+		func() float64 { return float64(s.Counts().Waiting) })
 	gauge("nodesweep_pods_would_sweep", "Pods that are due, and that a dry run spares.",
-		func() float64 { return float64(s.Spared()) })
+		func() float64 { return float64(s.Counts().WouldSweep) })
 	gauge("nodesweep_node_ready", "1 if the node was Ready when last seen.",
 		func() float64 { return number(s.NodeReady()) })
 	gauge("nodesweep_api_connected", "1 while the watches on the node and its pods are both open.",

@@ -64,12 +64,25 @@ tests:
         eval_time: 50m
         exp_samples: [{labels: '{alertname="NodesweepAgentDown"}', value: 1}]
 
-  - name: an unclean exit fires for an hour, from its series' first sample
+  - name: an unclean exit in a reboot fires for an hour, from its series' first sample, and an eviction does not
     interval: 1m
     input_series:
       - {series: 'up{job="nodesweep/nodesweep", node="a"}', values: 1x200}
-      - {series: 'nodesweep_unclean_exits_total{workload_namespace="shop", workload="Deployment/a", outcome="killed"}', values: _x10 2x139 3x50}
+      - {series: 'nodesweep_unclean_exits_total{workload_namespace="shop", workload="Deployment/a", outcome="killed", ended_by="reboot"}', values: _x10 2x139 3x50}
+      - {series: 'nodesweep_unclean_exits_total{workload_namespace="shop", workload="Deployment/b", outcome="killed", ended_by="other"}', values: _x90 1x100}
     promql_expr_test:
       - {expr: 'count(ALERTS{alertstate="firing", workload="Deployment/a"})', eval_time: 11m, exp_samples: [{value: 1}]}
       - {expr: ALERTS, eval_time: 100m, exp_samples: []}
       - {expr: 'count(ALERTS{alertstate="firing", workload="Deployment/a"})', eval_time: 160m, exp_samples: [{value: 1}]}
+
+  - name: a crash fires for an hour, and a graceful reboot does not
+    interval: 1m
+    input_series:
+      - {series: 'up{job="nodesweep/nodesweep", node="a"}', values: 1x100}
+      - {series: 'nodesweep_last_reboot_info{node="a", kind="crash"}', values: _x10 1x90}
+      - {series: 'nodesweep_last_reboot_timestamp_seconds{node="a"}', values: _x10 600x90}
+      - {series: 'nodesweep_last_reboot_info{node="b", kind="graceful"}', values: _x10 1x90}
+      - {series: 'nodesweep_last_reboot_timestamp_seconds{node="b"}', values: _x10 600x90}
+    promql_expr_test:
+      - {expr: 'count by (node) (ALERTS{alertstate="firing"})', eval_time: 11m, exp_samples: [{labels: '{node="a"}', value: 1}]}
+      - {expr: ALERTS, eval_time: 75m, exp_samples: []}

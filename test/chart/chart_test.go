@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	everything = "{monitoring: {podMonitor: {enabled: true}, alerts: {enabled: true, uncleanShutdown: true}, dashboard: {enabled: true}}, " +
+	everything = "{monitoring: {podMonitor: {enabled: true}, alerts: {enabled: true, uncleanShutdown: true, crash: true}, dashboard: {enabled: true}}, " +
 		"networkPolicy: {enabled: true}, journal: {enabled: true}, quietReboot: true}"
 	newer = "1.36.0"
 	older = "1.35.9-eks-1"
@@ -88,7 +88,7 @@ func settings(t *testing.T, all map[string]map[string]any) {
 
 func TestChartAndKustomizeDoNotDrift(t *testing.T) {
 	for install, version := range map[string]string{"daemonset": newer, "compat": older} {
-		dir := overlay(t, "resources: [deploy/"+install+"]\ncomponents: [deploy/monitoring, deploy/unclean-alert, deploy/journal, deploy/quiet-reboot]")
+		dir := overlay(t, "resources: [deploy/"+install+"]\ncomponents: [deploy/monitoring, deploy/unclean-alert, deploy/crash-alert, deploy/journal, deploy/quiet-reboot]")
 		for source, values := range map[string]string{"deploy/" + install: "{}", dir: everything} {
 			want, got := objects(t, kustomize(t, source)), objects(t, helm(t, version, values))
 			settings(t, want)
@@ -153,6 +153,7 @@ func TestSchemaRefusesMistakes(t *testing.T) {
 		"config: {owners: [ReplicaSet]}": "owners", "config: {owners: [Deployment.apps]}": "owners", "config: {namespaces: {exclude: [Prod]}}": "exclude",
 		"resources: {limit: {}}": "limit", "tolerations: [{operater: Exists}]": "operater", "monitoring: {alerts: {enable: true}}": "enable",
 		"podLabels: {app.kubernetes.io/name: x}": "podLabels", "config: {selector: 'app: web'}": "selector",
+		"journal: {hostPath: /var/lib}": "hostPath", "config: {cleanExits: [{codes: [2]}]}": "cleanExits",
 	} {
 		if r := helm(t, newer, values); r.Status == 0 || !strings.Contains(r.Stderr, want) {
 			t.Errorf("%s: got %q", values, r.Stderr)
@@ -168,6 +169,7 @@ imagePullSecrets: [{name: pull}]
 config: {minAge: 1d, settleTime: 0, concurrency: 4, selector: "!keep"}
 resources: {limits: {memory: 128Mi}}
 goMemLimit: 64MiB
+journal: {hostPath: /var/lib/nodesweep, podLogsPath: /mnt/logs}
 tolerations: []
 quietReboot: false
 affinity: {nodeAffinity: {}}
@@ -191,7 +193,7 @@ networkPolicy: {from: [{podSelector: {matchLabels: {app: prom}}}], apiServerPort
 		"DaemonSet/nodesweep": {
 			`"image":"r.example/n@` + digest, `"imagePullPolicy":"Always"`, `"imagePullSecrets":[{"name":"pull"}]`, `"limits":{"memory":"128Mi"}`,
 			`"value":"64MiB"`, `"pool":"a"`, `"priorityClassName":"high"`, `"only":"pods","shared":"all","team":"infra"`, `"annotations":{"pod":"c"}`,
-			`"affinity":{"nodeAffinity":{}}`, `"updateStrategy":{"type":"OnDelete"}`,
+			`"affinity":{"nodeAffinity":{}}`, `"updateStrategy":{"type":"OnDelete"}`, `"path":"/var/lib/nodesweep"`, `"path":"/mnt/logs"`,
 		},
 		"ConfigMap/nodesweep":     {"minAge.other: 1h", "24h", "settleTime", "concurrency", "!keep"},
 		"PodMonitor/nodesweep":    {`"release":"prom"`, `"interval":"1m"`},
@@ -244,7 +246,7 @@ func TestPolicyFollowsTheOwners(t *testing.T) {
 
 func TestAlerts(t *testing.T) {
 	all, groups := objects(t, helm(t, newer, everything)), []any{}
-	for _, name := range []string{"nodesweep", "nodesweep-unclean"} {
+	for _, name := range []string{"nodesweep", "nodesweep-unclean", "nodesweep-crash"} {
 		groups = append(groups, field(all["PrometheusRule/"+name], "spec.groups").([]any)...)
 	}
 	rules, err := yaml.Marshal(map[string]any{"groups": groups})
@@ -255,7 +257,7 @@ func TestAlerts(t *testing.T) {
 		t.Error(r.Stdout, r.Stderr)
 	}
 
-	alerts := read(t, "deploy/helm/files/alerts.yaml") + read(t, "deploy/helm/files/unclean/alerts.yaml")
+	alerts := read(t, "deploy/helm/files/alerts.yaml") + read(t, "deploy/helm/files/unclean/alerts.yaml") + read(t, "deploy/helm/files/crash/alerts.yaml")
 	for _, m := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(alerts, -1) {
 		if !strings.Contains(alerts, "/docs/operating.md#"+strings.ToLower(m[1])+"\n") || !strings.Contains(read(t, "docs/operating.md"), "### "+m[1]+"\n") {
 			t.Errorf("%s does not link to its remedy", m[1])

@@ -55,9 +55,11 @@ func configs(yield func(string) bool) {
 			made("ReplicaSet", "ReplicationController", "Job", "Deployment", "Clone", "x", ".apps", ".batch", ".extensions", ".core", ".v1", ".kruise.io", ".", "-", "/"),
 		},
 		{[]string{`{"dryRun": %s}`, `{"terminationMessages": %s}`, `{"concurrency": %s}`}, quoted("yes", "False", "maybe", "8", "65")},
+		{[]string{`{"cleanExits": [{"match": {"phase": "Failed"}, "codes": [%s]}]}`}, append(quoted("2", "255", "256", "-1", "007"), "255", "256", "-1")},
 		{[]string{fmt.Sprintf(match, `{"phase": %s}`)}, quoted("Failed", "Succeeded", "Running", "failed")},
 		{[]string{
 			`{"owners": %s}`, `{"namespaces": %s}`, `{"namespaces": {"exclude": %s}}`, `{"overrides": %s}`, `{"overrides": [%s]}`, `{"unknown": %s}`, match,
+			`{"cleanExits": %s}`, `{"cleanExits": [%s]}`, `{"cleanExits": [{"match": %s, "codes": [2]}]}`, `{"cleanExits": [{"match": {"phase": "Failed"}, "codes": %s}]}`,
 			fmt.Sprintf(match, `{"owners": %s}`), fmt.Sprintf(match, `{"namespaces": %s}`), `{"minAge": {"unknown": %s}}`,
 		}, nil},
 	} {

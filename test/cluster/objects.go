@@ -183,10 +183,14 @@ type NodeState struct {
 	Ready  bool
 	Since  time.Time
 	BootID string
+	// ShuttingDown is the reason why it is not Ready.
+	ShuttingDown bool
 }
 
 // LongReady is a node that settled long ago.
-func LongReady() NodeState { return NodeState{true, time.Now().Add(-2 * time.Hour), "boot-1"} }
+func LongReady() NodeState {
+	return NodeState{Ready: true, Since: time.Now().Add(-2 * time.Hour), BootID: "boot-1"}
+}
 
 // SetNode posts a node's status, and registers the node if need be.
 func (c *Cluster) SetNode(t T, name string, s NodeState) {
@@ -200,6 +204,8 @@ func (c *Cluster) SetNode(t T, name string, s NodeState) {
 	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(s.Since)}
 	if s.Ready {
 		ready.Status = corev1.ConditionTrue
+	} else if s.ShuttingDown {
+		ready.Message = "node is shutting down"
 	}
 	node.Status.Conditions, node.Status.NodeInfo.BootID = []corev1.NodeCondition{ready}, s.BootID
 	_, err = nodes.UpdateStatus(t.Context(), node, metav1.UpdateOptions{})

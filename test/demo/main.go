@@ -1,4 +1,4 @@
-// Command demo plays a rolling reboot against a real API server, with one real agent a node.
+// Command demo plays a drained, a graceful and a crashed reboot against a real API server, with one real agent a node.
 package main
 
 import (
@@ -12,15 +12,16 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodesweep/nodesweep/internal/printable"
 	"github.com/nodesweep/nodesweep/test/cluster"
 )
 
 const (
-	namespace                    = "shop"
-	running, finished, leftovers = 112, 48, 13
-	settleTime                   = "2s"
+	namespace         = "shop"
+	running, finished = 30, 48
+	settleTime        = "2s"
 )
 
 func main() { os.Exit(cluster.Main(demo)) }
@@ -37,33 +38,57 @@ func demo(t cluster.T) {
 	fmt.Printf("\nKubernetes %s, %d pods on %d nodes. Before:\n\n", c.Version, len(before), len(nodes))
 	tally(t, before)
 
-	fmt.Printf("\nA rolling reboot. Each agent has the shipped RBAC, and a settleTime of %s where the default is 30s.\n", settleTime)
-	config := cluster.WriteFile(t, "config.yaml", "settleTime: "+settleTime)
-	var logs cluster.Log
-	for _, node := range nodes {
-		c.SetNode(t, node, cluster.NodeState{Since: time.Now(), BootID: "boot-1"})
-		fmt.Printf("\n%s shuts down, boots, and is Ready. Its agent's log, shortened:\n", node)
+	fmt.Printf("\nThree reboots. Each agent has the shipped RBAC, a journal, and a settleTime of %s where the default is 30s.\n", settleTime)
+	config, journals := cluster.WriteFile(t, "config.yaml", "settleTime: "+settleTime), t.TempDir()
+	gone := map[types.UID]bool{}
+	for i, node := range nodes {
+		id := c.AgentIdentity(t, node)
+		start := func() *cluster.Agent {
+			agent := c.StartAgent(t, binary, id, c.Endpoint(), "--config", config, "--journal", filepath.Join(journals, node))
+			agent.AwaitLine(t, "node booted")
+			return agent
+		}
+		k := &kubelet{t, c, node, slices.DeleteFunc(slices.Clone(before), func(p corev1.Pod) bool { return p.Spec.NodeName != node || cluster.Terminated(&p) })}
+		for _, pod := range k.pods {
+			gone[pod.UID] = i == 0 || i == 1 && pod.Labels["app"] != "mail"
+		}
+		agent, afterBoot, signal := start(), k.afterCrash, syscall.SIGTERM
+		fmt.Printf("\n%s %s. Its next agent's log, shortened:\n", node, []string{"is drained, and reboots", "reboots with no drain", "loses power"}[i])
+		switch i {
+		case 0:
+			k.drain()
+			afterBoot = k.shutDown()
+		case 1:
+			afterBoot = k.shutDown()
+		default:
+			cluster.Sleep(t, time.Second)
+			signal = syscall.SIGKILL
+		}
+		agent.Stop(signal)
+		cluster.Sleep(t, 2*time.Second)
 		c.SetNode(t, node, cluster.NodeState{Ready: true, Since: time.Now(), BootID: "boot-2"})
-		agent := c.StartAgent(t, binary, c.AgentIdentity(t, node), c.Endpoint(), "--config", config)
-		agent.AwaitLine(t, "sweep finished")
+		afterBoot()
+		if agent = start(); i == 1 {
+			agent.AwaitLine(t, "sweep finished")
+		}
 		agent.Stop(syscall.SIGTERM)
 		show(t, agent.Log())
-		logs += agent.Log()
 	}
 
 	after := c.Pods(t, namespace)
 	fmt.Print("\nAfter:\n\n")
 	tally(t, after)
-	want := slices.DeleteFunc(before, func(p corev1.Pod) bool { return cluster.Terminated(&p) && cluster.OwnerKind(&p) == "ReplicaSet" })
-	if !slices.EqualFunc(want, after, func(a, b corev1.Pod) bool { return a.UID == b.UID }) {
+	if !slices.EqualFunc(slices.DeleteFunc(before, func(p corev1.Pod) bool { return gone[p.UID] }), after, func(a, b corev1.Pod) bool { return a.UID == b.UID }) {
 		t.Fatalf("the pods that remain are not exactly those that should")
 	}
-	fmt.Printf("\nExactly the %d leftovers are gone, and the other %d pods remain.\n", len(before)-len(after), len(after))
+	fmt.Printf("\nThe drained pods and the leftovers are gone, and exactly the other %d remain. No controller runs here to replace them.\n", len(after))
 
-	history := cluster.Run(t, c.Command(t, binary, "history", "--from-file", cluster.WriteFile(t, "agents.log", string(logs))))
-	fmt.Printf("\nnodesweep history, from the agents' logs:\n\n%s", history)
-	if !strings.Contains(history, " killed ") || !strings.Contains(history, " failed ") {
-		t.Fatalf("the history lacks the workload that was killed, or the one that failed")
+	history := cluster.Run(t, c.Command(t, binary, "history", "--last", "--from-file", journals))
+	fmt.Printf("\nnodesweep history --last, from the journals:\n\n%s", history)
+	for _, want := range []string{"node-1, drained and rebooted", "10 pods, all clean", "node-2, rebooted", " killed ", " failed ", "node-3, crashed", "10 pods lost"} {
+		if !strings.Contains(history, want) {
+			t.Fatalf("the history lacks %q", want)
+		}
 	}
 }
 
@@ -77,19 +102,13 @@ func load(t cluster.T, c *cluster.Cluster, nodes []string) {
 		pods = append(pods, cluster.Pod(namespace, fmt.Sprintf("%s-%03d", owner, len(pods)), nodes[len(pods)%len(nodes)], shapes...))
 	}
 	apps := []string{"web", "cart", "search", "mail", "orders"}
-	for i := range running + leftovers {
+	for i := range running {
 		app := apps[i%len(apps)]
-		owner := cluster.OfDeployment(app)
-		switch {
-		case i < running:
-			add(app, owner)
-		case app == "mail": // It ignores SIGTERM.
-			add(app, owner, cluster.ShutDownWith(137))
-		case app == "orders":
-			add(app, owner, cluster.ShutDownWith(1), cluster.Saying("could not flush 42 orders"))
-		default:
-			add(app, owner, cluster.ShutDown)
-		}
+		add(app, cluster.OfDeployment(app), started, func(p *corev1.Pod) {
+			if p.Labels["app"] = app; app == "mail" {
+				p.Spec.TerminationGracePeriodSeconds = new(int64(3))
+			}
+		})
 	}
 	for i := range finished {
 		job := fmt.Sprintf("backup-%d", 29000+i)
@@ -116,6 +135,7 @@ func show(t cluster.T, log cluster.Log) {
 	for _, line := range log.Lines(t, "") {
 		detail := map[string]string{
 			"node is ready":  "bootID=" + line.Text("bootID"),
+			"node booted":    "previousBootID=" + line.Text("previousBootID"),
 			"sweep finished": fmt.Sprint("swept=", line["swept"]),
 			"swept pod":      fmt.Sprintf("%s/%s workload=%s outcome=%s", line["namespace"], line["pod"], line["workload"], line["outcome"]),
 		}[line.Text("msg")]

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"net/http"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -9,9 +10,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/logging"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
+	"github.com/nodesweep/nodesweep/internal/observe"
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 	"github.com/nodesweep/nodesweep/internal/telemetry"
@@ -32,7 +36,7 @@ func TestClockWrongAtBootThenJumps(t *testing.T) {
 			offset.Store(int64(wrongBy))
 			agent, log := s.startInProcess(func() time.Time { return time.Now().Add(time.Duration(offset.Load())) })
 			s.awaitGone(s.doomed...)
-			s.await("the young pod to wait", func() bool { return agent.Waiting() == 1 })
+			s.await("the young pod to wait", func() bool { return agent.Counts().Waiting == 1 })
 
 			for _, jump := range []time.Duration{0, 5 * time.Hour} {
 				offset.Store(int64(jump))
@@ -58,16 +62,14 @@ func (s *scene) startInProcess(wallClock func() time.Time) (*sweep.Agent, func()
 	cluster.Check(s, err)
 	file, err := os.Create(s.TempDir() + "/log")
 	cluster.Check(s, err)
-	log, err := telemetry.NewLog(file, "info", "json")
+	log, err := logging.New(file, "info", "json")
 	cluster.Check(s, err)
 
 	settings := sweep.Settings{Policy: policy.Default(), Concurrency: 8}
 	settings.Policy.SettleTime = 2 * time.Second
-	node := nodewatch.New(s.name, client.Now, log.Logger, func(policy.Node) {})
-	recorder := telemetry.AgentRecorder{
-		Records: telemetry.Records{Log: log}, Metrics: telemetry.NewMetrics("test"), Events: telemetry.NewEvents(client, s.name, log.Logger),
-	}
-	agent := sweep.NewAgent(s.name, node, sweep.Client{Writer: client}, recorder, settings)
+	node := nodewatch.New(s.name, client.Now)
+	evidence := sweep.Evidence{Describe: observe.Glance(observe.Settings{}), Log: log.Keep}
+	agent := sweep.NewAgent(s.name, node, sweep.Client{Writer: client}, evidence, telemetry.Deletes{Log: log}, settings)
 	ctx, stop := context.WithCancel(s.Context())
 	var running sync.WaitGroup
 	running.Go(func() { client.WatchNode(ctx, s.name, node, func(string, error) {}) })
@@ -78,5 +80,40 @@ func (s *scene) startInProcess(wallClock func() time.Time) (*sweep.Agent, func()
 		content, err := os.ReadFile(file.Name())
 		cluster.Check(s, err)
 		return cluster.Log(content)
+	}
+}
+
+// behind gives an ended pod the times of a node whose clock is three days behind.
+func behind(p *corev1.Pod) {
+	then := metav1.NewTime(time.Now().Add(-72 * time.Hour))
+	p.Status.ContainerStatuses[0].State.Terminated.FinishedAt = then
+	for i := range p.Status.Conditions {
+		p.Status.Conditions[i].LastTransitionTime = then
+	}
+}
+
+func TestPodDidNotEndBeforeItWasLastSeenRunning(t *testing.T) {
+	t.Parallel()
+	const minAge = 5 * time.Second
+	for name, cut := range map[string]bool{"by the watch": false, "by a later list": true} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			pod := s.pod("old", cluster.Annotated("nodesweep/min-age", minAge.String()))
+			s.c.Create(t, pod)
+			s.doomed = append(s.doomed, pod)
+			s.start().AwaitReady(t, true)
+			time.Sleep(minAge) // Its creation must not be what keeps it.
+			if cut {
+				s.proxy.Down()
+			}
+			ended := time.Now()
+			if s.c.End(t, pod, func(p *corev1.Pod) { cluster.ShutDown(p); behind(p) }); cut {
+				s.proxy.Up(t)
+			}
+			s.verify()
+			if age := s.proxy.Seen(http.MethodDelete)[0].At.Sub(ended); age < minAge {
+				t.Errorf("deleted at the age of %s", age)
+			}
+		})
 	}
 }

@@ -144,7 +144,7 @@ func TestSweepsWhenStartedAfterReady(t *testing.T) {
 	for _, r := range s.proxy.Seen(http.MethodGet) {
 		want := map[string]string{
 			"/api/v1/nodes": "metadata.name=" + s.name,
-			"/api/v1/pods":  "spec.nodeName=" + s.name + ",status.phase!=Running,status.phase!=Pending",
+			"/api/v1/pods":  "spec.nodeName=" + s.name,
 		}[r.URL.Path]
 		expect(t, "selector", r.URL.Query().Get("fieldSelector"), want)
 	}
@@ -245,7 +245,8 @@ func TestRecordHasTheEvidenceAndNoSecrets(t *testing.T) {
 		"level": "info", "msg": "swept pod", "node": s.name, "bootID": "boot-1", "namespace": s.name, "pod": pod.Name,
 		"uid": pod.UID, "ownerKind": "ReplicaSet", "ownerName": "web", "phase": "Failed", "cause": "shutdown",
 		"statusReason": "Terminated", "statusMessage": pod.Status.Message,
-		"workload": "ReplicaSet/web", "outcome": "killed", "seen": "node-back",
+		"workload": "ReplicaSet/web", "outcome": "killed", "seen": "node-back", "container": "app",
+		"ownerUID": "uid-web", "ownerAPIVersion": "apps/v1", "graceSeconds": 30, "stopSeconds": nil,
 		"containers": []any{map[string]any{
 			"name": "app", "image": "example.test/app:1", "exitCode": 137, "reason": "Error", "restarts": 3, "message": "last words",
 		}},

@@ -35,8 +35,8 @@ func TestUncleanShutdownIsToldToItsOwnerAndItsWordsToNobodyElse(t *testing.T) {
 	s.leftovers(30, cluster.OfDeployment("proxy"), cluster.Refused)
 	s.leftovers(2)
 	a := s.start()
-	expect(t, "outcomes", fmt.Sprint(a.AwaitLine(t, "sweep finished")["outcomes"]), "map[clean:2 failed:30 killed:0 never-started:30 oom-killed:0 unknown:0]")
-	expect(t, "metric", a.Metric(t, `nodesweep_unclean_exits_total{outcome="failed",workload="Deployment/orders",workload_namespace="`+s.name), 30)
+	expect(t, "outcomes", fmt.Sprint(a.AwaitLine(t, "sweep finished")["outcomes"]), "map[already-failing:0 clean:2 failed:30 killed:0 lost:0 never-started:30 oom-killed:0 unknown:0]")
+	expect(t, "metric", a.Metric(t, `nodesweep_unclean_exits_total{ended_by="reboot",outcome="failed",workload="Deployment/orders",workload_namespace="`+s.name), 30)
 	expect(t, "all series", a.Metric(t, "nodesweep_unclean_exits_total"), 30)
 	s.await("the Events", func() bool { return len(s.events()) == 1 && len(s.warnings()) > 0 })
 	_, page := a.Get(t, "/metrics")
@@ -87,27 +87,20 @@ func TestPodRemovedByAnotherIsLoggedAndARolloutIsNot(t *testing.T) {
 	}
 }
 
-// journalled counts the pods that history finds in a directory, by UID, and those that it only counts.
-func (s *scene) journalled(dir string) (pods map[string]int, folded int) {
-	var history struct {
-		Pods []struct {
-			UID   string
-			Count int
-		}
-	}
+// journalled counts the pods that history finds in a directory, by UID.
+func (s *scene) journalled(dir string) map[string]int {
+	var history struct{ Pods []struct{ UID string } }
 	cluster.Check(s, json.Unmarshal([]byte(cluster.Run(s, s.c.Command(s, binary, "history", "--from-file", dir, "-o", "json"))), &history))
-	pods = map[string]int{}
+	pods := map[string]int{}
 	for _, p := range history.Pods {
-		if folded += p.Count; p.Count == 0 {
-			pods[p.UID]++
-		}
+		pods[p.UID]++
 	}
-	return pods, folded
+	return pods
 }
 
 func (s *scene) expectJournalled(dir string, want []*corev1.Pod) {
 	s.Helper()
-	pods, _ := s.journalled(dir)
+	pods := s.journalled(dir)
 	for _, pod := range want {
 		if pods[string(pod.UID)] != 1 {
 			s.Fatalf("%s is in the history %d times", pod.Name, pods[string(pod.UID)])
@@ -120,7 +113,7 @@ func TestRecordIsInTheJournalBeforeItsDelete(t *testing.T) {
 	dir, logs := t.TempDir(), t.TempDir()
 	var uids sync.Map
 	s.onDelete(func(_ int, w http.ResponseWriter, r *http.Request, server http.Handler) {
-		text, _ := os.ReadFile(filepath.Join(dir, "00000001.jsonl"))
+		text, _ := os.ReadFile(filepath.Join(dir, "other-00000001.jsonl"))
 		uids.Store(r.URL.Path, strings.Contains(string(text), `"pod":"`+filepath.Base(r.URL.Path)+`"`))
 		server.ServeHTTP(w, r)
 	})
@@ -157,9 +150,8 @@ func TestPodsStayWhileTheJournalCannotBeWritten(t *testing.T) {
 func TestJournalThroughSIGKILLsAndASecondAgent(t *testing.T) {
 	s := newScene(t)
 	dir := t.TempDir()
-	var whole []*corev1.Pod
 	for range 4 {
-		whole = append(whole, s.leftovers(30, cluster.ShutDownWith(1), cluster.Saying(strings.Repeat("x", 1000)))...)
+		s.leftovers(30, cluster.ShutDownWith(1), cluster.Saying(strings.Repeat("x", 1000)))
 		s.leftovers(30, cluster.Refused)
 		before, first, second := s.deletes(), s.start("--journal", dir), s.start("--journal", dir)
 		s.leftovers(10, cluster.Refused) // These are being written as the agents die.
@@ -169,7 +161,48 @@ func TestJournalThroughSIGKILLsAndASecondAgent(t *testing.T) {
 	}
 	s.start("--journal", dir)
 	s.verify()
-	s.expectJournalled(dir, whole)
-	pods, folded := s.journalled(dir)
-	expect(t, "pods, with the one that opted out", len(pods)+folded, len(s.doomed)+1)
+	s.expectJournalled(dir, s.doomed)
+	expect(t, "pods, with the four that the shutdown left and we keep", len(s.journalled(dir)), len(s.doomed)+4)
+}
+
+func TestKeptPodsAreReportedOnceHoweverOftenTheAgentRestarts(t *testing.T) {
+	t.Parallel()
+	for _, journal := range []bool{false, true} {
+		t.Run(fmt.Sprint("journal ", journal), func(t *testing.T) {
+			s := newScene(t)
+			s.keep(s.pod("backup", cluster.ShutDownWith(3), cluster.OwnedBy("batch/v1", "Job", "nightly")), s.pod("bare", cluster.ShutDownWith(137), cluster.Ownerless))
+			dir, counted := t.TempDir(), 0.0
+			time.Sleep(3 * time.Second) // A pod that is about as old as the sign of life is written again.
+			for range 3 {
+				a := s.start(map[bool][]string{true: {"--journal", dir}}[journal]...)
+				a.AwaitMetric(t, `nodesweep_last_reboot_info{kind="graceful"}`, 1)
+				posts := 2 * len(s.agents)
+				s.await("its Events to be answered", func() bool { return len(s.c.Audit.Requests(t, "/namespaces/"+s.name+"/events")) >= posts })
+				time.Sleep(time.Second)
+				counted += a.Metric(t, "nodesweep_unclean_exits_total")
+				a.Stop(syscall.SIGTERM)
+			}
+			expect(t, "counted", counted, 2)
+			expect(t, "warnings", len(s.warnings()), 2)
+			expectText(t, fmt.Sprint(s.warnings()), "Job/nightly uid-nightly: Pod backup", "Pod/bare ")
+			expect(t, "deletes", s.deletes(), 0)
+			if journal {
+				expect(t, "its lines in the journal", strings.Count(cluster.Run(t, s.c.Command(t, binary, "journal", "dump", dir)), `"pod":"backup"`), 1)
+			}
+		})
+	}
+}
+
+func TestLockThatIsHeldAtStartIsNamed(t *testing.T) {
+	s := newScene(t)
+	s.leftovers(2)
+	dir, err := os.Open(t.TempDir())
+	cluster.Check(t, err)
+	cluster.Check(t, syscall.Flock(int(dir.Fd()), syscall.LOCK_EX))
+	a := s.start("--journal", dir.Name())
+	expectText(t, a.AwaitLine(t, "cannot write the journal").Text("error"), "another process holds")
+	s.awaitUnready(a, "another process holds")
+	expect(t, "deletes", s.deletes(), 0)
+	cluster.Check(t, dir.Close())
+	s.verify()
 }

@@ -26,7 +26,11 @@ spec:
     spec:
       serviceAccountName: nodesweep
       enableServiceLinks: false
-      terminationGracePeriodSeconds: {{ if $journal }}8{{ else }}5{{ end }}
+      terminationGracePeriodSeconds: {{ if $journal }}12{{ else }}5{{ end }}
+      {{- if $journal }}
+      # If the journal's directory is removed, the agent ends the sandbox, so that the init step runs again.
+      shareProcessNamespace: true
+      {{- end }}
       {{- with .Values.nodeSelector }}
       nodeSelector:
         {{- toYaml . | nindent 8 }}
@@ -99,7 +103,7 @@ spec:
           {{- if $journal }}
           lifecycle:
             preStop:
-              sleep: {seconds: 3} # The last pods' statuses reach the API server after they end.
+              sleep: {seconds: 8} # The other critical pods get 10 s on Talos, and their statuses arrive after they end.
           {{- end }}
           env:
             - name: NODE_NAME
@@ -142,11 +146,11 @@ spec:
       volumes:
         {{- if $journal }}
         - name: journal
-          hostPath: {path: /var/log/nodesweep, type: DirectoryOrCreate}
+          hostPath: {path: {{ dig "hostPath" "/var/log/nodesweep" .Values.journal | quote }}, type: DirectoryOrCreate}
         {{- end }}
         {{- if $lastLines }}
         - name: pod-logs
-          hostPath: {path: /var/log/pods, type: Directory}
+          hostPath: {path: {{ dig "podLogsPath" "/var/log/pods" .Values.journal | quote }}, type: Directory}
         {{- end }}
         - name: config
           configMap: {name: nodesweep}

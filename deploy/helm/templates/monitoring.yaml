@@ -20,7 +20,7 @@ spec:
         - {action: replace, sourceLabels: [__meta_kubernetes_pod_container_id], targetLabel: run, regex: ".*://(.{12}).*"}
 {{- end }}
 {{- if .Values.monitoring.alerts.enabled }}
-{{- range $file := compact (list "files/alerts.yaml" (ternary "files/unclean/alerts.yaml" "" (.Values.monitoring.alerts.uncleanShutdown | default false))) }}
+{{- range $file := compact (list "files/alerts.yaml" (ternary "files/unclean/alerts.yaml" "" (.Values.monitoring.alerts.uncleanShutdown | default false)) (ternary "files/crash/alerts.yaml" "" (.Values.monitoring.alerts.crash | default false))) }}
 {{- $group := first ($.Files.Get $file | fromYaml).spec.groups }}
 {{- $rules := list }}
 {{- range $group.rules }}

@@ -74,7 +74,7 @@ func autoscalerHolds(s *State, o Options) (findings []Finding) {
 func whyUnevictable(p *pod, hasBudget bool, o Options) (why string, mendable bool) {
 	switch {
 	case p.safeToEvict == "true":
-	case p.OwnerUID == "":
+	case p.ownerUID == "":
 		return "it has no controller, so nothing would re-create it once evicted.", false
 	case !slices.Contains([]string{"ReplicaSet", "StatefulSet", "Job", "ReplicationController"}, p.Owner.Kind):
 		return fmt.Sprintf("the autoscaler does not count a %s as a controller that would re-create it.", p.Owner.Kind), false

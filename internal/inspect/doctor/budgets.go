@@ -61,7 +61,7 @@ func (b *budget) describe(o Options) string {
 func (b *budget) lastingRefusal(selected []*pod, now time.Time) string {
 	syncFailed := slices.ContainsFunc(b.Status.Conditions, func(c condition) bool { return c.Reason == "SyncFailed" })
 	uncountable := func(p *pod) bool {
-		return p.live() && (syncFailed || p.OwnerUID == "") && now.Sub(p.created) > startTime
+		return p.live() && (syncFailed || p.ownerUID == "") && now.Sub(p.created) > startTime
 	}
 	switch s := b.Status; {
 	case s.DisruptionsAllowed > 0:

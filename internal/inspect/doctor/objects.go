@@ -128,6 +128,7 @@ type node struct {
 
 type pod struct {
 	*policy.Pod
+	ownerUID           string // its controller's
 	labels             map[string]string
 	finalizers, claims []string
 	lesserOwners       []policy.Owner // those that are not its controller
@@ -147,6 +148,9 @@ func newPod(in *corev1.Pod) *pod {
 	p := &pod{
 		Pod: policy.NewPod(in), labels: in.Labels, finalizers: in.Finalizers, created: in.CreationTimestamp.Time,
 		safeToEvict: in.Annotations[safeToEvict], localVolumes: localVolumes(in), expendable: in.Spec.Priority != nil && *in.Spec.Priority < -10,
+	}
+	if owner := metav1.GetControllerOfNoCopy(in); owner != nil {
+		p.ownerUID = string(owner.UID)
 	}
 	p.daemon = p.Owner.Kind == "DaemonSet" || in.Annotations[autoscalerPrefix+"daemonset-pod"] == "true"
 	for _, ref := range in.OwnerReferences {

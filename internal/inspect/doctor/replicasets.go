@@ -11,7 +11,7 @@ func orphanedReplicaSets(s *State, o Options) (findings []Finding) {
 	running := map[string]int{}
 	for _, p := range s.pods {
 		if p.live() {
-			running[p.OwnerUID]++
+			running[p.ownerUID]++
 		}
 	}
 	for uid, rs := range orphans(s.kinds) {

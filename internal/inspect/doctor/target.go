@@ -20,7 +20,7 @@ func (s *State) workloadsByUID() map[string]*workload {
 }
 
 func targetOf(p *pod, owners map[string]*workload) target {
-	w := owners[p.OwnerUID]
+	w := owners[p.ownerUID]
 	if w == nil {
 		return target{kind: "Pod", namespace: p.Namespace, name: p.Name}
 	}

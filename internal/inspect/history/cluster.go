@@ -1,16 +1,17 @@
 package history
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"math"
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodesweep/nodesweep/internal/inspect/dump"
 	"github.com/nodesweep/nodesweep/internal/inspect/install"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
@@ -18,99 +19,136 @@ import (
 )
 
 // atOnce is how many nodes are read in parallel.
-const atOnce = 8
+const atOnce = 16
 
-// ReadCluster reads each agent's journal, or its log where it has none. A node that cannot be read is no error here.
-func (h *History) ReadCluster(ctx context.Context, r *kube.Reader) error {
+// Node is one that is meant to have an agent.
+type Node struct {
+	policy.Node
+	agents []*corev1.Pod
+}
+
+// FindNodes returns them all, or the named one.
+func FindNodes(ctx context.Context, r *kube.Reader, name string) (nodes []Node, err error) {
 	in, err := install.Find(ctx, r)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if in.Kind != "DaemonSet" {
-		return fmt.Errorf("the install is %s, which has no agents; give the log of one of its pods with --from-file", in)
+		return nil, fmt.Errorf("the install is %s, which has no agents; give the log of one of its pods with --from-file", in)
 	}
 	agents, err := in.Agents(ctx, r)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var nodes []policy.Node
-	_, err = r.EachNode(ctx, h.Filter.Node, func(n *corev1.Node) {
-		if h.Filter.Node != "" || in.Selects(n) || agents[n.Name] != nil {
-			nodes = append(nodes, policy.NewNode(n))
+	_, err = r.EachNode(ctx, name, func(n *corev1.Node) {
+		if name != "" || in.Selects(n) || agents[n.Name] != nil {
+			nodes = append(nodes, Node{policy.NewNode(n), agents[n.Name]})
 		}
 	})
-	if err != nil {
-		return err
+	if err == nil && name != "" && len(nodes) == 0 {
+		err = fmt.Errorf("%q: %w", name, kube.ErrNoSuchNode)
 	}
-	if h.Filter.Node != "" && len(nodes) == 0 {
-		return fmt.Errorf("%q: %w", h.Filter.Node, kube.ErrNoSuchNode)
-	}
-
-	var reading sync.WaitGroup
-	slots := make(chan struct{}, atOnce)
-	for _, n := range nodes {
-		slots <- struct{}{}
-		reading.Go(func() {
-			defer func() { <-slots }()
-			if err := h.readNode(ctx, r, n, agents[n.Name]); err != nil {
-				h.Failed(n.Name, err)
-			}
-		})
-	}
-	reading.Wait()
-	h.noteReach()
-	return nil
+	return nodes, err
 }
 
-func (h *History) readNode(ctx context.Context, r *kube.Reader, n policy.Node, agents []*corev1.Pod) error {
-	i := slices.IndexFunc(agents, func(p *corev1.Pod) bool { return p.Status.Phase == corev1.PodRunning })
+// ReadNodes reads each agent's journal, or its log where it has none. Progress hears which nodes are left.
+func (h *History) ReadNodes(ctx context.Context, r *kube.Reader, nodes []Node, progress func(left []string)) {
+	var left []string
+	done, slots := make(chan string), make(chan struct{}, atOnce)
+	for _, n := range nodes {
+		left = append(left, n.Name)
+		go func() {
+			slots <- struct{}{}
+			if err := h.readNode(ctx, r, n); err != nil {
+				h.Failed(n.Name, err)
+			}
+			<-slots
+			done <- n.Name
+		}()
+	}
+	for len(left) > 0 {
+		progress(left)
+		at := slices.Index(left, <-done)
+		left = slices.Delete(left, at, at+1)
+	}
+	h.noteReach()
+}
+
+func (h *History) readNode(ctx context.Context, r *kube.Reader, n Node) error {
+	i := slices.IndexFunc(n.agents, func(p *corev1.Pod) bool { return p.Status.Phase == corev1.PodRunning })
 	if !n.Ready {
 		return errors.New("the node is not Ready")
 	} else if i < 0 {
 		return errors.New("no agent is running on it")
 	}
-	pod := agents[i]
-	agent := install.ContainerOf(pod)
-	readLog := func(out io.Writer) error { return r.ReadLog(ctx, agent, 0, out) }
-	flags, _ := install.FlagsOf(&pod.Spec)
-	dir := flags.Journal
-	if dir == "" {
-		return h.ReadFrom(n.Name, readLog)
+	agent := install.ContainerOf(n.agents[i])
+	readLog := func() error {
+		s, _, err := h.fetch(func(out io.Writer) error { return r.ReadLog(ctx, agent, 0, out) })
+		if err != nil {
+			return err
+		}
+		if h.accept(n.Name, s); s.lines == 0 {
+			return errNoRecords
+		}
+		return s.problem()
 	}
-	err := h.ReadFrom(n.Name, func(out io.Writer) error { return r.ReadJournal(ctx, agent, dir, out) })
-	if err != nil && h.ReadFrom(n.Name, readLog) == nil {
+	flags, _ := install.FlagsOf(&n.agents[i].Spec)
+	if flags.Journal == "" {
+		return readLog()
+	}
+	s, err := h.fetchDump(func(out io.Writer) error { return dump.Journal(ctx, r, agent, flags.Journal, out) })
+	switch {
+	case err == nil:
+		h.accept(n.Name, s)
+		return s.problem()
+	case !errors.Is(err, dump.ErrSilent) && !errors.Is(err, errCutShort) && readLog() == nil:
 		return fmt.Errorf("%w; only its agent's current log is shown", err)
 	}
 	return err
 }
 
-// ReadFrom is Read for what fetch writes.
-func (h *History) ReadFrom(name string, fetch func(io.Writer) error) error {
+// fetchDump is an error unless the dump is whole. An agent of an earlier release does not mark its end,
+// so it is asked until two answers are as long as each other.
+func (h *History) fetchDump(fetch func(io.Writer) error) (*source, error) {
+	const attempts = 4
+	for attempt, last := 0, -1; attempt < attempts; attempt++ {
+		switch s, size, err := h.fetch(fetch); {
+		case err != nil:
+			return nil, err
+		case s.dumps > s.wholeDumps:
+			return nil, errCutShort
+		case s.dumps > 0 || size == last && size > 0:
+			return s, nil
+		default:
+			last = size
+		}
+	}
+	return nil, errCutShort
+}
+
+// fetch reads what a function writes, and counts its bytes.
+func (h *History) fetch(fetch func(io.Writer) error) (*source, int, error) {
 	in, out := io.Pipe()
 	defer in.Close()
 	go func() { out.CloseWithError(fetch(out)) }()
-	return h.Read(name, in)
+	counted := &io.LimitedReader{R: in, N: math.MaxInt}
+	s, err := h.readText(counted)
+	return s, math.MaxInt - int(counted.N), err
 }
 
 // noteReach says how far back the logs go, from the shortest of them.
 func (h *History) noteReach() {
 	const most = 5
-	var logs []*node
-	for _, n := range h.nodes {
-		if !n.from.IsZero() {
-			logs = append(logs, n)
-		}
-	}
-	slices.SortFunc(logs, func(a, b *node) int { return cmp.Or(b.from.Compare(a.from), cmp.Compare(a.name, b.name)) })
+	logs := slices.DeleteFunc(slices.Sorted(maps.Keys(h.facts)), func(name string) bool { return h.facts[name].logsFrom.IsZero() })
+	slices.SortStableFunc(logs, func(a, b string) int { return h.facts[b].logsFrom.Compare(h.facts[a].logsFrom) })
 	reach := ""
-	for _, n := range logs[:min(len(logs), most)] {
-		reach += fmt.Sprintf(", %s to %s", n.name, clock(n.from))
+	for _, name := range logs[:min(len(logs), most)] {
+		reach += fmt.Sprintf(", %s to %s", name, clock(h.facts[name].logsFrom))
 	}
 	if len(logs) > most {
 		reach += fmt.Sprintf(", and %s further", printable.Count(len(logs)-most, "node"))
 	}
 	if reach != "" {
 		h.note("without a journal this is only what the agents' current logs hold. They reach back: %s", reach[2:])
-		h.note("without a journal, a pod shows only once it is swept; nodesweep plan -o wide has those still there")
 	}
 }

@@ -2,132 +2,161 @@
 package history
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"github.com/nodesweep/nodesweep/internal/printable"
+	"github.com/nodesweep/nodesweep/internal/reboot"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-// Filter picks pods. Its zero value is all of them.
+// Filter picks what is shown. Its zero value is everything. Node and Since must be set before anything is read.
 type Filter struct {
 	Node, Namespace string
-	// Name is a pod's, or a workload's with or without its kind.
-	Name    string
-	Since   time.Time
-	Unclean bool
+	// Name is a pod's or a workload's. Qualifier, if set, is its kind as kubectl takes one, or its namespace.
+	Qualifier, Name string
+	Since           time.Time
+	Unclean, Last   bool
 }
 
-// NotRead is a node whose part of the history is missing, or some of it.
+// NotRead is a node or a file whose part of the history is missing, or some of it.
 type NotRead struct {
 	Node  string `json:"node"`
 	Error string `json:"error"`
 }
 
-// History is what has been read. Read may be called from several goroutines.
+// History is what has been read. Sources may be read from several goroutines.
 type History struct {
 	Filter Filter
 	// Width is the terminal's, or 0 for none.
 	Width int
 
 	mu      sync.Mutex
-	nodes   map[string]*node
+	facts   facts
 	notRead []NotRead
 	notes   []string
+	shown   []*reboot.Period // nil until it is asked for
 }
 
-// node is one node's lines.
+// facts are the lines that a filter may need, by node.
+type facts map[string]*node
+
 type node struct {
-	name    string
-	returns []*record.Line // to Ready, in the order written
-	pods    map[string]*record.Line
-	floods  []*record.Line
-	from    time.Time // the first line of a log
+	lines []*record.Line
+	// old has what a reboot since the filter's time may have ended before it: the last of one boot's facts.
+	old      []*record.Line
+	lastOld  *record.Line
+	logsFrom time.Time
 }
 
-var errNoRecords = errors.New("it has no line of a journal or of an agent's log, which nodesweep writes as one JSON object a line")
-
-// Read takes a journal or a log. After an error it keeps what it could read.
-func (h *History) Read(name string, in io.Reader) error {
-	var problem error
-	lines, damaged := 0, 0
-	err := record.Scan(transform.NewReader(in, unicode.BOMOverride(encoding.Nop.NewDecoder())), func(l record.Line, _ []byte, err error) {
-		switch {
-		case errors.Is(err, record.ErrNewer):
-			problem = err
-		case errors.Is(err, record.ErrDamaged):
-			damaged++
-		case err != nil:
-		case l.Msg == record.NotLogged:
-			problem = errors.New("the agent's --log-level leaves the records out")
-		default:
-			lines++
-			h.add(&l)
-		}
-	})
-	if err == nil && problem == nil && lines == 0 {
-		if damaged > 0 {
-			return fmt.Errorf("%w; %s did not parse, so give the file as it was written", errNoRecords, printable.Count(damaged, "line"))
-		}
-		return errNoRecords
-	}
-	if damaged > 0 {
-		h.note("%s: skipped %s, as a power cut can leave", name, printable.Count(damaged, "damaged line"))
-	}
-	return cmp.Or(err, problem)
-}
-
-func (h *History) add(l *record.Line) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.Filter.Node != "" && l.Node != h.Filter.Node {
+func (f facts) add(l *record.Line, filter *Filter) {
+	if filter.Node != "" && l.Node != filter.Node {
 		return
 	}
-	n := h.nodes[l.Node]
+	n := f[l.Node]
 	if n == nil {
-		n = &node{name: l.Node, pods: map[string]*record.Line{}}
-		if h.nodes == nil {
-			h.nodes = map[string]*node{}
-		}
-		h.nodes[l.Node] = n
+		n = &node{}
+		f[l.Node] = n
 	}
-	if l.V == 0 && n.from.IsZero() {
-		n.from = l.TS
+	if l.V == 0 && (n.logsFrom.IsZero() || l.TS.Before(n.logsFrom)) {
+		n.logsFrom = l.TS
 	}
-	switch earlier := n.pods[l.UID]; {
-	case l.Msg == record.NodeReady:
-		if !slices.ContainsFunc(n.returns, func(r *record.Line) bool { return r.BootID == l.BootID && r.Since.Equal(l.Since) }) {
-			n.returns = append(n.returns, l)
+	switch {
+	case l.BootID == "" && l.Pods() == 0:
+	case !l.TS.Before(filter.Since):
+		n.lines = append(n.lines, l)
+	case l.Pods() == 0 || l.Seen == record.NodeDown || l.Drained:
+		if n.lastOld == nil || l.TS.After(n.lastOld.TS) {
+			if n.lastOld != nil && n.lastOld.BootID != l.BootID {
+				n.old = nil
+			}
+			n.lastOld = l
 		}
-	case l.Pods() == 0 || !h.Filter.picks(l):
-	case l.Count > 0:
-		n.floods = append(n.floods, l)
-	case earlier == nil || worth(l) > worth(earlier):
-		n.pods[l.UID] = l
+		if l.BootID == n.lastOld.BootID {
+			n.old = append(n.old, l)
+		}
 	}
 }
 
-// worth ranks the accounts of one pod: by the ends that it knows, which the kubelet can report late and
-// lose again at a boot, and then a journal's for its last lines.
-func worth(l *record.Line) int { return 2*l.Ends() + min(l.V, 1) }
-
-func (f Filter) picks(l *record.Line) bool {
-	_, workload, _ := strings.Cut(l.Workload, "/")
-	named := f.Name == "" || f.Name == l.Pod || f.Name == l.Workload || f.Name == workload
-	return named && (f.Namespace == "" || l.Namespace == f.Namespace) && (!f.Unclean || l.Outcome.Unclean())
+func (h *History) take(read facts) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.shown = nil; h.facts == nil {
+		h.facts = facts{}
+	}
+	for name, n := range read {
+		for _, l := range slices.Concat(n.old, n.lines) {
+			h.facts.add(l, &h.Filter)
+		}
+		if own := h.facts[name]; own != nil && !n.logsFrom.IsZero() && n.logsFrom.Before(own.logsFrom) {
+			own.logsFrom = n.logsFrom
+		}
+	}
 }
 
-// Failed notes a node that could not be read.
+// Periods are those that the filter picks, oldest first. A reboot's kind, and whether it is complete, rest on all of its pods.
+func (h *History) Periods() []*reboot.Period {
+	if h.shown != nil {
+		return h.shown
+	}
+	var all []*record.Line
+	for _, n := range h.facts {
+		all = append(append(all, n.old...), n.lines...)
+	}
+	periods, last, f := reboot.Of(all), map[string]*reboot.Period{}, &h.Filter
+	for _, p := range periods {
+		if p.When == reboot.Reboot || p.When == reboot.Down {
+			last[p.Node] = p
+		}
+	}
+	h.shown = []*reboot.Period{}
+	for _, p := range periods {
+		p.Pods = slices.DeleteFunc(p.Pods, func(l *record.Line) bool { return !f.picks(l) || p.When == reboot.Up && l.TS.Before(f.Since) })
+		if p.When == reboot.Up && len(p.Pods) > 0 {
+			p.At = p.Pods[0].TS
+		}
+		narrowed := f.Name != "" || f.Namespace != "" || f.Unclean || p.When == reboot.Up
+		if !p.At.Before(f.Since) && (len(p.Pods) > 0 || !narrowed) && (!f.Last || p == last[p.Node]) {
+			h.shown = append(h.shown, p)
+		}
+	}
+	slices.SortStableFunc(h.shown, func(a, b *reboot.Period) int { return a.At.Compare(b.At) })
+	return h.shown
+}
+
+func (f *Filter) picks(l *record.Line) bool {
+	if f.Namespace != "" && l.Namespace != f.Namespace || f.Unclean && !l.Outcome.Unclean() {
+		return false
+	}
+	kind, workload, _ := strings.Cut(l.Workload, "/")
+	is := func(kind, name string) bool {
+		return name == f.Name && (f.Qualifier == "" || f.Qualifier == l.Namespace || isKind(f.Qualifier, kind))
+	}
+	return f.Name == "" || is("Pod", l.Pod) || is(kind, workload) || f.Qualifier != "" && f.Qualifier != l.Namespace && is(l.OwnerKind, l.OwnerName)
+}
+
+// isKind is true if kubectl would take the word for that kind.
+func isKind(word, kind string) bool {
+	word, _, _ = strings.Cut(strings.ToLower(word), ".")
+	short := map[string]string{"Pod": "po", "Deployment": "deploy", "StatefulSet": "sts", "DaemonSet": "ds", "ReplicaSet": "rs", "ReplicationController": "rc"}
+	return word != "" && (word == short[kind] || strings.EqualFold(word, kind) || strings.EqualFold(word, kind+"s"))
+}
+
+// HasUnclean is true if an unclean pod is shown.
+func (h *History) HasUnclean() bool {
+	return slices.ContainsFunc(h.Periods(), func(p *reboot.Period) bool {
+		return slices.ContainsFunc(p.Pods, func(l *record.Line) bool { return l.Outcome.Unclean() })
+	})
+}
+
+// HasCrash is true if a crash is shown.
+func (h *History) HasCrash() bool {
+	return slices.ContainsFunc(h.Periods(), func(p *reboot.Period) bool { return p.Kind == reboot.Crash })
+}
+
+// Failed notes a node or a file that could not be read.
 func (h *History) Failed(node string, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -135,7 +164,7 @@ func (h *History) Failed(node string, err error) {
 	slices.SortFunc(h.notRead, func(a, b NotRead) int { return strings.Compare(a.Node, b.Node) })
 }
 
-// Complete is true if every node was read.
+// Complete is true if every source was read.
 func (h *History) Complete() bool { return len(h.notRead) == 0 }
 
 func (h *History) note(format string, args ...any) {
@@ -145,4 +174,4 @@ func (h *History) note(format string, args ...any) {
 }
 
 // Notes are what a reader should know of the sources.
-func (h *History) Notes() []string { return slices.Sorted(slices.Values(h.notes)) }
+func (h *History) Notes() []string { return slices.Compact(slices.Sorted(slices.Values(h.notes))) }

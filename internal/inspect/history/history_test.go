@@ -4,14 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"testing"
 	"time"
 	"unicode"
 
-	"github.com/nodesweep/nodesweep/internal/journal"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
@@ -30,26 +28,27 @@ func check(t *testing.T, err error) {
 func table(t *testing.T, h *History, lines ...string) string {
 	t.Helper()
 	if len(lines) > 0 {
-		check(t, h.Read("file", strings.NewReader(strings.Join(lines, "\n"))))
+		check(t, (&Files{History: h}).Read("file", strings.NewReader(strings.Join(lines, "\n"))))
 	}
 	var out strings.Builder
 	check(t, h.WriteTable(&out))
 	return out.String()
 }
 
+const noJournal = "; pods may be missing, as no journal followed them"
+
 func TestJournalOfFormat1OpensWhole(t *testing.T) {
 	h := &History{}
 	for range 2 { // Each pod counts once however often it is read.
-		check(t, h.ReadFrom("dir", func(out io.Writer) error { return journal.Dump("testdata/format-1", out) }))
+		check(t, (&Files{History: h}).ReadPath("testdata/format-1"))
 	}
-	const want = `node-2, back at 2026-01-03 09:01: 41 pods, 3 unclean
-  NAMESPACE   WORKLOAD            PODS   OUTCOME         EXIT   LAST WORDS
-  shop        StatefulSet/db      1      killed          137    checkpoint starting
-  shop        Deployment/orders   2      failed          1      could not flush 42 orders
-  edge        Deployment/proxy    27     never-started
+	const want = `node-2, rebooted, back at 2026-01-03 09:01 UTC: 41 pods, 3 unclean, 27 never started` + noJournal + `
+  NAMESPACE   WORKLOAD            PODS   OUTCOME         TOOK   WHY
+  shop        StatefulSet/db      1      killed          -      exit 137 (SIGKILL): checkpoint starting
+  shop        Deployment/orders   2      failed          -      exit 1: could not flush 42 orders
+  edge        Deployment/proxy    27     never-started   -      NodeShutdown
   11 pods of 4 workloads stopped cleanly.
-
-killed: `
+`
 	if got := table(t, h); !strings.HasPrefix(got, want) || len(h.Notes()) > 0 {
 		t.Errorf("%s%q", got, h.Notes())
 	}
@@ -74,44 +73,33 @@ func ready(at, since, boot string) string {
 
 func ended(at, boot string, seen record.Seen, uid, more string) string {
 	return fmt.Sprintf(`{"v":1,"ts":"2026-01-01T%s:00Z","msg":"pod ended","node":"n","namespace":"a","pod":%q,"uid":%[2]q,"bootID":%q,"seen":%q,`+
-		`"workload":"Deployment/web","phase":"Failed","outcome":"clean"%s}`, at, uid, boot, seen, more)
+		`"workload":"Deployment/web","phase":"Failed","cause":"shutdown","outcome":"clean"%s}`, at, uid, boot, seen, more)
 }
 
 const killed = `,"outcome":"killed","containers":[{"name":"fine","exitCode":0},{"name":"app","exitCode":137,"lastLines":["x\u001b[2J\u009b\u202e"," "]}]`
 
-func TestPodsAreGroupedByTheirReboot(t *testing.T) {
+func TestPodsOfFormat1AreGroupedByTheirReboot(t *testing.T) {
 	down, back := ended("02:00", "a", record.NodeDown, "1", ""), ended("02:11", "b", record.NodeBack, "2", "")
 	first := ready("01:00", "01:00", "a")
+	finished := func(at string) string { return `,"finishedAt":"2026-01-01T` + at + `:00Z"` }
 	for want, lines := range map[string][]string{
-		"n, back at 2026-01-01 02:10: 2 pods, all clean\n": {
+		"n, rebooted, back at 02:10: 2 pods, none unclean…": {
 			first, down, ready("02:11", "02:10", "b"), back, ended("02:12", "b", record.NodeBack, "1", ""), ready("05:00", "02:10", "b"),
 		},
-		"n, down since 2026-01-01 02:00: 1 pod, all clean\n":     {first, down, ready("02:01", "01:00", "a")},
-		"n, back at 2026-01-01 02:05: 1 pod, all clean\n":        {first, down, ready("02:05", "02:05", "a"), ready("03:00", "03:00", "b")},                  // cancelled
-		"n, back at 2026-01-01 02:11: 2 pods, all clean\n":       {first, down, ready("02:11", "00:01", "b"), back},                                          // The node's clock is behind.
-		"n, back at 2026-01-01 02:20: 2 pods, all clean\n":       {first, ended("23:00", "a", record.NodeDown, "1", ""), ready("02:20", "02:20", "b"), back}, // The cluster's stepped back.
-		"n, back before 2026-01-01 02:11: 1 pod, all clean\n":    {back},
-		"n, while up, from 2026-01-01 04:00: 1 pod, all clean\n": {first, ended("04:00", "a", record.NodeUp, "3", "")},
+		"n, down since 02:00: 1 pod, none unclean": {first, down},
+		"n, while up, from 02:00: 1 pod, none unclean|n, rebooted or crashed, back at 03:00: no pod on record…": { // cancelled
+			first, down, ready("02:05", "02:05", "a"), ready("03:00", "03:00", "b"),
+		},
+		"n, rebooted, back at 02:11: 2 pods, none unclean…":    {first, down, ready("02:11", "00:01", "b"), back},                                          // The node's clock is behind.
+		"n, rebooted, back at 02:20: 2 pods, none unclean…":    {first, ended("23:00", "a", record.NodeDown, "1", ""), ready("02:20", "02:20", "b"), back}, // The cluster's stepped back.
+		"n, rebooted, back before 02:11: 1 pod, none unclean…": {back},
+		"n, in reboots before that of 09:00: 1 pod, none unclean|n, rebooted, back at 09:00: 1 pod, none unclean…": { // a pile from before the install
+			ready("09:01", "09:00", "a"), ended("09:01", "a", record.NodeBack, "1", finished("01:00")), ended("09:01", "a", record.NodeBack, "2", finished("08:55")),
+		},
 	} {
-		if got := table(t, &History{}, lines...); got != want {
-			t.Errorf("got %swant %s", got, want)
-		}
-	}
-}
-
-func TestAPileFromBeforeTheInstallIsNotPassedOffAsOneReboot(t *testing.T) {
-	const caveat = "  Some are from earlier reboots: the first ended at 2026-01-01 01:00.\n"
-	finished := func(at string) string { return `,"finishedAt":"2026-01-01T` + at + `:00Z"` }
-	for second, want := range map[string]bool{
-		finished("08:55"):                                true,
-		finished("08:55") + killed:                       true,
-		finished("01:02"):                                false, // The node was off for hours.
-		finished("08:59") + `,"outcome":"never-started"`: false,
-	} {
-		got := table(t, &History{}, ready("09:01", "09:00", "a"),
-			ended("09:01", "a", record.NodeBack, "1", finished("01:00")), ended("09:01", "a", record.NodeBack, "2", second))
-		if strings.Contains(got, caveat) != want {
-			t.Errorf("%s:\n%s", second, got)
+		got := strings.NewReplacer("2026-01-01 ", "", " UTC", "", noJournal, "…", "\n", "|").Replace(strings.TrimSpace(table(t, &History{}, lines...)))
+		if got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
 }
@@ -122,32 +110,59 @@ func TestFiltersAndLateNewsOfAPod(t *testing.T) {
 		ended("02:00", "a", record.NodeDown, "1", `,"outcome":"unknown"`), ended("02:00", "a", record.NodeDown, "1", killed),
 		ready("02:10", "02:10", "b"), ended("02:11", "b", record.NodeBack, "1", `,"outcome":"unknown"`), ended("02:11", "b", record.NodeBack, "2", ""),
 	}
+	const second, rows = "n, rebooted, back at 2026-01-01 02:10 UTC: ", "WHEN NODE PODS OUTCOME TOOK WHY "
 	for filter, want := range map[Filter]string{
-		{}: "n, back at 2026-01-01 01:00: 1 pod, all clean\n\nn, back at 2026-01-01 02:10: 2 pods, 1 unclean",
-		{Since: time.Date(2026, 1, 1, 2, 5, 0, 0, time.UTC)}: "n, back at 2026-01-01 02:10: 2 pods, 1 unclean",
-		{Unclean: true}:                         "n, back at 2026-01-01 02:10: 1 pod, 1 unclean",
-		{Namespace: "b"}:                        "No pod is on record.",
-		{Node: "other"}:                         "No pod is on record.",
-		{Name: "1"}:                             "a/1 on n, back at 2026-01-01 02:10: killed",
-		{Name: "web"}:                           "a/old on n, back at 2026-01-01 01:00: clean",
-		{Name: "Deployment/web", Unclean: true}: "a/1 on n, back at 2026-01-01 02:10: killed",
-		{Name: "StatefulSet/web"}:               "No pod or workload named StatefulSet/web is on record.",
+		{}: "n, rebooted, back at 2026-01-01 01:00 UTC: 1 pod, none unclean" + noJournal + " " + second + "2 pods, 1 unclean",
+		{Since: time.Date(2026, 1, 1, 2, 5, 0, 0, time.UTC)}: second + "2 pods, 1 unclean",
+		{Last: true}:     second + "2 pods, 1 unclean",
+		{Unclean: true}:  second + "1 pod, 1 unclean",
+		{Namespace: "b"}: "No pod is on record.",
+		{Node: "other"}:  "No reboot or pod is on record.",
+		{Name: "1"}:      rows + "2026-01-01 02:10 UTC n 1 killed - app: exit 137 (SIGKILL): x",
+		{Name: "web"}:    rows + "2026-01-01 01:00 UTC n 1 clean - 2026-01-01 02:10 UTC n 1 killed",
+		{Qualifier: "deploy", Name: "web", Unclean: true}: rows + "2026-01-01 02:10 UTC n 1 killed",
+		{Qualifier: "sts", Name: "web"}:                   "No pod or workload named sts/web is on record.",
 	} {
 		got := table(t, &History{Filter: filter}, lines...)
-		if !strings.HasPrefix(got, want) || strings.ContainsFunc(got, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+		if !strings.HasPrefix(strings.Join(strings.Fields(got), " "), want) || strings.ContainsFunc(got, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
 			t.Errorf("%+v: %q", filter, got)
 		}
 	}
 }
 
-func TestWhatCannotBeReadIsSaid(t *testing.T) {
-	good := ended("02:11", "b", record.NodeBack, "2", "")
-	h := &History{}
-	if err := h.Read("file", strings.NewReader(good[:40]+"\n"+`{"v":2}`+"\n"+good)); !errors.Is(err, record.ErrNewer) || h.Empty() || len(h.Notes()) != 1 {
-		t.Errorf("%v, %q", err, h.Notes())
+func TestLastWordsCarryTheError(t *testing.T) {
+	for name, want := range map[string]string{
+		"go-panic": "panic: assignment to entry in nil map",
+		"go-json":  "could not flush 42 orders: connection refused",
+		"python":   "RuntimeError: could not flush 42 orders",
+		"node":     "Error: could not flush 42 orders",
+		"java":     "Caused by: java.io.IOException: could not flush 42 orders",
+	} {
+		text, err := os.ReadFile("testdata/last-words/" + name + ".txt")
+		check(t, err)
+		for _, c := range []record.Container{{Message: string(text)}, {LastLines: strings.Split(string(text), "\n")}} {
+			if got := lastWords(c); got != want {
+				t.Errorf("%s: got %q", name, got)
+			}
+		}
 	}
-	h = &History{}
-	if h.Failed("n", errors.New("it is down")); table(t, h) != "n was not read: it is down\n" || h.Complete() {
-		t.Error(table(t, h))
+}
+
+func TestEachEndingGetsItsOwnReasonAndAdvice(t *testing.T) {
+	const killed = `,"outcome":"killed","container":"app","containers":[{"name":"app","exitCode":137%s}]`
+	for more, want := range map[string][2]string{
+		`,"graceSeconds":5,"stopSeconds":5,"limit":"pod"` + fmt.Sprintf(killed, ""):                   {"used up its own 5s", "Raise its terminationGracePeriodSeconds"},
+		`,"graceSeconds":120,"stopSeconds":20,"limit":"node"` + fmt.Sprintf(killed, ""):               {"asks for 120s; the node gave 20s", "shutdownGracePeriod to 130s, or drain first"},
+		`,"graceSeconds":60,"stopSeconds":22,"limit":"node"` + fmt.Sprintf(killed, `,"preStop":true`): {"with a preStop hook", "a shorter hook"},
+		`,"statusReason":"Evicted"` + fmt.Sprintf(killed, ""):                                         {"evicted by the kubelet", "resources.requests"},
+		fmt.Sprintf(killed, ""): {"exit 137", "nothing says at whose deadline"},
+		`,"outcome":"failed","container":"b","containers":[{"name":"a"},{"name":"b","exitCode":2}]`:               {"b: exit 2", "cleanExits"},
+		`,"outcome":"failed","container":"a","containers":[{"name":"a","exitCode":139}]`:                          {"exit 139 (SIGSEGV)", "died of a signal"},
+		`,"outcome":"already-failing","container":"a","containers":[{"name":"a","exitCode":7,"message":"no db"}]`: {"exit 7: no db", "none unclean, 1 already failing"},
+		`,"stopSeconds":17`: {"The slowest was a/Deployment/web, at 17s.", ""},
+	} {
+		if got := table(t, &History{}, ended("02:11", "b", record.NodeBack, "1", more)); !strings.Contains(got, want[0]) || !strings.Contains(got, want[1]) {
+			t.Errorf("no %q in:\n%s", want, got)
+		}
 	}
 }

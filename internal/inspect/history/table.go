@@ -10,181 +10,216 @@ import (
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/printable"
+	"github.com/nodesweep/nodesweep/internal/reboot"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-func advice(o record.Outcome) string {
-	return map[record.Outcome]string{
-		record.OOMKilled: "it ran out of memory. Raise its memory limit, or make it use less, as when it flushes to stop.",
-		record.Killed:    "it was still running when its grace period ended. Handle SIGTERM, or give it and the node more time.",
-		record.Failed:    "it exited with an error. nodesweep history WORKLOAD shows its records; exit 0 on SIGTERM if this is harmless.",
-	}[o]
-}
+// A clean pod that took slowStop or more is named, since it may be near its deadline.
+const slowStop = 5
 
-// WriteTable writes a heading for each reboot, and a table for those that were not clean. Given a name, it writes records.
+// WriteTable writes a heading for each reboot, and a table for those that were not clean. Given a name, it writes that workload's.
 func (h *History) WriteTable(out io.Writer) error {
-	periods := h.periods()
+	periods := h.Periods()
 	var blocks [][][]string
 	if h.Filter.Name != "" {
 		blocks = details(periods)
 	} else {
-		blocks = summaries(periods)
+		blocks = h.summaries(periods)
 	}
 	var last [][]string
 	for _, n := range h.notRead {
 		last = append(last, []string{n.Node + " was not read: " + n.Error})
 	}
-	if len(periods) == 0 && (h.Complete() || len(h.nodes) > 0) {
+	if len(periods) == 0 && (h.Complete() || len(h.facts) > 0) {
 		last = slices.Insert(last, 0, []string{h.nothing()})
 	}
 	return printable.Fit(h.Width).Rows(out, append(blocks, last)...)
 }
 
-// Empty is true if no pod matches.
-func (h *History) Empty() bool { return len(h.periods()) == 0 }
-
 func (h *History) nothing() string {
-	switch {
-	case h.Filter.Name != "":
-		return fmt.Sprintf("No pod or workload named %s is on record.", h.Filter.Name)
-	case h.Filter.Unclean:
+	switch f := &h.Filter; {
+	case f.Name != "":
+		return fmt.Sprintf("No pod or workload named %s is on record.", strings.TrimPrefix(f.Qualifier+"/"+f.Name, "/"))
+	case f.Unclean:
 		return "No unclean pod is on record."
+	case f.Namespace != "":
+		return "No pod is on record."
 	}
-	return "No pod is on record."
+	return "No reboot or pod is on record."
 }
 
-func summaries(periods []*period) (blocks [][][]string) {
-	shown := map[record.Outcome]bool{}
+func (h *History) summaries(periods []*reboot.Period) (blocks [][][]string) {
 	quiet := false // the last block is headings alone
 	for _, p := range periods {
-		rows := p.rows()
-		pods, unclean, clean := count(rows, func(record.Outcome) bool { return true }), count(rows, record.Outcome.Unclean), count(rows, is(record.Clean))
-		heading := fmt.Sprintf("%s: %s, ", p.title(), printable.Count(pods, "pod"))
-		if unclean+count(rows, is(record.Unknown)) == 0 {
-			if !quiet {
-				blocks = append(blocks, nil)
-			}
-			blocks[len(blocks)-1], quiet = slices.Concat(blocks[len(blocks)-1], [][]string{{heading + calm(pods-clean)}}, p.caveat()), true
-			continue
-		}
-		block := [][]string{{fmt.Sprint(heading, unclean, " unclean")}, {"  NAMESPACE", "WORKLOAD", "PODS", "OUTCOME", "EXIT", "LAST WORDS"}}
-		workloads := 0
+		block := [][]string{{title(p) + ": " + totals(p) + gap(p)}}
+		rows, calm := rowsOf(p.Pods), true
+		table := [][]string{{"  NAMESPACE", "WORKLOAD", "PODS", "OUTCOME", "TOOK", "WHY"}}
 		for _, r := range rows {
-			if shown[r.outcome] = true; r.outcome == record.Clean {
-				workloads++
-			} else {
-				block = append(block, []string{"  " + r.namespace, r.workload, strconv.Itoa(r.pods), string(r.outcome), r.exit, r.words})
+			// A crash loses every pod, and a list of them says nothing.
+			if r.outcome != record.Clean && (r.outcome != record.Lost || p.Kind != reboot.Crash) {
+				table = append(table, []string{"  " + r.namespace, r.workload, strconv.Itoa(r.pods), string(r.outcome), seconds(r.took), r.why})
+				calm = calm && r.outcome == record.NeverStarted
 			}
 		}
-		if clean > 0 {
-			block = append(block, []string{fmt.Sprintf("  %s of %s stopped cleanly.", printable.Count(clean, "pod"), printable.Count(workloads, "workload"))})
+		if !calm {
+			block = append(block, table...)
 		}
-		blocks, quiet = append(blocks, append(block, p.caveat()...)), false
-	}
-	var advices [][]string
-	for _, o := range record.Outcomes() {
-		if shown[o] && o.Unclean() {
-			advices = append(advices, []string{string(o) + ": " + advice(o)})
+		if line := cleanPods(rows, !calm); line != "" {
+			block = append(block, []string{line})
 		}
-	}
-	return append(blocks, advices)
-}
-
-// caveat is for pods that were first recorded after a boot, as when nodesweep is installed onto a pile
-// of them. Nothing says which earlier shutdown ended each, but one shutdown does not take an hour.
-func (p *period) caveat() [][]string {
-	var ends []time.Time
-	for _, l := range p.lines {
-		// The kubelet dates the other two from the boot.
-		if end, err := time.Parse(time.RFC3339, l.FinishedAt); err == nil && l.Outcome != record.NeverStarted && l.Outcome != record.Unknown {
-			ends = append(ends, end)
+		if len(block) == 1 && quiet {
+			blocks[len(blocks)-1] = append(blocks[len(blocks)-1], block...)
+		} else {
+			blocks, quiet = append(blocks, block), len(block) == 1
 		}
 	}
-	slices.SortFunc(ends, time.Time.Compare)
-	if p.seen != record.NodeBack || len(ends) == 0 || ends[len(ends)-1].Sub(ends[0]) < time.Hour {
-		return nil
-	}
-	return [][]string{{fmt.Sprintf("  Some are from earlier reboots: the first ended at %s.", clock(ends[0]))}}
+	return append(blocks, advice(periods))
 }
 
-func calm(neverStarted int) string {
-	if neverStarted == 0 {
-		return "all clean"
+func title(p *reboot.Period) string {
+	switch p.When {
+	case reboot.Down:
+		return fmt.Sprintf("%s, down since %s", p.Node, clock(p.At))
+	case reboot.Up:
+		return fmt.Sprintf("%s, while up, from %s", p.Node, clock(p.At))
+	case reboot.Earlier:
+		return fmt.Sprintf("%s, in reboots before that of %s", p.Node, clock(p.At))
 	}
-	return fmt.Sprintf("none unclean, %d never started", neverStarted)
+	back := "back at " + clock(p.BackAt)
+	switch down := p.BackAt.Sub(p.DownAt).Round(time.Second); {
+	case p.BackAt.IsZero():
+		back = "back before " + clock(p.At)
+	case p.DownAt.IsZero() || down < 0:
+	case p.Kind == reboot.Crash: // The sign of life is a minute apart.
+		back += " after about " + duration(max(down.Round(time.Minute), time.Minute))
+	default:
+		back += " after " + duration(down)
+	}
+	return fmt.Sprintf("%s, %s, %s", p.Node, how(p), back)
 }
 
-func (p *period) title() string {
+func how(p *reboot.Period) string {
+	verb := map[reboot.Kind]string{reboot.Graceful: "rebooted", reboot.Crash: "crashed", reboot.Unknown: "rebooted or crashed"}[p.Kind]
+	if p.Drained {
+		return "drained and " + verb
+	}
+	return verb
+}
+
+func totals(p *reboot.Period) string {
+	counts, pods, unclean := map[record.Outcome]int{}, 0, 0
+	for _, l := range p.Pods {
+		counts[l.Outcome] += l.Pods()
+		if pods += l.Pods(); l.Outcome.Unclean() {
+			unclean += l.Pods()
+		}
+	}
+	text := printable.Count(pods, "pod")
 	switch {
-	case p.seen == record.NodeDown:
-		return fmt.Sprintf("%s, down since %s", p.node, clock(p.at()))
-	case p.seen == record.NodeUp:
-		return fmt.Sprintf("%s, while up, from %s", p.node, clock(p.at()))
-	case p.backAt.IsZero():
-		return fmt.Sprintf("%s, back before %s", p.node, clock(p.at()))
+	case pods == 0:
+		return "no pod on record"
+	case p.AllClean():
+		return text + ", all clean"
+	case counts[record.Lost] == pods:
+		return text + " lost"
+	case unclean > 0:
+		text += fmt.Sprintf(", %d unclean", unclean)
+	case counts[record.Lost]+counts[record.Unknown] == 0:
+		text += ", none unclean"
 	}
-	return fmt.Sprintf("%s, back at %s", p.node, clock(p.backAt))
-}
-
-func clock(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
-
-// row is the pods of one workload that ended in one way.
-type row struct {
-	likeness
-	pods  int
-	words string
-}
-
-type likeness struct {
-	namespace, workload, exit string
-	outcome                   record.Outcome
-}
-
-// rows puts the worst first.
-func (p *period) rows() (rows []row) {
-	at := map[likeness]int{}
-	for _, l := range p.lines {
-		culprit, like := l.Culprit(), likeness{namespace: l.Namespace, workload: l.Workload, outcome: l.Outcome}
-		if culprit.ExitCode != nil {
-			like.exit = fmt.Sprint(*culprit.ExitCode)
-		}
-		i, known := at[like]
-		if !known {
-			i, at[like], rows = len(rows), len(rows), append(rows, row{likeness: like})
-		}
-		if rows[i].pods += l.Pods(); rows[i].words == "" {
-			rows[i].words = lastWords(culprit)
+	for _, o := range []record.Outcome{record.Lost, record.Unknown, record.AlreadyFailing, record.NeverStarted} {
+		if counts[o] > 0 {
+			text += fmt.Sprintf(", %d %s", counts[o], strings.ReplaceAll(string(o), "-", " "))
 		}
 	}
-	order := []record.Outcome{record.OOMKilled, record.Killed, record.Failed, record.Unknown, record.NeverStarted}
-	slices.SortFunc(rows, func(a, b row) int {
-		return cmp.Or(slices.Index(order, a.outcome)-slices.Index(order, b.outcome),
-			cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.workload, b.workload), cmp.Compare(a.exit, b.exit))
-	})
-	return rows
+	return text
 }
 
-// lastWords is the last line of the termination message, or else of the log.
-func lastWords(c record.Container) string {
-	for _, lines := range [][]string{strings.Split(c.Message, "\n"), c.LastLines} {
-		for _, line := range slices.Backward(lines) {
-			if words := strings.Join(strings.Fields(line), " "); words != "" {
-				return printable.Cut(words, 80)
-			}
-		}
+func gap(p *reboot.Period) string {
+	switch p.Gap {
+	case reboot.NoJournal:
+		return "; pods may be missing, as no journal followed them"
+	case reboot.NoAgent:
+		return "; pods may be missing, as no agent was there to the end"
+	case reboot.Dropped:
+		return fmt.Sprintf("; the records of %d more were dropped", p.Missing)
 	}
 	return ""
 }
 
-func is(want record.Outcome) func(record.Outcome) bool {
-	return func(o record.Outcome) bool { return o == want }
-}
-
-func count(rows []row, matches func(record.Outcome) bool) (pods int) {
+// cleanPods is the line about them. Beside no table it is only for a slow one.
+func cleanPods(rows []row, always bool) string {
+	pods, workloads, slowest := 0, 0, row{took: -1}
 	for _, r := range rows {
-		if matches(r.outcome) {
-			pods += r.pods
+		if r.outcome == record.Clean {
+			if pods, workloads = pods+r.pods, workloads+1; r.took > slowest.took {
+				slowest = r
+			}
 		}
 	}
-	return pods
+	line := ""
+	if always && pods > 0 {
+		line = fmt.Sprintf(" %s of %s stopped cleanly.", printable.Count(pods, "pod"), printable.Count(workloads, "workload"))
+	}
+	if slowest.took >= slowStop {
+		line += fmt.Sprintf(" The slowest was %s/%s, at %s.", slowest.namespace, slowest.workload, seconds(slowest.took))
+	}
+	if line == "" {
+		return ""
+	}
+	return " " + line
+}
+
+func clock(t time.Time) string { return t.Local().Format("2006-01-02 15:04 MST") }
+
+func duration(d time.Duration) string {
+	if d >= time.Hour {
+		d = d.Round(time.Minute)
+	}
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}
+
+func seconds(n int64) string {
+	if n < 0 {
+		return "-"
+	}
+	return fmt.Sprint(n, "s")
+}
+
+// row is the pods of one workload that ended in one way.
+type row struct {
+	likeness
+	pods int
+	took int64 // the longest, or -1
+	why  string
+}
+
+type likeness struct {
+	namespace, workload, container string
+	outcome                        record.Outcome
+	limit                          record.Limit
+	exit                           int32
+}
+
+// rowsOf puts the worst first.
+func rowsOf(pods []*record.Line) (rows []row) {
+	at := map[likeness]int{}
+	for _, l := range pods {
+		like := likeness{l.Namespace, l.Subject(), l.Container, l.Outcome, l.Limit, *cmp.Or(l.Culprit().ExitCode, new(int32))}
+		i, known := at[like]
+		if !known {
+			i, at[like], rows = len(rows), len(rows), append(rows, row{likeness: like, took: -1})
+		}
+		r := &rows[i]
+		if r.pods += l.Pods(); l.StopSeconds != nil {
+			r.took = max(r.took, *l.StopSeconds)
+		}
+		if text := why(&l.Record); len(text) > len(r.why) { // Not every pod has last words.
+			r.why = text
+		}
+	}
+	slices.SortFunc(rows, func(a, b row) int {
+		return cmp.Or(a.outcome.Rank()-b.outcome.Rank(), cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.workload, b.workload), cmp.Compare(a.why, b.why))
+	})
+	return rows
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // State is a node's agent, or why it has none.
@@ -115,7 +116,7 @@ func containerState(c *corev1.ContainerStatus) State {
 	switch {
 	case strings.Contains(waiting.Reason, "Image"):
 		return State{Word: "cannot pull image", Detail: cmp.Or(waiting.Message, c.Image)}
-	case end != nil && end.ExitCode != 0 && end.Reason != policy.StatusUnknown:
+	case end != nil && end.ExitCode != 0 && end.Reason != record.StatusUnknown:
 		// The message is the end of its log, through FallbackToLogsOnError.
 		lines := strings.Split(strings.TrimSpace(end.Message), "\n")
 		words, ours := strings.CutPrefix(lines[len(lines)-1], "nodesweep: ")

@@ -38,11 +38,11 @@ func (p *Plan) WriteExplanation(out io.Writer) error {
 		block := [][]string{{fmt.Sprintf("%s/%s: %s, %s", r.Namespace, r.Name, r.Action, r.Reason)}, {"  " + meaning(r.Reason)}}
 		age := ""
 		if r.Cause != "" {
-			age = config.FormatAge(p.policy.MinAgeOf(r.Pod, r.Cause))
+			age = config.FormatAge(p.policy.MinAgeOf(&r.Pod.Pod, r.Cause))
 		}
 		for _, field := range [][]string{
 			{"Node:", r.Node}, {"Workload:", r.Workload()}, {"Controller:", strings.TrimSpace(r.Owner.String() + " " + r.OwnerName)}, {"Phase:", r.Phase},
-			{"Cause:", string(r.Cause)}, {"Outcome:", string(record.OutcomeOf(r.Pod))}, {"Exit codes:", exitCodes(r.Pod, true)},
+			{"Cause:", string(r.Cause)}, {"Outcome:", string(r.outcome)}, {"Exit codes:", exitCodes(r.Pod, true)},
 			{"Finished:", stamp(r.FinishedAt)}, {"Minimum age:", age}, {"Due:", stamp(r.DueAt)},
 		} {
 			if field[1] != "" {
@@ -55,9 +55,9 @@ func (p *Plan) WriteExplanation(out io.Writer) error {
 }
 
 // exitCodes shows a container with no reported end as ?.
-func exitCodes(pod *policy.Pod, named bool) string {
+func exitCodes(pod *record.Pod, named bool) string {
 	var codes []string
-	for _, c := range pod.Containers {
+	for _, c := range pod.Runs {
 		code := "?"
 		if c.Exited {
 			code = fmt.Sprint(c.ExitCode)

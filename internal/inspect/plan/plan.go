@@ -8,16 +8,18 @@ import (
 
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // Input is what a plan is made from.
 type Input struct {
-	Pods  []*policy.Pod
+	Pods  []*record.Pod
 	Nodes map[string]policy.Node
 	// Live says that Nodes is complete, so a node that it lacks is missing and not merely unknown.
 	Live    bool
 	Skipped map[string]int
 	Policy  policy.Policy
+	Records record.Options
 	Now     time.Time
 	Node    string // only this node's pods, if set
 	All     bool   // show pods that have not terminated, and fold no rows
@@ -39,8 +41,9 @@ type Plan struct {
 }
 
 type row struct {
-	*policy.Pod
+	*record.Pod
 	policy.Verdict
+	outcome record.Outcome
 }
 
 // Tally counts verdicts.
@@ -89,11 +92,11 @@ func New(in Input) *Plan {
 		if n, known := in.Nodes[pod.Node]; known || in.Live {
 			node = &n
 		}
-		r := row{pod, policy.Decide(pod, node, in.Policy, in.Now)}
+		r := row{pod, policy.Decide(&pod.Pod, node, in.Policy, in.Now), in.Records.OutcomeOf(pod)}
 		if node == nil && r.Action != policy.Keep {
 			unknown[pod.Node] = true
 		}
-		if r.Reason == policy.OtherOwner && policy.Decide(pod, node, wider, in.Now).Action != policy.Keep {
+		if r.Reason == policy.OtherOwner && policy.Decide(&pod.Pod, node, wider, in.Now).Action != policy.Keep {
 			p.forLackOfReplicaSets++
 		}
 		p.Summary.count(r)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // More than foldAbove like pods are shown as foldTo of them and a count.
@@ -110,7 +109,7 @@ func (p *Plan) cells(r row) []string {
 		cmp.Or(string(r.Cause), "-"), age, r.Action.String(), reason,
 	}
 	if p.Wide {
-		cells = append(cells, cmp.Or(r.Workload(), "<none>"), cmp.Or(string(record.OutcomeOf(r.Pod)), "-"), cmp.Or(exitCodes(r.Pod, false), "-"))
+		cells = append(cells, cmp.Or(r.Workload(), "<none>"), cmp.Or(string(r.outcome), "-"), cmp.Or(exitCodes(r.Pod, false), "-"))
 	}
 	return cells
 }

@@ -13,9 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-// object has only the fields that the rule reads, of a Pod and of a Node, so that no other field
+// object has only the fields that the rule and the outcome read, of a Pod and of a Node, so that no other field
 // can make a file unreadable. Times stay strings until the kind is known.
 type object struct {
 	APIVersion, Kind string
@@ -30,12 +31,12 @@ type object struct {
 	}
 	Spec struct {
 		NodeName                   string
-		Containers, InitContainers []struct{ Name string }
+		Containers, InitContainers []struct{ Name, RestartPolicy string }
 	}
 	Status struct {
-		Phase, Reason, Message string
-		Conditions             []struct{ Type, Status, Message, LastTransitionTime string }
-		NodeInfo               *struct{ BootID string }
+		Phase, Reason, Message, StartTime string
+		Conditions                        []struct{ Type, Status, Message, LastTransitionTime string }
+		NodeInfo                          *struct{ BootID string }
 
 		InitContainerStatuses, ContainerStatuses, EphemeralContainerStatuses []containerStatus
 	}
@@ -49,12 +50,16 @@ type object struct {
 
 type containerStatus struct {
 	Name             string
-	State, LastState struct {
-		Running    *struct{}
-		Terminated *struct {
-			ExitCode           int32
-			Reason, FinishedAt string
-		}
+	RestartCount     int32
+	State, LastState containerState
+}
+
+type containerState struct {
+	Running    *struct{}
+	Waiting    *struct{ Reason string }
+	Terminated *struct {
+		ExitCode                      int32
+		Reason, StartedAt, FinishedAt string
 	}
 }
 
@@ -128,7 +133,7 @@ func (c *Snapshot) add(o *object, list string) error {
 	if kind == "Node" {
 		c.Nodes[name] = policy.NewNode(o.node(&t))
 	} else if pod := o.pod(&t); c.picks(pod) {
-		c.addPod(policy.NewPod(pod))
+		c.addPod(record.NewPod(pod))
 	}
 	c.anyPod = c.anyPod || kind == "Pod"
 	if t.err != nil {
@@ -138,13 +143,7 @@ func (c *Snapshot) add(o *object, list string) error {
 }
 
 // addPod counts a pod once where files were joined; its later state wins.
-func (c *Snapshot) addPod(pod *policy.Pod) {
-	if how := fmt.Sprint(pod.Containers); c.containers[how] != nil {
-		pod.Containers = c.containers[how]
-	} else if len(c.containers) < 10_000 {
-		c.containers[how] = pod.Containers
-	}
-	pod.OwnerUID, pod.OwnerAPIVersion = "", "" // They are for an Event, which a plan does not post.
+func (c *Snapshot) addPod(pod *record.Pod) {
 	key := podKey{pod.Namespace, pod.Name, pod.UID}
 	if i, seen := c.index[key]; seen {
 		c.Pods[i] = pod
@@ -167,6 +166,9 @@ func (o *object) pod(t *times) *corev1.Pod {
 	if m.DeletionTimestamp != "" {
 		pod.DeletionTimestamp = new(t.parse("deletionTimestamp", m.DeletionTimestamp))
 	}
+	if s.StartTime != "" {
+		pod.Status.StartTime = new(t.parse("startTime", s.StartTime))
+	}
 	for _, f := range m.ManagedFields {
 		pod.ManagedFields = append(pod.ManagedFields,
 			metav1.ManagedFieldsEntry{Subresource: f.Subresource, Time: new(t.parse("managedFields.time", f.Time))})
@@ -178,7 +180,7 @@ func (o *object) pod(t *times) *corev1.Pod {
 		})
 	}
 	for _, c := range o.Spec.InitContainers {
-		pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{Name: c.Name})
+		pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{Name: c.Name, RestartPolicy: new(corev1.ContainerRestartPolicy(c.RestartPolicy))})
 	}
 	for _, c := range o.Spec.Containers {
 		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: c.Name})
@@ -191,16 +193,21 @@ func (o *object) pod(t *times) *corev1.Pod {
 
 func statuses(in []containerStatus, t *times) (out []corev1.ContainerStatus) {
 	for _, c := range in {
-		s := corev1.ContainerStatus{Name: c.Name}
-		if end := c.State.Terminated; end != nil {
-			s.State.Terminated = &corev1.ContainerStateTerminated{ExitCode: end.ExitCode, Reason: end.Reason, FinishedAt: t.parse("finishedAt", end.FinishedAt)}
-		} else if c.State.Running != nil {
-			s.State.Running = &corev1.ContainerStateRunning{}
+		out = append(out, corev1.ContainerStatus{Name: c.Name, RestartCount: c.RestartCount, State: c.State.typed(t), LastTerminationState: c.LastState.typed(t)})
+	}
+	return out
+}
+
+func (s containerState) typed(t *times) (out corev1.ContainerState) {
+	switch end := s.Terminated; {
+	case end != nil:
+		out.Terminated = &corev1.ContainerStateTerminated{
+			ExitCode: end.ExitCode, Reason: end.Reason, StartedAt: t.parse("startedAt", end.StartedAt), FinishedAt: t.parse("finishedAt", end.FinishedAt),
 		}
-		if end := c.LastState.Terminated; end != nil {
-			s.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{Reason: end.Reason}
-		}
-		out = append(out, s)
+	case s.Running != nil:
+		out.Running = &corev1.ContainerStateRunning{}
+	case s.Waiting != nil:
+		out.Waiting = &corev1.ContainerStateWaiting{Reason: s.Waiting.Reason}
 	}
 	return out
 }

@@ -19,6 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // The limits on input. A JSON file has none as a whole, since it is streamed.
@@ -38,17 +39,15 @@ const saveAgain = "save it with: " + SaveCommand + " > pods.json"
 
 // Snapshot is a cluster at one moment, from one file or several.
 type Snapshot struct {
-	Pods    []*policy.Pod
+	Pods    []*record.Pod
 	Nodes   map[string]policy.Node
 	Skipped map[string]int // objects of other kinds, by kind
 
-	picks func(*corev1.Pod) bool
-	index map[podKey]int
-	// containers lets pods that ended alike hold one copy of how.
-	containers map[string][]policy.Container
-	names      []string
-	anyPod     bool
-	onePage    map[string]string // by kind, the file whose last list had more pages
+	picks   func(*corev1.Pod) bool
+	index   map[podKey]int
+	names   []string
+	anyPod  bool
+	onePage map[string]string // by kind, the file whose last list had more pages
 	// statusless is true while the last object read is a pod with no phase.
 	statusless bool
 }
@@ -57,7 +56,7 @@ type Snapshot struct {
 func New(picks func(*corev1.Pod) bool) *Snapshot {
 	return &Snapshot{
 		Nodes: map[string]policy.Node{}, Skipped: map[string]int{}, picks: picks,
-		index: map[podKey]int{}, containers: map[string][]policy.Container{}, onePage: map[string]string{},
+		index: map[podKey]int{}, onePage: map[string]string{},
 	}
 }
 

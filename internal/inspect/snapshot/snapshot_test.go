@@ -18,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 func must[V any](v V, err error) V {
@@ -54,21 +55,27 @@ func TestEveryWayOfSavingGivesTheSameAnswer(t *testing.T) {
 	}
 
 	// The answer is what the agent would make of the real type.
-	var want []*policy.Pod
+	var want []*record.Pod
 	var lines, docs, kindless []string
 	for _, item := range items {
 		var p corev1.Pod
 		line := must(json.Marshal(item))
 		must(0, json.Unmarshal(line, &p))
-		small := policy.NewPod(&p)
 		// Only a delete and its record need these.
-		small.ResourceVersion, small.OwnerUID, small.OwnerAPIVersion = "", "", ""
-		for i, c := range small.Containers {
-			if small.Containers[i].Image, small.Containers[i].Message, small.Containers[i].Restarts = "", "", 0; !c.Exited && c.Reason != policy.StatusUnknown {
-				small.Containers[i].Reason = ""
+		p.ResourceVersion, p.Spec.TerminationGracePeriodSeconds, p.Spec.Priority = "", nil, nil
+		for _, containers := range [][]corev1.Container{p.Spec.InitContainers, p.Spec.Containers} {
+			for i := range containers {
+				containers[i].Image = ""
 			}
 		}
-		want = append(want, small)
+		for _, statuses := range [][]corev1.ContainerStatus{p.Status.InitContainerStatuses, p.Status.ContainerStatuses} {
+			for i, s := range statuses {
+				if statuses[i].Image = ""; s.State.Terminated != nil {
+					s.State.Terminated.Message = ""
+				}
+			}
+		}
+		want = append(want, record.NewPod(&p))
 		lines, docs = append(lines, string(line)), append(docs, string(must(yaml.Marshal(item))))
 		kindless = append(kindless, strings.Replace(string(line), `"apiVersion":"v1","kind":"Pod",`, "", 1))
 	}
@@ -258,7 +265,7 @@ func TestSavedFiles(t *testing.T) {
 		}
 		deletes := 0
 		for _, p := range s.Pods {
-			if policy.Decide(p, nil, policy.Default(), time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)).Action == policy.Delete {
+			if policy.Decide(&p.Pod, nil, policy.Default(), time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)).Action == policy.Delete {
 				deletes++
 			}
 		}
@@ -278,7 +285,7 @@ func FuzzRead(f *testing.F) {
 			t.Fatalf("want a snapshot or an error, got %v and %v", s, err)
 		}
 		for i := 0; err == nil && i < len(s.Pods); i++ {
-			if p := s.Pods[i]; p.Name == "" || policy.Decide(p, nil, policy.Default(), time.Unix(2e9, 0)).Action == policy.Delete && !p.Terminated() {
+			if p := s.Pods[i]; p.Name == "" || policy.Decide(&p.Pod, nil, policy.Default(), time.Unix(2e9, 0)).Action == policy.Delete && !p.Terminated() {
 				t.Fatalf("read %+v", p)
 			}
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/nodesweep/nodesweep/internal/inspect/install"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 const (
@@ -151,7 +152,7 @@ func Read(ctx context.Context, r *kube.Reader, o Options) (*Report, error) {
 	}
 
 	pods := map[string][]*policy.Pod{}
-	if _, err := r.EachPod(ctx, kube.PodQuery{Node: o.Node, Ended: true}, func(p *policy.Pod) { pods[p.Node] = append(pods[p.Node], p) }); err != nil {
+	if _, err := r.EachPod(ctx, kube.PodQuery{Node: o.Node, Ended: true}, func(p *record.Pod) { pods[p.Node] = append(pods[p.Node], new(p.Pod)) }); err != nil {
 		return nil, err
 	}
 	_, err = r.EachNode(ctx, o.Node, func(n *corev1.Node) {

@@ -13,7 +13,8 @@ spec:
           # A series starts at its first count, which increase() would miss.
           expr: >-
             sum by (workload_namespace, workload, outcome) (
-            (nodesweep_unclean_exits_total - max_over_time(nodesweep_unclean_exits_total[1h] offset 1h)) or nodesweep_unclean_exits_total) > 0
+            (nodesweep_unclean_exits_total{ended_by="reboot"} - max_over_time(nodesweep_unclean_exits_total[1h] offset 1h))
+            or nodesweep_unclean_exits_total{ended_by="reboot"}) > 0
           labels: {severity: info}
           annotations:
             summary: "{{ $labels.workload_namespace }}/{{ $labels.workload }} did not stop cleanly: {{ $labels.outcome }}."

@@ -1,7 +1,6 @@
-package telemetry
+package logging
 
 import (
-	"encoding/json"
 	"errors"
 	"reflect"
 	"regexp"
@@ -14,6 +13,7 @@ import (
 
 	"sigs.k8s.io/randfill"
 
+	"github.com/nodesweep/nodesweep/internal/commit"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
@@ -40,23 +40,37 @@ func (d *disk) Write(p []byte) (int, error) {
 }
 
 func newLog(t *testing.T, d *disk) *Log {
-	log, err := NewLog(d, "info", "json")
+	log, err := New(d, "info", "json")
 	if err != nil {
 		t.Fatal(err)
 	}
 	return log
 }
 
-func TestLineIsReadBackAsItsRecord(t *testing.T) {
-	d := &disk{room: 1 << 20}
-	var want, got record.Record
-	randfill.NewWithSeed(1).NilChance(0).Funcs(func(b *bool, _ randfill.Continue) { *b = true }).Fill(&want)
-	want.OwnerUID, want.OwnerAPIVersion = "", ""
-	if err := (Records{newLog(t, d)}).Deleting(t.Context(), want); err != nil {
-		t.Fatal(err)
+func TestLineIsReadBackAsItsFact(t *testing.T) {
+	var pod, change record.Line
+	at := time.Date(2026, 1, 3, 9, 0, 0, 0, time.UTC)
+	fill := randfill.NewWithSeed(1).NilChance(0).Funcs(
+		func(b *bool, _ randfill.Continue) { *b = true }, func(s *string, c randfill.Continue) { *s = "a" + c.String(9) },
+		func(t *time.Time, _ randfill.Continue) { *t = at })
+	fill.Fill(&pod.Record)
+	for i := range pod.Containers {
+		pod.Containers[i].LogOfRun = nil
 	}
-	if err := json.Unmarshal([]byte(d.text), &got); err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v, %v\nwant %+v", got, err, want)
+	fill.Fill(&change.Change)
+	// These are only in the sign of life, which is not logged.
+	change.Running, change.CutOffAt, change.LastShutdown, change.Blip, change.Node = nil, time.Time{}, time.Time{}, false, "n"
+	for _, want := range []record.Line{pod, change} {
+		d := &disk{room: 1 << 20}
+		log := newLog(t, d)
+		want.TS, want.Msg = at, "m"
+		log.Fact(want)
+		if err := log.Flush(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := record.Parse([]byte(d.text)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v, %v\nwant %+v", got, err, want)
+		}
 	}
 }
 
@@ -64,16 +78,16 @@ func TestFullLogFailsItsRecordsAndRecoversByItself(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := &disk{room: 10}
 		log := newLog(t, d)
-		if err := (Records{log}).Deleting(t.Context(), record.Record{}); err == nil || log.Problem() == nil {
+		if err := log.Keep(t.Context(), "m", record.Record{}); err == nil || log.Out.Problem() == nil {
 			t.Fatal("a torn record passed for a written one")
 		}
 		time.Sleep(time.Minute)
 		d.mu.Lock()
 		d.room = 1 << 20
 		d.mu.Unlock()
-		time.Sleep(2 * retryEvery)
-		if log.Problem() != nil || !regexp.MustCompile(`^.{10}\n\{.*"log lines were lost","lines":1\}\n$`).MatchString(d.text) {
-			t.Errorf("%v: %q", log.Problem(), d.text)
+		time.Sleep(2 * commit.RetryEvery)
+		if log.Out.Problem() != nil || !regexp.MustCompile(`^.{10}\n\{.*"log lines were lost","lines":1\}\n$`).MatchString(d.text) {
+			t.Errorf("%v: %q", log.Out.Problem(), d.text)
 		}
 	})
 }
@@ -85,11 +99,11 @@ func TestBlockedLogHoldsLittleAndBlocksNobodyElse(t *testing.T) {
 		for range 10_000 {
 			log.Info(strings.Repeat("a", 1000))
 		}
-		if !errors.Is(log.Problem(), errBlocked) || time.Since(started) > 2*stallTime {
-			t.Errorf("%v after %s", log.Problem(), time.Since(started))
+		if !errors.Is(log.Out.Problem(), errBlocked) || time.Since(started) > 2*stallTime {
+			t.Errorf("%v after %s", log.Out.Problem(), time.Since(started))
 		}
 		close(d.unblocked)
-		if err := log.Flush(t.Context()); err != nil || len(d.text) > 3*maxPending || !strings.Contains(d.text, "log lines were lost") {
+		if err := log.Flush(t.Context()); err != nil || len(d.text) > 3*commit.MaxPending || !strings.Contains(d.text, "log lines were lost") {
 			t.Errorf("%v, %d bytes", err, len(d.text))
 		}
 	})

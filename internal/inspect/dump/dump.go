@@ -1,0 +1,92 @@
+// Package dump fetches an agent's journal through pods/exec. It is the one command that nodesweep runs in a container.
+package dump
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/remotecommand"
+	"k8s.io/streaming/pkg/httpstream"
+
+	"github.com/nodesweep/nodesweep/internal/kube"
+)
+
+// silence is how long a node may send nothing.
+const silence = 30 * time.Second
+
+// ErrSilent is a node that did.
+var ErrSilent = errors.New("the node sent nothing for 30s")
+
+// Journal copies one to out, which must fail once its caller has stopped reading.
+func Journal(ctx context.Context, r *kube.Reader, of kube.Container, dir string, out io.Writer) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	deadline := time.AfterFunc(silence, func() { cancel(ErrSilent) })
+	defer deadline.Stop()
+	// A handshake that hangs does not end with its context.
+	done := make(chan error, 1)
+	go func() { done <- exec(ctx, r.Config(), of, dir, patient{out, deadline}) }()
+	var err error
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if err != nil && strings.Contains(err.Error(), "forbidden") {
+		err = fmt.Errorf("%w; it needs the verb create on pods/exec in %s", err, of.Namespace)
+	}
+	if err != nil {
+		return fmt.Errorf("reading the journal through pods/exec on %s: %w", of.Pod, err)
+	}
+	return nil
+}
+
+type patient struct {
+	io.Writer
+	deadline *time.Timer
+}
+
+func (p patient) Write(text []byte) (int, error) {
+	p.deadline.Reset(silence)
+	return p.Writer.Write(text)
+}
+
+// exec does as kubectl does: WebSocket, which needs the verb get too, and else SPDY.
+func exec(ctx context.Context, config *rest.Config, of kube.Container, dir string, out io.Writer) error {
+	address, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return err
+	}
+	address = address.JoinPath("api/v1/namespaces", of.Namespace, "pods", of.Pod, "exec")
+	address.Path = "/" + strings.TrimPrefix(address.Path, "/")
+	address.RawQuery = url.Values{"container": {of.Name}, "stdout": {"true"}, "stderr": {"true"}, "command": {"/nodesweep", "journal", "dump", "--", dir}}.Encode()
+	webSocket, err := remotecommand.NewWebSocketExecutor(config, http.MethodGet, address.String())
+	if err != nil {
+		return err
+	}
+	spdy, err := remotecommand.NewSPDYExecutor(config, http.MethodPost, address)
+	if err != nil {
+		return err
+	}
+	either, err := remotecommand.NewFallbackExecutor(webSocket, spdy, func(err error) bool {
+		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
+	})
+	if err != nil {
+		return err
+	}
+	var complaint bytes.Buffer
+	if err = either.StreamWithContext(ctx, remotecommand.StreamOptions{Stdout: out, Stderr: &complaint}); err != nil && ctx.Err() == nil && complaint.Len() > 0 {
+		return fmt.Errorf("%w: %.500s", err, bytes.TrimSpace(complaint.Bytes()))
+	}
+	return err
+}

@@ -1,0 +1,155 @@
+package journal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+)
+
+const (
+	segmentSize = 1 << 20
+	fileMode    = 0o640
+)
+
+// ring is numbered files, of which the oldest go to make room. It holds no file open and trusts nothing
+// from its last write, since another agent may share the directory.
+type ring struct {
+	name string // with a verb for the number
+	size int64
+}
+
+// What a reboot ended has a ring to itself, so that nothing which happens between two can push it out.
+func reboots() ring { return ring{"%08d.jsonl", 14 << 20} }
+func others() ring  { return ring{"other-%08d.jsonl", 4 << 20} }
+
+type segment struct {
+	number int
+	size   int64
+}
+
+func (r ring) path(dir *os.File, s segment) string {
+	return filepath.Join(dir.Name(), fmt.Sprintf(r.name, s.number))
+}
+
+// segments lists them, oldest first. Their numbers give the order, whatever the clock did.
+func (r ring) segments(dir *os.File) (found []segment, err error) {
+	entries, err := os.ReadDir(dir.Name())
+	for _, entry := range entries {
+		var s segment
+		if _, err := fmt.Sscanf(entry.Name(), r.name, &s.number); err != nil || s.number < 1 || fmt.Sprintf(r.name, s.number) != entry.Name() {
+			continue
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return nil, err
+		}
+		s.size = info.Size()
+		found = append(found, s)
+	}
+	slices.SortFunc(found, func(a, b segment) int { return cmp.Compare(a.number, b.number) })
+	return found, err
+}
+
+// disk is a journal's directory.
+type disk struct {
+	path string
+	sync func(*os.File) error
+}
+
+// ErrRemoved is a directory that was removed under a mount, which goes on showing it.
+var ErrRemoved = errors.New("the directory was removed from the node")
+
+// write calls do with the directory, which no other writer has meanwhile.
+func (d disk) write(do func(dir *os.File) error) error {
+	if err := os.MkdirAll(d.path, 0o750); err != nil {
+		return err
+	}
+	dir, err := lock(d.path, syscall.LOCK_EX)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	// Only in such a directory can a file not be created for lack of its parent.
+	if err = do(dir); errors.Is(err, syscall.ENOENT) {
+		if _, gone := os.Stat(d.path); gone == nil {
+			return ErrRemoved
+		}
+	}
+	return err
+}
+
+// lock returns the directory, which is locked until it is closed.
+func lock(path string, how int) (*os.File, error) {
+	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(dir.Fd()), how); err != nil {
+		return nil, errors.Join(fmt.Errorf("locking %s: %w", path, err), dir.Close())
+	}
+	return dir, nil
+}
+
+// append returns nil once the lines are on the disk.
+func (d disk) append(r ring, lines []byte) error {
+	return d.write(func(dir *os.File) error {
+		found, err := r.segments(dir)
+		if err != nil {
+			return err
+		}
+		last, total := segment{size: segmentSize}, int64(len(lines))
+		for _, s := range found {
+			last, total = s, total+s.size
+		}
+		if last.size >= segmentSize {
+			last = segment{number: last.number + 1}
+			found = append(found, last)
+		}
+		for ; total > r.size && len(found) > 1; found = found[1:] {
+			if err := os.Remove(r.path(dir, found[0])); err != nil {
+				return err
+			}
+			total -= found[0].size
+		}
+		return d.appendTo(dir, r.path(dir, last), lines)
+	})
+}
+
+// appendTo takes back what it can of lines that did not reach the disk.
+func (d disk) appendTo(dir *os.File, path string, lines []byte) error {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, fileMode)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	size, err := f.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	// A line that a power cut tore must not take the next one with it.
+	if end := []byte{0}; size > 0 {
+		if _, err := f.ReadAt(end, size-1); err != nil || end[0] != '\n' {
+			lines = append([]byte("\n"), lines...)
+		}
+	}
+	if _, err = f.Write(lines); err == nil {
+		err = d.sync(f)
+	}
+	if err == nil && size == 0 {
+		err = d.sync(dir)
+	}
+	if err != nil {
+		_ = f.Truncate(size)
+	}
+	return err
+}
+
+// Prepare lets the caller's group write to a directory that the kubelet made for root. It needs no capability.
+func Prepare(dir string) error {
+	return cmp.Or(os.Chown(dir, -1, os.Getgid()), os.Chmod(dir, 0o770))
+}

@@ -1,0 +1,116 @@
+// Package reboot turns facts, in any order, into reboots. It alone decides which reboot a pod belongs
+// to, and what kind that was. It does no I/O and reads no clock.
+package reboot
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nodesweep/nodesweep/internal/record"
+)
+
+// Kind is how a node went down. Each but Unknown needs evidence.
+type Kind string
+
+// The kinds.
+const (
+	Graceful Kind = "graceful"
+	Crash    Kind = "crash"
+	Unknown  Kind = "unknown"
+)
+
+// When places some pods' ends around one boot.
+type When uint8
+
+// In the order of time.
+const (
+	Earlier When = iota // in some reboot before the one that led to this boot
+	Reboot              // in that one
+	Up                  // while the node was up
+	Down                // in a shutdown after which no boot is known
+)
+
+// Gap is why pods of a reboot may be missing. Its zero value is that none are.
+type Gap string
+
+// The gaps.
+const (
+	NoJournal Gap = "no-journal" // or one of an earlier format, or begun since
+	NoAgent   Gap = "no-agent"   // none was there when the node went down
+	Dropped   Gap = "dropped"    // some records are not among the facts
+)
+
+// Period is a reboot, or pods that ended in none that is known.
+type Period struct {
+	When         When
+	Node, BootID string
+	// At is its place in time, as well as that is known.
+	At time.Time
+	// Pods has each once, in the order in which they were first seen.
+	Pods []*record.Line
+
+	// Of a Reboot. The times are zero where they are not known.
+	PreviousBootID string
+	Kind           Kind
+	Drained        bool
+	DownAt, BackAt time.Time
+	Gap            Gap
+	Missing        int // records that were dropped
+}
+
+// AllClean is true only if every pod's end is known, and was clean.
+func (p *Period) AllClean() bool {
+	return p.When == Reboot && p.Gap == "" && !slices.ContainsFunc(p.Pods, func(l *record.Line) bool { return l.Outcome != record.Clean })
+}
+
+// Of returns every period, oldest first. It changes no fact.
+func Of(facts []*record.Line) (periods []*Period) {
+	byNode := map[string][]*record.Line{}
+	for _, l := range facts {
+		byNode[l.Node] = append(byNode[l.Node], l)
+	}
+	for _, name := range slices.Sorted(maps.Keys(byNode)) {
+		own := byNode[name]
+		slices.SortFunc(own, compare)
+		boots := bootsOf(own)
+		placePods(boots, own)
+		for _, b := range boots.all {
+			periods = append(periods, b.periods(name)...)
+		}
+	}
+	slices.SortStableFunc(periods, func(a, b *Period) int { return a.At.Compare(b.At) })
+	return periods
+}
+
+// compare is a total order, so that the order in which facts come makes no difference.
+func compare(a, b *record.Line) int {
+	if c := cmp.Or(a.TS.Compare(b.TS), cmp.Compare(a.UID, b.UID), cmp.Compare(a.Msg, b.Msg), cmp.Compare(a.V, b.V)); c != 0 {
+		return c
+	}
+	return bytes.Compare(record.Encode(a), record.Encode(b))
+}
+
+func (b *boot) periods(node string) (periods []*Period) {
+	b.setAsideEarlier()
+	for when, pods := range b.pods {
+		p := &Period{When: When(when), Node: node, BootID: b.id, At: b.first, Pods: pods}
+		switch {
+		// Before the first boot on record there may have been no other.
+		case p.When == Reboot && (len(pods) > 0 || b.previous != nil || b.booted != nil && !b.booted.FirstBoot):
+			b.describe(p)
+		case p.When == Down && b.next == nil && b.shutdown != nil:
+			p.At = cmp.Or(b.shutdown.Since, b.shutdown.TS)
+		case len(pods) == 0:
+			continue
+		case p.When == Earlier:
+			p.At = cmp.Or(b.backAt(), b.first)
+		default:
+			p.At = pods[0].TS
+		}
+		periods = append(periods, p)
+	}
+	return periods
+}

@@ -1,0 +1,50 @@
+package record
+
+import "time"
+
+// The messages of a node's changes.
+const (
+	NodeReady      = "node is ready"
+	NodeNotReady   = "node is not ready"
+	NodeCordoned   = "node is cordoned"
+	NodeUncordoned = "node is uncordoned"
+	// NodeBooted follows the pods that an agent found ended by the boot.
+	NodeBooted = "node booted"
+	// NodeAlive is the sign of life, which a journal overwrites.
+	NodeAlive = "node is alive"
+)
+
+// Change is what a line says of its node. Its times are by the server's clock, and zero where they are not known.
+type Change struct {
+	// Since is when the node became Ready, or began to shut down.
+	Since        time.Time `json:"since,omitzero"`
+	ShuttingDown bool      `json:"shuttingDown,omitempty"`
+	Cordoned     bool      `json:"cordoned,omitempty"`
+
+	// Of NodeBooted.
+	BootedAt  time.Time `json:"bootedAt,omitzero"`
+	FirstBoot bool      `json:"firstBoot,omitempty"` // the Node was registered in it
+	// These, Since and ShuttingDown are from the journal's last sign of life. Without one they are zero.
+	PreviousBootID string    `json:"previousBootID,omitempty"`
+	LastAlive      time.Time `json:"lastAlive,omitzero"`
+	AgentStopped   bool      `json:"agentStopped,omitempty"` // it was told to, as no crash does
+	// Watched says that an agent was there to the end of the previous boot, so that Expected is every pod that the reboot ended.
+	Watched  bool `json:"watched,omitempty"`
+	Expected []ID `json:"expected,omitempty"`
+
+	// Of NodeAlive, with Since, ShuttingDown, Cordoned and AgentStopped. Expected is then the pods that the drain or shutdown has ended so far.
+	Running []Running `json:"running,omitempty"`
+	// CutOffAt is when the agent's watch closed, if it was.
+	CutOffAt time.Time `json:"cutOffAt,omitzero"`
+	// LastShutdown is when the shutdown under way, or else that before this boot, began. It is by the node's clock.
+	LastShutdown time.Time `json:"lastShutdown,omitzero"`
+
+	// Blip marks a change of Ready that has nothing to do with a reboot.
+	Blip bool `json:"-"`
+}
+
+// Running is a pod that had not ended.
+type Running struct {
+	Identity
+	Containers []string `json:"containers"`
+}
