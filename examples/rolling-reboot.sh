@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Reboots the named nodes, or all, one at a time. It goes on only when the last is back and clean.
+# Reboots the named nodes, or all, one at a time. It goes on only when the last is back and swept.
 set -euo pipefail
 nodes=${*:-$(kubectl get nodes -o 'jsonpath={.items[*].metadata.name}')}
 for node in $nodes; do

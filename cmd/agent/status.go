@@ -22,7 +22,7 @@ func newStatus() *cobra.Command {
 	var f statusFlags
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show each node's agent and leftovers, or wait for one node to be back and clean",
+		Short: "Show each node's agent and leftovers, or wait for one node to be back and swept",
 		Long: `Find the install, and show for each node whether it is Ready, its agent's state, and how many
 terminated pods are due, waiting and kept by the installed config.
 Exits 1 if an agent is down or a pod overdue, or at the end of --wait.`,

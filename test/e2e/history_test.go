@@ -6,82 +6,42 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodesweep/nodesweep/internal/record"
 	"github.com/nodesweep/nodesweep/test/cluster"
 )
 
-// shopWorkloads each run once on every node. Their pods must come out of a shutdown with this outcome and last line.
-var shopWorkloads = map[string]struct {
-	kind, script, lastLine string
-	outcome                record.Outcome
-}{
-	"calm":   {"Deployment", `trap "echo bye; exit 0" TERM`, "", record.Clean},
-	"orders": {"Deployment", `trap "echo could not flush 42 orders; exit 1" TERM`, "could not flush 42 orders", record.Failed},
-	"slow":   {"Deployment", `trap "echo draining; /bin/busybox sleep inf" TERM`, "draining", record.Killed},
-	"ledger": {"StatefulSet", `trap "echo checkpoint starting; /bin/busybox sleep inf" TERM`, "checkpoint starting", record.Killed},
+const critical = "priorityClassName: system-node-critical,"
+
+var everyKind = []workload{
+	{kind: "Deployment", name: "calm"},
+	{kind: "Deployment", name: "orders", onTerm: `say "could not flush 42 orders of $RUN"; leave 1`},
+	{kind: "StatefulSet", name: "db", grace: 23, onTerm: hang},
+	{kind: "DaemonSet", name: "csi", onTerm: hang, spec: critical},
+	{kind: "DaemonSet", name: "cni", onTerm: `work 4; say "links of $RUN are still up"; leave 2`, spec: critical},
+	{kind: "Job", name: "backup", onTerm: `say "$RUN interrupted"; leave 3`, spec: "restartPolicy: Never,"},
+	{kind: "Pod", name: "debug"},
+	{kind: "Cluster", name: "pg", onTerm: "work 3; leave 0"},
 }
 
-func (l *lab) openShop(nodes ...string) {
-	manifest := ""
-	for name, w := range shopWorkloads {
-		for _, node := range nodes {
-			manifest += fmt.Sprintf(`---
-apiVersion: apps/v1
-kind: %[1]s
-metadata: {name: %[2]s-%[3]s, namespace: shop}
-spec:
-  selector: {matchLabels: {app: %[2]s, node: %[3]s}}
-  template:
-    metadata: {labels: {app: %[2]s, node: %[3]s}}
-    spec:
-      nodeSelector: {kubernetes.io/hostname: %[3]s}
-      terminationGracePeriodSeconds: 3
-      containers: [{name: app, image: example.test/busybox:1, command: [/bin/busybox, sh, -c, '%[4]s; echo hello; /bin/busybox sleep inf & wait']}]
-`, w.kind, name, node, w.script)
-		}
-	}
-	l.kubectl("create", "namespace", "shop")
-	l.kubectl("apply", "-f", cluster.WriteFile(l, "shop.yaml", manifest))
-}
-
-// awaitShop returns the node's running shop pods, once it has them all.
-func (l *lab) awaitShop(node string) (running []corev1.Pod) {
-	l.await("the shop's pods on "+node, func() bool {
-		running = l.pods("shop", func(p *corev1.Pod) bool { return p.Spec.NodeName == node && isReady(p) })
-		return len(running) == len(shopWorkloads)
-	})
-	return running
-}
-
-// installWith applies an install with components, and a short settle time.
-func (l *lab) installWith(install, version string, components ...string) {
-	l.do("exec", "make", "image", "IMAGE="+repository+":"+version, "VERSION="+version, "PLATFORMS=linux/"+runtime.GOARCH)
-	dir := l.TempDir()
-	cluster.Check(l, os.CopyFS(dir+"/deploy", os.DirFS(cluster.Root(l)+"/deploy")))
-	cluster.Check(l, os.WriteFile(dir+"/kustomization.yaml", fmt.Appendf(nil, `
-resources: [deploy/%s]
-components: [%s]
-images: [{name: nodesweep, newName: %q, newTag: %s}]
-patches: [{patch: '{apiVersion: v1, kind: ConfigMap, metadata: {name: nodesweep, namespace: nodesweep}, data: {config.yaml: "settleTime: 3s"}}'}]`,
-		install, strings.Join(components, ","), repository, version), 0o600))
-	l.kubectl("apply", "--warnings-as-errors", "-k", dir)
-	l.kubectl("rollout", "status", "-n", cluster.Namespace, "daemonset/nodesweep", "--timeout=3m")
+type historyPod struct {
+	record.Record
+	Reboot string
 }
 
 type history struct {
-	Pods []struct {
-		record.Record
-		Count  int
-		BackAt time.Time
+	Pods    []historyPod
+	Reboots []struct {
+		BootID, Kind      string
+		Drained, Complete bool
+		DownAt, BackAt    time.Time
 	}
 	NotRead []struct{ Node, Error string }
 }
@@ -96,148 +56,258 @@ func (l *lab) history(status int, args ...string) (h history) {
 	return h
 }
 
-// rebooted is what was running when a node went down, and when it came back.
-type rebooted struct {
-	pods   []corev1.Pod
-	backAt time.Time
+// trip is a reboot as the test saw it.
+type trip struct {
+	node, kind, bootID     string
+	drained, journal       bool
+	pods                   []corev1.Pod // the shop's
+	others                 []corev1.Pod // all else that was running
+	downAt, backAt, doneAt time.Time
 }
 
-func (l *lab) rebootShop(node string) rebooted {
-	l.agentLog(node)
-	pods := l.awaitShop(node)
-	l.do("shutdown", node)
-	backAt := l.boot(node)
-	l.agentLog(node)
-	l.await(node+" to be clean", func() bool {
+// take opens the shop and takes its node down, which before may come ahead of. It returns when the node is back and swept.
+func (l *lab) take(t trip, workloads []workload, before, whileDown func()) trip {
+	l.agentLog(t.node)
+	t.pods = l.open(t.node, workloads...)
+	t.others = l.pods("apps", func(p *corev1.Pod) bool { return p.Spec.NodeName == t.node && isReady(p) })
+	if before != nil {
+		before()
+	}
+	old := l.node(t.node).Status.NodeInfo.BootID
+	t.downAt = time.Now()
+	if l.do(map[string]string{"graceful": "shutdown", "crash": "crash"}[t.kind], t.node); whileDown != nil {
+		whileDown()
+	}
+	time.Sleep(2 * time.Second) // No machine boots in the second in which it went down.
+	t.backAt = time.Now()
+	l.do("boot", t.node)
+	if readySince := l.awaitBoot(t.node, old); readySince.After(t.backAt) {
+		t.backAt = readySince
+	}
+	t.bootID = l.node(t.node).Status.NodeInfo.BootID
+	l.kubectl("uncordon", t.node)
+	l.do("exec", binary, "status", "--node", t.node, "--wait", "3m")
+	l.await("the kubelet to report on the pods that restart in place", func() bool {
 		return len(l.pods("", func(p *corev1.Pod) bool {
-			return p.Spec.NodeName == node && cluster.Terminated(p) && cluster.OwnerKind(p) == "ReplicaSet"
+			return p.Spec.NodeName == t.node && slices.ContainsFunc(p.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+				return !cluster.Terminated(p) && c.State.Running != nil && c.State.Running.StartedAt.Time.Before(t.downAt)
+			})
 		})) == 0
 	})
-	return rebooted{pods, backAt}
+	l.agentLog(t.node)
+	l.Log("\n" + l.do("exec", binary, "history", "--node", t.node, "--last"))
+	t.doneAt = time.Now()
+	return t
 }
 
-// expectHistory wants each pod once, in its own reboot.
-func (l *lab) expectHistory(reboots []rebooted) history {
+// expectTrip checks the reboot itself, and that it has each pod once. It returns the shop's records by workload.
+func (l *lab) expectTrip(t trip) map[string]record.Record {
 	l.Helper()
-	h, at := l.history(0), map[string]int{}
-	for i, p := range h.Pods {
-		if _, twice := at[p.UID]; twice {
-			l.Errorf("%s is there twice", p.Pod)
+	h := l.history(0, "--node", t.node)
+	found := 0
+	for _, r := range h.Reboots {
+		if r.BootID != t.bootID {
+			continue
 		}
-		at[p.UID] = i
+		found++
+		early := map[string]time.Duration{"graceful": 2 * time.Second, "crash": 62 * time.Second}[t.kind]
+		rightDown := r.DownAt.After(t.downAt.Add(-early)) && r.DownAt.Before(t.downAt.Add(3*time.Second))
+		if r.Kind != t.kind || r.Drained != t.drained || r.Complete != t.journal || r.BackAt.Sub(t.backAt).Abs() > 3*time.Second ||
+			t.journal && !rightDown || !t.journal && !r.DownAt.IsZero() {
+			l.Errorf("got %+v, want %s, down at %s and back at %s", r, t.kind, t.downAt, t.backAt)
+		}
 	}
-	for _, reboot := range reboots {
-		for _, pod := range reboot.pods {
-			i, found := at[string(pod.UID)]
-			if !found {
-				l.Errorf("%s of the reboot at %s is missing", pod.Name, reboot.backAt)
-				continue
+	if found != 1 {
+		l.Fatalf("the reboot is there %d times: %+v", found, h.Reboots)
+	}
+	records, times := map[string]record.Record{}, map[string]int{}
+	for _, p := range h.Pods {
+		if p.Reboot != t.bootID || p.Outcome == record.NeverStarted || p.Namespace == cluster.Namespace {
+			continue
+		}
+		times[p.UID]++
+		at := slices.IndexFunc(t.pods, func(pod corev1.Pod) bool { return string(pod.UID) == p.UID })
+		if at >= 0 {
+			records[t.pods[at].Labels["app"]] = p.Record
+		} else if p.Namespace != "apps" || strings.HasPrefix(p.Workload, "Job/") {
+			l.Errorf("%s/%s is no pod of this reboot", p.Namespace, p.Pod)
+		}
+	}
+	for _, pod := range slices.Concat(t.pods, t.others) {
+		// Without the journal a pod is on record only if it outlasted the power-off.
+		_, outlasted := l.outlasted(pod, t)
+		if n := times[string(pod.UID)]; n > 1 || n == 0 && (t.journal || outlasted) {
+			l.Errorf("%s is there %d times", pod.Name, n)
+		}
+	}
+	return records
+}
+
+// outlasted is true if nothing but the sweep had deleted the pod by the time that the test looked at its reboot.
+func (l *lab) outlasted(pod corev1.Pod, t trip) (last corev1.Pod, there bool) {
+	there = true
+	for _, r := range l.audit.Requests(l, string(pod.UID)) {
+		var deleted corev1.Pod
+		if json.Unmarshal(r.ResponseObject, &deleted) == nil && deleted.UID == pod.UID && r.Received.Before(t.doneAt) {
+			last, there = deleted, there && strings.HasPrefix(r.UserAgent, "nodesweep/")
+		}
+	}
+	return last, there
+}
+
+// expectTruth compares each of the shop's records with what its container did.
+func (l *lab) expectTruth(t trip) {
+	l.Helper()
+	records := l.expectTrip(t)
+	for _, pod := range t.pods {
+		got, found := records[pod.Labels["app"]]
+		did := l.runBefore(&pod, t.downAt)
+		if !found {
+			continue
+		}
+		want, lastLine := did.outcome(), ""
+		if lines := got.Containers[0].LastLines; len(lines) > 0 {
+			lastLine = lines[len(lines)-1]
+		}
+		// A pod's end cannot be known if it was removed with none in its status, or while no agent ran.
+		if last, there := l.outlasted(pod, t); !there && got.Outcome == record.Unknown &&
+			(t.kind == "crash" || last.Status.ContainerStatuses[0].State.Terminated == nil || pod.Labels["app"] == "csi") {
+			l.Logf("%s was %s, and went unseen", pod.Name, want)
+			if want = record.Unknown; lastLine == "" {
+				did.said = ""
 			}
-			got, want := h.Pods[i], shopWorkloads[pod.Labels["app"]]
-			// A busy kubelet can report a pod's end before its container's, and the controller then removes it at once.
-			for _, r := range l.audit.Requests(l, string(pod.UID)) {
-				var last corev1.Pod
-				if json.Unmarshal(r.ResponseObject, &last) == nil && last.UID == pod.UID && last.Status.ContainerStatuses[0].State.Running != nil {
-					l.Logf("the API server never had an exit code for %s", pod.Name)
-					want.outcome = record.Unknown
+		}
+		if want == record.Clean || !t.journal {
+			did.said = ""
+		}
+		if got.Outcome != want || lastLine != did.said {
+			l.Errorf("%s: got %s and %q, want %s and %q", pod.Name, got.Outcome, lastLine, want, did.said)
+		}
+		timed := t.journal && t.kind == "graceful" && pod.Spec.PriorityClassName == "" && want != record.Unknown
+		if took := did.last - did.told; (got.StopSeconds != nil) != timed || timed && max(*got.StopSeconds-took, took-*got.StopSeconds) > 2 {
+			l.Errorf("%s took %d s: %s", pod.Name, took, record.Encode(got))
+		}
+	}
+}
+
+func TestEveryReboot(t *testing.T) {
+	const node = "node-1"
+	l := newLab(t, 3, false)
+	l.kubectl("scale", "-n", "apps", "deployment/pinned", "--replicas=0")
+	l.run("three quiet reboots in a row", quietReboots)
+	l.run("the rolling-reboot script", rollingRebootScript)
+	l.run("graceful, without the journal", func(l *lab) {
+		trip := l.take(trip{node: node, kind: "graceful"}, everyKind, nil, nil)
+		l.expectTruth(trip)
+		expectText(l.T, l.do("exec", binary, "history", "--last", "--node", node), "pods may be missing, as no journal")
+	})
+
+	var trips []trip
+	take := func(t trip, before, whileDown func(*lab)) func(*lab) {
+		return func(l *lab) {
+			call := func(step func(*lab)) func() {
+				return func() {
+					if step != nil {
+						step(l)
+					}
 				}
 			}
-			lines := append([]string{""}, got.Containers[0].LastLines...)
-			if got.Outcome != want.outcome || lines[len(lines)-1] != want.lastLine || got.BackAt.Sub(reboot.backAt).Abs() > 5*time.Second ||
-				got.Workload != want.kind+"/"+pod.Labels["app"]+"-"+pod.Spec.NodeName {
-				l.Errorf("got %+v, want %+v, back at %s", got, want, reboot.backAt)
-			}
+			t.node, t.journal = node, true
+			trips = append(trips, l.take(t, everyKind, call(before), call(whileDown)))
+			l.expectTruth(trips[len(trips)-1])
 		}
 	}
-	return h
-}
-
-func TestHistory(t *testing.T) {
-	nodes := []string{"node-1", "node-2", "node-3"}
-	l := newLab(t, len(nodes), false)
-	l.openShop(nodes...)
-	var reboots []rebooted
-	l.run("two rolling reboots, with an upgrade between", func(l *lab) {
-		for _, version := range []string{"first", "second"} {
-			l.installWith("daemonset", version, "deploy/journal")
-			for _, node := range nodes {
-				reboots = append(reboots, l.rebootShop(node))
-			}
+	l.open(node, everyKind...) // The agent's first sign of life has them, so no test waits a minute for the next.
+	l.installWith("daemonset", "journal", "deploy/journal", "deploy/quiet-reboot")
+	var elsewhere sync.WaitGroup
+	elsewhere.Go(func() { l.Run("the true reason, and advice that works", func(t *testing.T) { trueReasons(l.with(t)) }) })
+	defer elsewhere.Wait()
+	l.run("a long power cut", take(trip{kind: "crash"}, nil, func(l *lab) {
+		l.kubectl("wait", "-n", "shop", "pod/db-0", "--for=jsonpath={.metadata.deletionTimestamp}", "--timeout=2m")
+	}))
+	l.run("graceful", take(trip{kind: "graceful"}, nil, nil))
+	l.run("its Events and counts, once", toldOnce)
+	l.run("a drain and a reboot", take(trip{kind: "graceful", drained: true}, func(l *lab) { l.kubectl("drain", node, "--force", "--ignore-daemonsets") }, nil))
+	l.run("a short power cut", take(trip{kind: "crash"}, nil, nil))
+	elsewhere.Wait()
+	l.run("with the API server, under a flood", take(trip{kind: "graceful"}, func(l *lab) {
+		l.kubectl("scale", "-n", "apps", "deployment/pinned", "--replicas=1")
+		l.awaitWorkloads()
+		l.do("host-api", node)
+	}, nil))
+	l.run("they all stand", func(l *lab) {
+		for _, t := range trips {
+			l.expectTruth(t)
 		}
-		l.expectHistory(reboots)
-		table := l.do("exec", binary, "history")
-		l.Log("\n" + table)
-		for _, node := range nodes {
-			if n := strings.Count(table, node+", back at "); n != 2 {
-				l.Errorf("%d reboots of %s", n, node)
-			}
+		expectText(l.T, l.do("exec", binary, "history", "--node", node, "--last"), " never started")
+		expectText(l.T, l.do("exec", binary, "history", "-n", "shop", "sts/db"), "asks for 23s; the node gave 2", "Last lines: run ")
+		if l.history(1, "--fail-on", "crash"); len(l.history(0, "--fail-on", "crash", "--last").Reboots) != 3 {
+			l.Error("--last has not one reboot for each node")
 		}
-		expectText(l.T, l.do("exec", binary, "history", "-n", "shop", "ledger-node-2-0"), "checkpoint starting", "Exit code:  137")
 	})
 	l.run("the agent is not root", func(l *lab) {
-		status := l.do("on", "node-1", "sh", "-c", `cat /proc/"$(pgrep -f '^/nodesweep run')"/status`)
+		status := l.do("on", node, "sh", "-c", `cat /proc/"$(pgrep -f '^/nodesweep run')"/status`)
 		expectText(l.T, status, "Uid:\t65532\t65532", "CapEff:\t0000000000000000")
 	})
-	l.run("a namespace's admin sees the Event", func(l *lab) {
-		l.kubectl("create", "rolebinding", "-n", "shop", "dev", "--clusterrole=admin", "--user=dev")
-		expectText(l.T, l.kubectl("--as=dev", "events", "-n", "shop", "--types=Warning"),
-			"UncleanShutdown", "Pod ledger-node-1-0 did not stop cleanly when node node-1 shut down: killed, container app, exit code 137", "Pod orders-node-3-")
-	})
-	l.run("a flood pushes none of it out", func(l *lab) {
-		l.prepareFlood()
-		reboots = append(reboots, l.rebootShop("node-1"))
-		folded := 0
-		for _, p := range l.expectHistory(reboots).Pods {
-			folded = max(folded, p.Count)
-		}
-		if l.Logf("the largest flood is %d pods", folded); folded < 20 {
-			l.Error("which is no flood")
-		}
-	})
+	l.run("a role with only create on pods/exec", onlyCreate)
+	l.run("the journal's directory is removed", directoryRemoved)
 	l.run("a node that is down is named", func(l *lab) {
-		l.do("shutdown", "node-2")
+		l.do("crash", "node-3")
 		h := l.history(1)
-		if len(h.NotRead) != 1 || h.NotRead[0].Node != "node-2" || len(h.Pods) == 0 {
+		if len(h.NotRead) != 1 || h.NotRead[0].Node != "node-3" || len(h.Pods) == 0 {
 			l.Errorf("%d pods, and not read: %+v", len(h.Pods), h.NotRead)
 		}
 	})
 }
 
-// The journal's directory is a small file system of its own here, which only root can make.
-func TestJournalOnAFullOrReadOnlyDisk(t *testing.T) {
-	c, dir := cluster.Start(t), t.TempDir()
-	c.Install(t, "")
-	c.SetNode(t, "node", cluster.LongReady())
-	mount := func(args ...string) { cluster.Run(t, cluster.Command(t, "mount", append(args, dir)...)) }
-	mount("-t", "tmpfs", "-o", "size=1m", "tmpfs")
-	cluster.AlwaysCleanup(t, func() { _ = unix.Unmount(dir, unix.MNT_DETACH) })
-	a := c.StartAgent(t, binary, c.AgentIdentity(t, "node"), c.Endpoint(), "--journal", dir)
-	a.AwaitReady(t, true)
+func (l *lab) agentPod(node string) corev1.Pod {
+	l.agentLog(node)
+	return l.pods(cluster.Namespace, func(p *corev1.Pod) bool { return p.Spec.NodeName == node && isReady(p) })[0]
+}
 
-	var all []*corev1.Pod
-	for i, fault := range []struct {
-		why         string
-		begin, mend func()
-	}{
-		{"no space left", func() { _ = os.WriteFile(dir+"/filler", make([]byte, 2<<20), 0o600) }, func() { _ = os.Remove(dir + "/filler") }},
-		{"read-only file system", func() { mount("-o", "remount,ro") }, func() { mount("-o", "remount,rw") }},
-	} {
-		fault.begin()
-		// Each record is longer than the room that the file's last page may have.
-		pods := cluster.Numbered(5, "default", fmt.Sprint("left", i), "node", cluster.ShutDownWith(1), cluster.Saying(strings.Repeat("\x01", 1000)))
-		c.Create(t, pods...)
-		all = append(all, pods...)
-		a.AwaitReady(t, false)
-		time.Sleep(3 * time.Second)
-		if _, why := a.Get(t, "/readyz"); !strings.Contains(string(why), fault.why) || len(c.Pods(t, "default")) != 5 {
-			t.Errorf("%d pods are left, and the agent says %s", len(c.Pods(t, "default")), why)
-		}
-		fault.mend()
-		a.AwaitMetric(t, "nodesweep_pods_swept_total", len(all))
-		a.AwaitReady(t, true)
+// toldOnce follows node-1's graceful reboot.
+func toldOnce(l *lab) {
+	const node = "node-1"
+	metrics := func() string {
+		return l.kubectl("get", "--raw", fmt.Sprintf("/api/v1/namespaces/%s/pods/%s:9808/proxy/metrics", cluster.Namespace, l.agentPod(node).Name))
 	}
-	r := cluster.Try(t, c.Command(t, binary, "history", "--from-file", dir, "-o", "json"))
-	if r.Stderr != "" || slices.ContainsFunc(all, func(p *corev1.Pod) bool { return strings.Count(r.Stdout, string(p.UID)) != 1 }) {
-		t.Errorf("%+v", r)
+	l.kubectl("create", "rolebinding", "-n", "shop", "dev", "--clusterrole=admin", "--user=dev")
+	events := func() string { return l.kubectl("--as=dev", "events", "-n", "shop", "--types=Warning") }
+	for _, workload := range []string{"Deployment/orders", "StatefulSet/db", "DaemonSet/cni", "Job/backup"} {
+		l.await(workload+" to be counted", func() bool {
+			return strings.Contains(metrics(), `workload="`+workload+`",workload_namespace="shop"} 1`)
+		})
 	}
+	const warning = "Pod db-0 did not stop cleanly when node node-1 shut down: killed, container app, exit code 137"
+	before := strings.Count(events(), "when node node-1")
+	expectText(l.T, events(), "UncleanShutdown", warning)
+	l.kubectl("delete", "-n", cluster.Namespace, "pod/"+l.agentPod(node).Name)
+	l.await("the next agent to know the reboot", func() bool { return strings.Contains(metrics(), `nodesweep_last_reboot_info{kind="graceful"} 1`) })
+	time.Sleep(2 * time.Second)
+	if after := strings.Count(events(), "when node node-1"); after != before || strings.Contains(metrics(), "nodesweep_unclean_exits_total{") {
+		l.Errorf("%d Events became %d, and the metrics are:\n%s", before, after, metrics())
+	}
+}
+
+func onlyCreate(l *lab) {
+	l.kubectl("create", "clusterrole", "reader", "--verb=get,list", "--resource=nodes,pods,daemonsets,clusterrolebindings")
+	l.kubectl("create", "clusterrolebinding", "reader", "--clusterrole=reader", "--user=reader")
+	admin, err := os.ReadFile(l.dir + "/admin.kubeconfig")
+	cluster.Check(l, err)
+	as := "--kubeconfig=" + cluster.WriteFile(l, "kubeconfig", strings.Replace(string(admin), "user: {token", "user: {as: reader, token", 1))
+	expectText(l.T, l.history(1, as).NotRead[0].Error, "the verb create on pods/exec")
+	l.kubectl("create", "-n", cluster.Namespace, "role", "exec", "--verb=create", "--resource=pods/exec")
+	l.kubectl("create", "-n", cluster.Namespace, "rolebinding", "exec", "--role=exec", "--user=reader")
+	l.await("history to read every node", func() bool { return l.try("exec", binary, "history", as).Status == 0 })
+}
+
+func directoryRemoved(l *lab) {
+	const node = "node-2"
+	dir := l.dir + "/nodes/" + node + "/var/log/nodesweep"
+	l.agentLog(node)
+	cluster.Check(l, os.RemoveAll(dir))
+	l.kubectl("cordon", node) // to give it something to write
+	l.await("a new journal", func() bool { _, err := os.Stat(dir + "/running.json"); return err == nil })
+	l.kubectl("uncordon", node)
+	l.do("exec", binary, "status", "--node", node, "--wait", "2m")
 }

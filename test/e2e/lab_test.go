@@ -79,20 +79,23 @@ func newLab(t *testing.T, nodes int, old bool) *lab {
 
 // run is t.Run on the same cluster. The steps build on each other, so the first to fail ends them.
 func (l *lab) run(name string, step func(*lab)) {
-	if !l.Run(name, func(t *testing.T) {
-		sub := *l
-		sub.T = t
-		defer func() {
-			if t.Failed() {
-				t.Log(sub.try("kubectl", "get", "pods,nodes", "-A", "-o", "wide").Stdout)
-				t.Log(sub.try("kubectl", "events", "-n", cluster.Namespace).Stdout)
-				t.Log(sub.try("kubectl", "logs", "-n", cluster.Namespace, "-l", "app.kubernetes.io/name=nodesweep", "--tail=10").Stdout)
-			}
-		}()
-		step(&sub)
-	}) {
+	if !l.Run(name, func(t *testing.T) { step(l.with(t)) }) {
 		l.FailNow()
 	}
+}
+
+// with is the same cluster for a subtest, which shows its state if it fails.
+func (l *lab) with(t *testing.T) *lab {
+	sub := *l
+	sub.T = t
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(l.try("kubectl", "get", "pods,nodes", "-A", "-o", "wide").Stdout)
+			t.Log(l.try("kubectl", "events", "-n", cluster.Namespace).Stdout)
+			t.Log(l.try("kubectl", "logs", "-n", cluster.Namespace, "-l", "app.kubernetes.io/name=nodesweep", "--tail=10").Stdout)
+		}
+	})
+	return &sub
 }
 
 func (l *lab) script() string { return filepath.Join(cluster.Root(l), "test/lab/lab") }

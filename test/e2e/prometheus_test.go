@@ -113,7 +113,7 @@ func (p *prometheus) query(expr string, over url.Values) map[string]float64 {
 		Error string
 		Data  struct {
 			Result []struct {
-				Metric struct{ Node, Cause, Reason, Workload, Outcome string }
+				Metric struct{ Node, Cause, Reason, Workload, Outcome, Kind string }
 				Value  [2]any
 				Values [][2]any
 			}
@@ -126,7 +126,7 @@ func (p *prometheus) query(expr string, over url.Values) map[string]float64 {
 	for _, r := range answer.Data.Result {
 		for _, sample := range append(r.Values, r.Value) {
 			value, _ := strconv.ParseFloat(fmt.Sprint(sample[1]), 64)
-			sums[strings.TrimSpace(r.Metric.Node+" "+r.Metric.Cause+r.Metric.Reason+r.Metric.Workload+" "+r.Metric.Outcome)] += value
+			sums[strings.TrimSpace(r.Metric.Node+" "+r.Metric.Cause+r.Metric.Reason+r.Metric.Workload+r.Metric.Kind+" "+r.Metric.Outcome)] += value
 		}
 	}
 	return sums
@@ -182,6 +182,7 @@ func (p *prometheus) expectTrueCounts() {
 	check("Agents rejecting the config", "", nil, map[string]float64{"": 0})
 	check("Failed deletes", whole, nil, map[string]float64{})
 	check("Agents down", "", nil, map[string]float64{"": 0})
+	check("Last reboot", "", nil, map[string]float64{"node-1 graceful": 1, "node-2 graceful": 1, "node-3 graceful": 1})
 	killed := 0.0
 	for _, d := range p.audit.Deletions(p, "nodesweep/") {
 		if d.Pod.Labels["app"] == "stubborn" && d.Pod.Status.Reason == "Terminated" {
@@ -199,8 +200,8 @@ func (p *prometheus) expectTrueCounts() {
 	check("Agents connected", "", nil, map[string]float64{"": 2})
 	p.do("on", "node-3", "kill", "-CONT", agent)
 	p.agentLog("node-3")
-	if len(panels) != 11 {
-		p.Errorf("the dashboard has %d panels, and this test knows 11", len(panels))
+	if len(panels) != 12 {
+		p.Errorf("the dashboard has %d panels, and this test knows 12", len(panels))
 	}
 	p.Logf("swept %v; increase() gives %.1f of %v", swept, p.query("sum(increase(nodesweep_pods_swept_total["+whole+"]))", nil)[""], total)
 	p.kubectl("delete", "-n", "apps", "pod/crashed")

@@ -29,7 +29,7 @@ func TestDefaultInstall(t *testing.T) {
 	})
 	l.run("history from the agents' logs", func(l *lab) {
 		r := l.try("exec", binary, "history", "--since", "1h")
-		expectText(l.T, r.Stdout, "node-1, back at ", "node-3, back at ", "Deployment/stubborn", "killed: ")
+		expectText(l.T, r.Stdout, "node-1, rebooted, back at ", "node-3, rebooted, back at ", "Deployment/stubborn", "stubborn was killed")
 		expectText(l.T, r.Stderr, "They reach back: node-")
 	})
 	l.run("ConfigMap edit", func(l *lab) {
@@ -41,12 +41,6 @@ func TestDefaultInstall(t *testing.T) {
 	l.run("rolling update", rollingUpdate)
 	l.run("make deploy with a dead node", deployWithADeadNode)
 	l.run("make undeploy", undeploy)
-}
-
-func TestQuietRollingReboot(t *testing.T) {
-	l := newLab(t, 3, false)
-	l.run("three quiet reboots in a row", quietReboots)
-	l.run("the rolling-reboot script", rollingRebootScript)
 }
 
 func undeploy(l *lab) {
@@ -138,10 +132,10 @@ func TestOlderCluster(t *testing.T) {
 		rollingReboot(l)
 	})
 	l.run("the journal, on this scope", func(l *lab) {
-		l.openShop("node-2")
 		l.do("exec", "make", "deploy", "IMAGE="+image, "COMPONENTS=journal,quiet-reboot")
+		expectText(l.T, l.do("exec", "make", "deploy", "IMAGE="+image), "Keeping what is installed: COMPONENTS=journal,quiet-reboot\n")
 		l.setConfig("settleTime: 3s")
-		l.expectHistory([]rebooted{l.rebootShop("node-2")})
+		l.expectTruth(l.take(trip{node: "node-2", kind: "graceful", journal: true}, everyKind[:2], nil, nil))
 	})
 	l.run("make undeploy", undeploy)
 }

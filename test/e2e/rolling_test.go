@@ -50,7 +50,7 @@ func rollingRebootScript(l *lab) {
 	if left, _ := os.ReadFile(dir + "/talosctl.left"); len(left) > 0 {
 		l.Errorf("a node was rebooted while these remained:\n%s", left)
 	}
-	expectText(l.T, out, "node-1 is back and clean.", "node-1, back at ")
+	expectText(l.T, out, "node-1 is back and swept.", "node-1, rebooted, back at ")
 }
 
 func quietReboots(l *lab) {

@@ -189,7 +189,7 @@ func waitForAReboot(s installed) {
 		}
 	}
 	s.setInstalledConfig("{}")
-	expect(s.T, "the end", <-done, cluster.Result{Stdout: s.name + " is back and clean.\n"})
+	expect(s.T, "the end", <-done, cluster.Result{Stdout: s.name + " is back and swept.\n"})
 	expect(s.T, "requests while it watched", len(s.proxy.Seen("")), requests)
 }
 
@@ -201,7 +201,8 @@ func endsOfAWait(s installed) {
 	s.setInstalledConfig("dryRun: true")
 	expectText(s.T, wait("1m").Stdout, "in a dry run")
 	s.c.Kubectl(s, "annotate", "node", s.name, "nodesweep/keep=true")
-	expectText(s.T, wait("1m").Stdout, "paused")
+	s.c.Kubectl(s, "cordon", s.name)
+	expectText(s.T, wait("1m").Stdout+s.operate(nil, "status").Stdout, "paused by", "It is cordoned", "paused, cordoned")
 	expect(s.T, "a mistyped node", s.operate(nil, "status", "--node", "mistyped", "--wait", "1m").Status, 2)
 }
 

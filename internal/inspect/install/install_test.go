@@ -34,6 +34,7 @@ func TestAgentThatIsNotReadyComesWithItsCause(t *testing.T) {
 		{linux + ready, "{initContainerStatuses: [{state: {waiting: {reason: ImagePullBackOff, message: no such tag}}}]}", "cannot pull image: no such tag"},
 		{linux + ready, crashed + `{exitCode: 2, message: "nodesweep: config.yaml:1: x: unknown key\n"}}}]}`, "bad config: config.yaml:1: x: unknown key"},
 		{linux + ready, crashed + "{exitCode: 137, reason: OOMKilled}}}]}", "crashing: OOMKilled, exit 137"},
+		{linux + ready, "{phase: Running, containerStatuses: [{state: {terminated: {exitCode: 255, reason: Unknown}}}]}", "starting: the machine stopped"},
 		{linux + ready, "{phase: Running, containerStatuses: [{name: nodesweep, state: {running: {}}}]}", "unready: see why: kubectl logs -n ns a"},
 		{linux + ready, "{containerStatuses: [{state: {waiting: {reason: ContainerCreating}}}]}", "starting"},
 	} {

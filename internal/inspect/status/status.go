@@ -1,4 +1,4 @@
-// Package status says whether each node is back, has its agent and is clean, now or by waiting for it.
+// Package status says whether each node is back, has its agent and is swept, now or by waiting for it.
 package status
 
 import (
@@ -37,15 +37,16 @@ type Options struct {
 
 // Node is one row.
 type Node struct {
-	Name    string `json:"name"`
-	Ready   bool   `json:"ready"`
-	Agent   string `json:"agent"` // "ready", or why not
-	Due     int    `json:"due"`
-	Waiting int    `json:"waiting"`
-	Kept    int    `json:"kept"`
-	Overdue int    `json:"overdue"` // of those that are due
-	Paused  bool   `json:"paused"`
-	DryRun  bool   `json:"dryRun"`
+	Name     string `json:"name"`
+	Ready    bool   `json:"ready"`
+	Agent    string `json:"agent"` // "ready", or why not
+	Due      int    `json:"due"`
+	Waiting  int    `json:"waiting"`
+	Kept     int    `json:"kept"`
+	Overdue  int    `json:"overdue"` // of those that are due
+	Paused   bool   `json:"paused"`
+	DryRun   bool   `json:"dryRun"`
+	Cordoned bool   `json:"cordoned"`
 
 	agent    install.State
 	settling int       // of those that wait
@@ -88,7 +89,7 @@ func (s *setup) hasAgents() bool { return s.install != nil && s.install.Kind == 
 
 func (s *setup) row(node *corev1.Node, agents []*corev1.Pod, pods []*policy.Pod, now time.Time) Node {
 	state := policy.NewNode(node)
-	n := Node{Name: node.Name, Ready: state.Ready, Paused: state.Paused, DryRun: s.config.DryRun}
+	n := Node{Name: node.Name, Ready: state.Ready, Paused: state.Paused, DryRun: s.config.DryRun, Cordoned: node.Spec.Unschedulable}
 	switch {
 	case s.install == nil:
 		n.agent = install.State{Word: "not installed"}

@@ -17,7 +17,7 @@ import (
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
-// Wait is for one node to be back and clean.
+// Wait is for one node to be back and swept.
 type Wait struct {
 	Options
 	// AfterBoot, if set, is a boot ID that the node must no longer have.
@@ -177,13 +177,17 @@ func (w *waiter) awaited(row *Node, bootID string) string {
 }
 
 func (n *Node) ending() string {
+	text := n.Name + " is back and swept."
 	switch {
 	case n.agent.Word == install.NotSelected:
-		return n.Name + " is Ready. The DaemonSet does not select it, so nothing sweeps it."
+		text = n.Name + " is Ready. The DaemonSet does not select it, so nothing sweeps it."
 	case n.Paused:
-		return n.Name + " is Ready, but paused by nodesweep/keep, so its leftovers stay."
+		text = n.Name + " is Ready, but paused by nodesweep/keep, so its leftovers stay."
 	case n.DryRun:
-		return n.Name + " is Ready, but its agent is in a dry run, so its leftovers stay."
+		text = n.Name + " is Ready, but its agent is in a dry run, so its leftovers stay."
 	}
-	return n.Name + " is back and clean."
+	if n.Cordoned {
+		text += " It is cordoned, so it takes no new pods."
+	}
+	return text
 }

@@ -25,7 +25,11 @@ func (report *Report) WriteTable(out io.Writer) error {
 	var causes []string
 	nodesOf := map[string][]string{}
 	for _, n := range report.Nodes {
-		rows = append(rows, []string{n.Name, strconv.FormatBool(n.Ready), n.agent.Word, strconv.Itoa(n.Due), strconv.Itoa(n.Waiting), strconv.Itoa(n.Kept), cmp.Or(n.mode(), "-")})
+		mode := n.mode()
+		if n.Cordoned {
+			mode = strings.TrimPrefix(mode+", cordoned", ", ")
+		}
+		rows = append(rows, []string{n.Name, strconv.FormatBool(n.Ready), n.agent.Word, strconv.Itoa(n.Due), strconv.Itoa(n.Waiting), strconv.Itoa(n.Kept), cmp.Or(mode, "-")})
 		cause := n.Agent
 		if n.agent.Detail == "" {
 			if n.Overdue == 0 || n.agent.Down() {
