@@ -45,7 +45,7 @@ bench: build
 	$(GO) -C test run ./bench $(BENCHFLAGS)
 
 lint:
-	for module in . test tools; do (cd $$module && golangci-lint run ./... && go mod tidy -diff) || exit; done
+	for module in . test test/talos tools; do (cd $$module && golangci-lint run ./... && go mod tidy -diff) || exit; done
 	shellcheck .ci/run scripts/* examples/*.sh test/lab/lab test/lab/node-init
 	ruff check --no-cache test/lab
 	mypy --cache-dir /dev/null --ignore-missing-imports --disallow-untyped-defs test/lab/logind.py

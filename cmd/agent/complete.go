@@ -14,7 +14,11 @@ import (
 
 // complete offers the names of a resource for a flag, or nothing if the cluster is slow to give them.
 func (c *common) complete(cmd *cobra.Command, flag, resource string) {
-	_ = cmd.RegisterFlagCompletionFunc(flag, func(cmd *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, c.names(resource))
+}
+
+func (c *common) names(resource string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
 		defer cancel()
 		if r, err := kube.NewReader(c.cluster()); err == nil {
@@ -25,7 +29,7 @@ func (c *common) complete(cmd *cobra.Command, flag, resource string) {
 			})
 		}
 		return names, cobra.ShellCompDirectiveNoFileComp
-	})
+	}
 }
 
 // asPlugin follows the name that the program was run by, and returns the arguments to run it with.

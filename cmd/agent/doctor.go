@@ -13,13 +13,14 @@ import (
 type doctorFlags struct {
 	common
 	output format
+	reboot bool
 }
 
 func newDoctor() *cobra.Command {
 	var f doctorFlags
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Explain why ReplicaSets, budgets, Jobs and nodes linger",
+		Short: "Explain what lingers, or what a reboot would cut short",
 		Long: `Read the cluster with your own kubeconfig, and explain what lingers that a sweep must not touch.
 Each finding comes with a command that is safe to run, or that only reads; doctor itself changes nothing.
 Exits 1 if there is a finding or a check could not run.`,
@@ -29,12 +30,16 @@ Exits 1 if there is a finding or a check could not run.`,
   # This node will not scale down
   nodesweep doctor --node worker-1
 
+  # Before a rolling reboot
+  nodesweep doctor --reboot
+
   nodesweep doctor -o json | jq -r '.findings[].command'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	f.register(cmd, "say what holds the node with this `name` against the autoscaler, and list its pods")
 	f.output.register(cmd)
+	cmd.Flags().BoolVar(&f.reboot, "reboot", false, "check what a reboot would cut short or lose, in place of the other checks")
 	return cmd
 }
 
@@ -51,14 +56,20 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 	if f.config != "" {
 		given = &cfg
 	}
-	state := doctor.Read(cmd.Context(), client, given, &f.settings)
-	if f.node != "" && state.LacksNode(f.node) {
+	options := doctor.Options{Node: f.node, ClusterFlags: f.given("kubeconfig", "context"), PolicyFlags: f.given("config", "min-age", "min-age-at-least")}
+	var report *doctor.Report
+	var lacks func(node string) bool
+	if f.reboot {
+		state := doctor.ReadForReboot(cmd.Context(), client, f.node)
+		report, lacks = doctor.ExamineReboot(state, options), state.LacksNode
+	} else {
+		state := doctor.Read(cmd.Context(), client, given, &f.settings)
+		options.Now = client.Now()
+		report, lacks = doctor.Examine(state, options), state.LacksNode
+	}
+	if f.node != "" && lacks(f.node) {
 		return fmt.Errorf("%q: %w", f.node, kube.ErrNoSuchNode)
 	}
-	report := doctor.Examine(state, doctor.Options{
-		Node: f.node, Now: client.Now(),
-		ClusterFlags: f.given("kubeconfig", "context"), PolicyFlags: f.given("config", "min-age", "min-age-at-least"),
-	})
 	report.Width = terminalWidth(cmd.OutOrStdout())
 	if err := f.output.write(cmd.OutOrStdout(), report); err != nil {
 		return err

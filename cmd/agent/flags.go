@@ -38,11 +38,15 @@ func (c *common) register(cmd *cobra.Command, nodeUsage string) {
 }
 
 func (c *common) registerCluster(cmd *cobra.Command, nodeUsage string) {
-	c.flags = cmd.Flags()
+	c.registerKubeconfig(cmd)
 	c.flags.StringVar(&c.node, "node", "", nodeUsage)
+	c.complete(cmd, "node", "nodes")
+}
+
+func (c *common) registerKubeconfig(cmd *cobra.Command) {
+	c.flags = cmd.Flags()
 	c.flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig `file`; else KUBECONFIG, the home file, or the pod's own token")
 	c.flags.StringVar(&c.context, "context", "", "`name` of the kubeconfig context")
-	c.complete(cmd, "node", "nodes")
 }
 
 func (c *common) registerNamespace(cmd *cobra.Command) {

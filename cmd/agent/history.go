@@ -76,7 +76,9 @@ func (f *historyFlags) run(cmd *cobra.Command, args []string) error {
 			h.Filter.Since = now.Add(-since)
 		}
 	}
-	if len(f.fromFiles) > 0 {
+	if len(f.fromFiles) > 0 && slices.Contains(f.failOn, "not-ready") {
+		return errors.New("--fail-on not-ready needs the live cluster, so leave out --from-file")
+	} else if len(f.fromFiles) > 0 {
 		setNow(time.Now())
 		err = f.readFiles(cmd, h)
 	} else {
@@ -130,13 +132,19 @@ func (f *historyFlags) readCluster(cmd *cobra.Command, h *history.History, setNo
 	h.ReadNodes(cmd.Context(), client, nodes, func(left []string) {
 		line.set(fmt.Sprintf("read %d of %s; waiting for %s", len(nodes)-len(left), printable.Count(len(nodes), "node"), printable.Few(left)))
 	})
+	if err := h.ReadReadiness(cmd.Context(), client); err != nil && slices.Contains(f.failOn, "not-ready") {
+		return failed(err)
+	} else if err != nil {
+		line.set("")
+		remark(cmd, "cannot tell which workloads are ready now: "+err.Error())
+	}
 	return nil
 }
 
 // failOn is the value of --fail-on.
 type failOn []string
 
-func failures() []string { return []string{"unclean", "crash"} }
+func failures() []string { return []string{"unclean", "crash", "not-ready"} }
 
 func (f *failOn) register(cmd *cobra.Command) {
 	cmd.Flags().Var(f, "fail-on", "exit 1 if any of these is shown: "+strings.Join(failures(), ","))
@@ -158,7 +166,7 @@ func (f *failOn) Set(text string) error {
 
 func (f *failOn) check(h *history.History) error {
 	for _, word := range *f {
-		if map[string]func() bool{"unclean": h.HasUnclean, "crash": h.HasCrash}[word]() {
+		if map[string]func() bool{"unclean": h.HasUnclean, "crash": h.HasCrash, "not-ready": h.HasNotReady}[word]() {
 			return failure{fmt.Errorf("--fail-on %s: that is among what was shown", word)}
 		}
 	}

@@ -70,6 +70,9 @@ Exit status: 0 done, 1 failed, 2 bad usage or input.`,
 		Example: `  # How did each workload take its last reboots?
   nodesweep history
 
+  # Reboot a node, and wait until its workloads are back
+  nodesweep follow worker-1 -- talosctl reboot --nodes 10.0.0.4
+
   # See what would go, with no install
   nodesweep plan
 
@@ -81,6 +84,6 @@ Exit status: 0 done, 1 failed, 2 bad usage or input.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRun(), newPlan(), newSweep(), newHistory(), newStatus(), newDoctor(), newJournal(), newVersion())
+	root.AddCommand(newRun(), newPlan(), newSweep(), newHistory(), newFollow(), newStatus(), newDoctor(), newJournal(), newVersion())
 	return root
 }

@@ -11,7 +11,7 @@ import (
 func TestScriptStopsAtANodeThatTalosFindsUnhealthy(t *testing.T) {
 	dir := t.TempDir()
 	for name, body := range map[string]string{
-		"kubectl": `echo "$3"`, "nodesweep": "true",
+		"kubectl": `echo "$3"`, "nodesweep": `while [ "$1" != -- ]; do shift; done; shift; exec "$@"`,
 		"talosctl": `echo "$3" >>"$0.rebooted"; case "$*" in *--wait=false*) ;; *) exit 1 ;; esac`,
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+body), 0o700); err != nil {

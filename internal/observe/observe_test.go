@@ -90,9 +90,11 @@ func TestWithoutAJournalARebootHasWhatIsLeftAndSaysSo(t *testing.T) {
 func TestCrashIsDatedByTheSignOfLife(t *testing.T) {
 	inBubble(t, true, func(r *rig) {
 		r.up("ReplicaSet", "ReplicaSet2", "ReplicaSet3", "Job", "Job2")
-		if r.saves > 62 {
-			r.Errorf("%d writes in an hour", r.saves)
-		}
+		r.locked(func() {
+			if r.saves > 62 {
+				r.Errorf("%d writes in an hour", r.saves)
+			}
+		})
 		time.Sleep(30 * time.Second)
 		r.end("Job2", 0) // The sign of life has yet to say so.
 		failedAt := r.stamp()

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 )
 
 // maxWidth keeps one absurd name from padding every other row.
@@ -52,8 +51,8 @@ func (f Fit) Rows(w io.Writer, blocks ...[][]string) error {
 
 func (f Fit) line(row []string, widths []int) string {
 	line := strings.TrimRight(align(row, widths), " ")
-	over := utf8.RuneCountInString(line) - int(f)
-	last := utf8.RuneCountInString(String(row[len(row)-1]))
+	over := Width(line) - int(f)
+	last := Width(String(row[len(row)-1]))
 	switch {
 	case f == 0 || over <= 0:
 	case len(row) == 1:
@@ -61,36 +60,28 @@ func (f Fit) line(row []string, widths []int) string {
 	case last-over >= minCell:
 		return Cut(line, int(f))
 	case last > 0: // Too little of it would be left, so it goes underneath.
-		head := strings.TrimRight(string([]rune(line)[:int(f)+over-last]), " ")
-		return head + "\n" + wrap("      "+String(row[len(row)-1]), int(f))
+		return strings.TrimRight(head(line, int(f)+over-last), " ") + "\n" + wrap("      "+String(row[len(row)-1]), int(f))
 	}
 	return line
 }
 
-// wrap keeps the line's indentation. A command, marked by $, stays whole so that it can be copied.
+// wrap keeps the line's indentation. A command, marked by $, stays whole so that it can be copied, and
+// so does a long word, unless it is of a script that has no spaces.
 func wrap(line string, width int) string {
-	text := strings.TrimLeft(line, " ")
-	indent, rest := line[:len(line)-len(text)], []rune(text)
-	room, wrapped := width-len(indent), ""
-	for len(rest) > room && room > minCell && !strings.HasPrefix(text, "$ ") {
-		space := room
-		for space > 0 && rest[space] != ' ' {
-			space--
+	rest := strings.TrimLeft(line, " ")
+	indent, wrapped := line[:len(line)-len(rest)], ""
+	for room, command := width-len(indent), strings.HasPrefix(rest, "$ "); Width(rest) > room && room > minCell && !command; {
+		end, fits := strings.LastIndexByte(head(rest, room+1), ' '), head(rest, room)
+		if end <= 0 && len(fits) > room {
+			end = len(fits)
+		} else if end <= 0 {
+			if end = strings.IndexByte(rest, ' '); end < 0 {
+				break
+			}
 		}
-		if space == 0 {
-			break
-		}
-		wrapped, rest = wrapped+indent+string(rest[:space])+"\n", rest[space+1:]
+		wrapped, rest = wrapped+indent+rest[:end]+"\n", strings.TrimLeft(rest[end:], " ")
 	}
-	return wrapped + indent + string(rest)
-}
-
-// Cut ends text that is longer than the given count of characters with an ellipsis.
-func Cut(text string, most int) string {
-	if runes := []rune(text); len(runes) > most {
-		return string(runes[:most-1]) + "…"
-	}
-	return text
+	return wrapped + indent + rest
 }
 
 func columnWidths(rows iter.Seq[[]string]) (widths []int) {
@@ -99,7 +90,7 @@ func columnWidths(rows iter.Seq[[]string]) (widths []int) {
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
-			widths[i] = max(widths[i], min(maxWidth, utf8.RuneCountInString(String(cell))))
+			widths[i] = max(widths[i], min(maxWidth, Width(String(cell))))
 		}
 	}
 	return widths
@@ -111,7 +102,7 @@ func align(row []string, widths []int) string {
 		cell = String(cell)
 		line.WriteString(cell)
 		if i < len(row)-1 {
-			line.WriteString(strings.Repeat(" ", max(0, widths[i]-utf8.RuneCountInString(cell))+gap))
+			line.WriteString(strings.Repeat(" ", max(0, widths[i]-Width(cell))+gap))
 		}
 	}
 	return line.String()

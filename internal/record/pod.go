@@ -18,8 +18,8 @@ const (
 	MaxSpecContainers = 256
 	// maxMessage bounds what a termination message can cost in memory and in the log.
 	maxMessage = 1024
-	// criticalPriority and above are stopped after the other pods.
-	criticalPriority = 2_000_000_000
+	// CriticalPriority and above are stopped after the other pods.
+	CriticalPriority = 2_000_000_000
 )
 
 // StatusUnknown is the reason of the exit code 137 that the kubelet makes up for a container that never ran, or that it lost.
@@ -76,7 +76,7 @@ func NewPodBefore(in *corev1.Pod, boot time.Time) *Pod {
 }
 
 func newPod(in *corev1.Pod) *Pod {
-	p := &Pod{Pod: *policy.NewPod(in), grace: in.Spec.TerminationGracePeriodSeconds, critical: in.Spec.Priority != nil && *in.Spec.Priority >= criticalPriority}
+	p := &Pod{Pod: *policy.NewPod(in), grace: in.Spec.TerminationGracePeriodSeconds, critical: in.Spec.Priority != nil && *in.Spec.Priority >= CriticalPriority}
 	if owner := metav1.GetControllerOfNoCopy(in); owner != nil {
 		p.ownerUID, p.ownerAPIVersion = shared(clip(string(owner.UID))), shared(clip(owner.APIVersion))
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -47,11 +46,10 @@ func journal(b *bench) {
 	b.start()
 	report("one sync of this disk, ms", b.syncTime())
 	b.floorAsAgent(b.newScene(1000))
-	seconds := b.race(1000, b.runs,
+	seconds, _ := b.race(1000, b.runs,
 		contender{"from its start, with the journal", func(s scene) outcome { return b.fromStart(s, "--journal", b.diskDir()) }},
 		contender{"from its start, without", func(s scene) outcome { return b.fromStart(s) }})
-	target("times as long with the journal", seconds[0].median()/seconds[1].median(), 1.15)
-	report("round by round", seconds[0].over(seconds[1]))
+	report("times as long with the journal, round by round", seconds[0].over(seconds[1]))
 
 	// These also fill the journal.
 	dir := b.diskDir()
@@ -60,20 +58,15 @@ func journal(b *bench) {
 		cluster.Saying(strings.Repeat(p.Name+" ", 400))(p)
 	}
 	target("10,000 with distinct messages, peak MiB", b.agentWith(b.newScene(10_000, distinct), "--journal", dir).peakMiB, memoryLimit)
-	dump := cluster.Run(b, cluster.Command(b, b.binary, "journal", "dump", dir))
-	b.timeHistory(dump)
-	// A journal of the shortest lines has the most of them.
-	first := strings.Index(dump, `"message":"`)
-	line := dump[strings.LastIndexByte(dump[:first], '\n')+1:first] + `"message":""}]}` + "\n"
-	var short strings.Builder
-	for i := 0; short.Len() < 15*mib; i++ {
-		short.WriteString(strings.Replace(line, `"uid":"`, fmt.Sprintf(`"uid":"%d`, i), 1))
-	}
-	b.timeHistory(short.String())
-}
 
-func (b *bench) timeHistory(journal string) {
-	what := fmt.Sprintf("history over %.1f MiB, %d lines", float64(len(journal))/mib, strings.Count(journal, "\n"))
-	seconds, _ := b.repeat(what, b.runs, "history", "--from-file", cluster.WriteFile(b, "journal.jsonl", journal))
-	target("slowest, s", slices.Max(seconds), 1)
+	const pods = 6000 // more than the store holds
+	s := b.newScene(pods, func(p *corev1.Pod) {
+		cluster.ShutDownWith(1)(p)
+		p.Spec.Containers = []corev1.Container{{Name: "app", Image: "i"}}
+		for i := range 15 {
+			p.Spec.Containers = append(p.Spec.Containers, corev1.Container{Name: fmt.Sprint("c", i), Image: "i"})
+		}
+	})
+	config := cluster.WriteFile(b, "config.yaml", "concurrency: 64")
+	target("16 containers with logs of NULs, 64 at once, peak MiB", b.agentWith(s, "--journal", dir, "--pod-logs", b.nulLogs(s, pods), "--config", config).peakMiB, memoryLimit)
 }

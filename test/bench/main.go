@@ -28,7 +28,7 @@ type bench struct {
 }
 
 func main() {
-	only := flag.String("only", "flood,peers,large,memory,abuse,journal,latency,idle,fleet,plan,doctor,budgets,status", "the parts to run")
+	only := flag.String("only", "flood,peers,large,memory,abuse,journal,history,latency,idle,fleet,plan,doctor,budgets,status", "the parts to run")
 	runs := flag.Int("runs", 9, "repeats of each timing; the slow ones stop at 2 or 3")
 	flag.Parse()
 	os.Exit(cluster.Main(func(t cluster.T) {
@@ -40,7 +40,7 @@ func main() {
 
 		for part := range strings.SplitSeq(*only, ",") {
 			run := map[string]func(*bench){
-				"flood": flood, "peers": peers, "memory": memory, "abuse": abuse, "journal": journal,
+				"flood": flood, "peers": peers, "memory": memory, "abuse": abuse, "journal": journal, "history": history,
 				"large": large, "latency": latency, "idle": idle, "fleet": fleet, "plan": plan, "doctor": doctor, "budgets": budgets, "status": status,
 			}[part]
 			if run == nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -37,6 +38,12 @@ func status(b *bench) {
 	kubeconfig, _ := proxy.Kubeconfig(b, "operator")
 	b.timed("status", "--kubeconfig", kubeconfig)
 	report("its requests", len(proxy.Seen("")))
+
+	// Its command is the reboot. The DaemonSet does not select these nodes, so there is no agent to wait for.
+	b.c.Remove(b, agents[0])
+	_, peak := b.timed("follow", "other-0", "--kubeconfig", b.c.Kubeconfig, "--", filepath.Join(cluster.Binaries(b), "kubectl"), "--kubeconfig", b.c.Kubeconfig,
+		"--cache-dir", b.TempDir(), "patch", "node/other-0", "--subresource=status", "-p", `{"status":{"nodeInfo":{"bootID":"next"}}}`)
+	target("follow, with every pod in the node's workloads, peak MiB", peak, 100)
 }
 
 // budgets gives doctor ten pods for each, in one namespace.

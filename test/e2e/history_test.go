@@ -195,7 +195,7 @@ func TestEveryReboot(t *testing.T) {
 	l := newLab(t, 3, false)
 	l.kubectl("scale", "-n", "apps", "deployment/pinned", "--replicas=0")
 	l.run("three quiet reboots in a row", quietReboots)
-	l.run("the rolling-reboot script", rollingRebootScript)
+	l.run("the rolling-reboot script", scriptRollsOrStops)
 	l.run("graceful, without the journal", func(l *lab) {
 		trip := l.take(trip{node: node, kind: "graceful"}, everyKind, nil, nil)
 		l.expectTruth(trip)

@@ -44,7 +44,7 @@ func trueReasons(l *lab) {
 	}
 	expectText(l.T, l.do("exec", binary, "history", "--node", node, "--last", "-n", "shop"),
 		"To give patient its time, raise the kubelet's shutdownGracePeriod to 130s", "hasty used up its own grace period. Raise its terminationGracePeriodSeconds",
-		"To give hooked its time, raise the kubelet's shutdownGracePeriod to 70s, or drain first. Its preStop hook", "app: exit 1: cart not saved", "meshed exited with an error")
+		"To give hooked its time, raise the kubelet's shutdownGracePeriod to 130s, or drain first. Its preStop hook", "app: exit 1: cart not saved", "meshed exited with an error", "abrupt exited 137 before any deadline")
 
 	l.kubectl("delete", "-n", "shop", "deployment/looping")
 	workloads[2].grace = 15

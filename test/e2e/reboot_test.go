@@ -183,7 +183,7 @@ func TestSingleNode(t *testing.T) {
 		l.kubectl("scale", "-n", "apps", "deployment/pinned", "--replicas=0")
 		l.kubectl("wait", "-n", "apps", "pods", "-l", "app=pinned", "--for=delete", "--timeout=2m")
 		l.setConfig("settleTime: 3s")
-		rollingRebootScript(l)
+		scriptWithTheAPIServer(l)
 	})
 	l.run("status names each cause", statusNamesCauses)
 	l.run("helm uninstall", func(l *lab) {

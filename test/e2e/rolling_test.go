@@ -4,9 +4,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -17,41 +14,6 @@ import (
 	"github.com/nodesweep/nodesweep/internal/inspect/doctor"
 	"github.com/nodesweep/nodesweep/test/cluster"
 )
-
-// talosctl reboots the lab's node of that address, and returns at once. It first notes any terminated
-// Deployment pod, of which the script must have left none. A lone node takes its API server with it.
-const talosctl = `#!/usr/bin/env bash
-set -eu
-[[ $1 == reboot && $2 == --nodes && $# == 3 ]]
-kubectl get pods -n apps -l pod-template-hash --field-selector status.phase!=Running,status.phase!=Pending -o name >>"$0.left"
-node=node-${3: -1}
-if [[ $(kubectl get nodes -o name) == "node/$node" ]]; then
-  (%[1]s shutdown "$node"; %[1]s api-stop; sleep 10; %[1]s api-start; %[1]s boot "$node") >>"$0.log" 2>&1 </dev/null &
-else
-  %[1]s reboot "$node" >>"$0.log" 2>&1 </dev/null &
-fi
-`
-
-// rollingRebootScript runs the shipped script as it is.
-func rollingRebootScript(l *lab) {
-	dir := l.TempDir()
-	cluster.Check(l, os.WriteFile(dir+"/talosctl", fmt.Appendf(nil, talosctl, l.script()), 0o700))
-	bootIDs := func() []string { return strings.Fields(l.kubectl("get", "nodes", "-o", "jsonpath={..bootID}")) }
-	before, started := bootIDs(), time.Now()
-	l.awaitWorkloads()
-	out := l.do("exec", "sh", "-c", `PATH="$0:$1:$PATH" exec examples/rolling-reboot.sh`, dir, filepath.Dir(binary))
-	l.Logf("it took %s:\n%s", time.Since(started).Round(time.Second), out)
-	for i, id := range bootIDs() {
-		node := fmt.Sprint("node-", i+1)
-		if id == before[i] || len(l.leftovers(node)) > 0 {
-			l.Errorf("%s did not reboot, or is not clean", node)
-		}
-	}
-	if left, _ := os.ReadFile(dir + "/talosctl.left"); len(left) > 0 {
-		l.Errorf("a node was rebooted while these remained:\n%s", left)
-	}
-	expectText(l.T, out, "node-1 is back and swept.", "node-1, rebooted, back at ")
-}
 
 func quietReboots(l *lab) {
 	const node = "node-3"

@@ -68,6 +68,7 @@ func TestWithAnInstall(t *testing.T) {
 	s.agent = s.addNode(s.name)
 	step("status", statusOfAgents)
 	step("status agrees with the agent", statusAgreesWithTheAgent)
+	step("an agent with no route", agentWithNoRoute)
 	step("the installed config", installedConfig)
 	step("wait", waitForAReboot)
 	step("what ends a wait", endsOfAWait)
@@ -116,6 +117,19 @@ func statusOfAgents(s installed) {
 	expect(s.T, "exit status", r.Status, 1)
 	clinic{s.scene}.expect(clinic{s.scene}.examine(), "agent DaemonSet/nodesweep: no ready agent on 3 nodes")
 	expect(s.T, "completion", s.operateWords("__complete", "status", "--node", "dead-"), "dead-0 dead-1 dead-2 :4")
+}
+
+func agentWithNoRoute(s installed) {
+	proxy := cluster.Pod("kube-system", "kube-proxy-x", s.name, cluster.OwnedBy("apps/v1", "DaemonSet", "kube-proxy"), cluster.Refused)
+	s.c.Create(s, proxy)
+	defer s.c.Remove(s, proxy)
+	expect(s.T, "it is named beside a ready agent", strings.Contains(s.operate(nil, "status").Stdout, proxy.Name), false)
+	s.c.End(s, s.agent, func(p *corev1.Pod) {
+		p.Status.Conditions = nil
+		p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "nodesweep", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
+	})
+	defer s.c.End(s, s.agent, func(*corev1.Pod) {})
+	expectText(s.T, s.operate(nil, "status").Stdout, "may need kube-system/kube-proxy-x", "$ kubectl delete -n kube-system pod/kube-proxy-x")
 }
 
 func (s installed) operateWords(args ...string) string {

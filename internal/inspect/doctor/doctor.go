@@ -43,6 +43,8 @@ type Report struct {
 	NotRun   []NotRun     `json:"notRun"`
 	Nodes    []NodeReport `json:"nodes,omitempty"`
 	Install  *Install     `json:"install,omitempty"`
+	// SingleReplicas are workloads that any reboot of their node takes down. They are no findings.
+	SingleReplicas []string `json:"singleReplicas,omitempty"`
 	// Width is the terminal's, or 0 for none.
 	Width int `json:"-"`
 }
@@ -57,29 +59,34 @@ func remedy(err error) string {
 	return "mend that, or give doctor a config with --config"
 }
 
+// ready is true if all that a check needs was read. If not, it lists the check as not run.
+func (r *Report) ready(check string, errs map[resource]error, needs ...resource) bool {
+	for _, need := range needs {
+		if err := errs[need]; err != nil {
+			r.NotRun = append(r.NotRun, NotRun{check, err.Error(), remedy(err)})
+			return false
+		}
+	}
+	return true
+}
+
+func (r *Report) add(check string, findings []Finding) {
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	for _, f := range findings {
+		f.Check = check
+		r.Findings = append(r.Findings, f)
+	}
+}
+
 // Examine runs every check whose input was read.
 func Examine(s *State, o Options) *Report {
 	r := &Report{Findings: []Finding{}, NotRun: []NotRun{}}
-	ready := func(check string, needs ...resource) bool {
-		for _, need := range needs {
-			if err := s.errs[need]; err != nil {
-				r.NotRun = append(r.NotRun, NotRun{check, err.Error(), remedy(err)})
-				return false
-			}
-		}
-		return true
-	}
+	ready := func(check string, needs ...resource) bool { return r.ready(check, s.errs, needs...) }
 	run := func(name string, check func(*State, Options) []Finding, needs ...resource) {
-		if !ready(name, needs...) {
-			return
-		}
-		findings := check(s, o)
-		slices.SortStableFunc(findings, func(a, b Finding) int {
-			return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-		})
-		for _, f := range findings {
-			f.Check = name
-			r.Findings = append(r.Findings, f)
+		if ready(name, needs...) {
+			r.add(name, check(s, o))
 		}
 	}
 

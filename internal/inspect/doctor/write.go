@@ -58,6 +58,9 @@ func (r *Report) conclusion() string {
 		line = fmt.Sprintf("%s, %s not run. Nothing was changed.",
 			printable.Count(len(r.Findings), "finding"), printable.Count(len(r.NotRun), "check"))
 	}
+	if len(r.SingleReplicas) > 0 {
+		line += " These have one replica, and are down while its node is: " + printable.Few(r.SingleReplicas) + "."
+	}
 	if r.Install != nil {
 		line += " " + r.Install.String()
 	}

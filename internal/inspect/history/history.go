@@ -15,6 +15,8 @@ import (
 // Filter picks what is shown. Its zero value is everything. Node and Since must be set before anything is read.
 type Filter struct {
 	Node, Namespace string
+	// BootID is that of the one reboot to show.
+	BootID string
 	// Name is a pod's or a workload's. Qualifier, if set, is its kind as kubectl takes one, or its namespace.
 	Qualifier, Name string
 	Since           time.Time
@@ -33,11 +35,13 @@ type History struct {
 	// Width is the terminal's, or 0 for none.
 	Width int
 
-	mu      sync.Mutex
-	facts   facts
-	notRead []NotRead
-	notes   []string
-	shown   []*reboot.Period // nil until it is asked for
+	mu       sync.Mutex
+	facts    facts
+	notRead  []NotRead
+	notes    []string
+	shown    []*reboot.Period          // nil until it is asked for
+	latest   map[string]*reboot.Period // by node
+	notReady []NotReady
 }
 
 // facts are the lines that a filter may need, by node.
@@ -111,14 +115,14 @@ func (h *History) Periods() []*reboot.Period {
 			last[p.Node] = p
 		}
 	}
-	h.shown = []*reboot.Period{}
+	h.shown, h.latest = []*reboot.Period{}, last
 	for _, p := range periods {
 		p.Pods = slices.DeleteFunc(p.Pods, func(l *record.Line) bool { return !f.picks(l) || p.When == reboot.Up && l.TS.Before(f.Since) })
 		if p.When == reboot.Up && len(p.Pods) > 0 {
 			p.At = p.Pods[0].TS
 		}
 		narrowed := f.Name != "" || f.Namespace != "" || f.Unclean || p.When == reboot.Up
-		if !p.At.Before(f.Since) && (len(p.Pods) > 0 || !narrowed) && (!f.Last || p == last[p.Node]) {
+		if !p.At.Before(f.Since) && (len(p.Pods) > 0 || !narrowed) && (!f.Last || p == last[p.Node]) && (f.BootID == "" || p.When == reboot.Reboot && p.BootID == f.BootID) {
 			h.shown = append(h.shown, p)
 		}
 	}

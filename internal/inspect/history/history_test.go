@@ -152,7 +152,7 @@ func TestEachEndingGetsItsOwnReasonAndAdvice(t *testing.T) {
 	const killed = `,"outcome":"killed","container":"app","containers":[{"name":"app","exitCode":137%s}]`
 	for more, want := range map[string][2]string{
 		`,"graceSeconds":5,"stopSeconds":5,"limit":"pod"` + fmt.Sprintf(killed, ""):                   {"used up its own 5s", "Raise its terminationGracePeriodSeconds"},
-		`,"graceSeconds":120,"stopSeconds":20,"limit":"node"` + fmt.Sprintf(killed, ""):               {"asks for 120s; the node gave 20s", "shutdownGracePeriod to 130s, or drain first"},
+		`,"graceSeconds":120,"stopSeconds":20,"limit":"node"` + fmt.Sprintf(killed, ""):               {"asks for 120s; the node gave 20s", "shutdownGracePeriod to 130s, or drain first. nodesweep doctor --reboot"},
 		`,"graceSeconds":60,"stopSeconds":22,"limit":"node"` + fmt.Sprintf(killed, `,"preStop":true`): {"with a preStop hook", "a shorter hook"},
 		`,"statusReason":"Evicted"` + fmt.Sprintf(killed, ""):                                         {"evicted by the kubelet", "resources.requests"},
 		fmt.Sprintf(killed, ""): {"exit 137", "nothing says at whose deadline"},

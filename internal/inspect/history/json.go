@@ -36,7 +36,7 @@ func (h *History) WriteJSON(out io.Writer) error {
 	return h.JSON(out).End("notRead", append([]NotRead{}, h.notRead...))
 }
 
-// JSON begins an object with the pods and the reboots.
+// JSON begins an object with the pods, the reboots and the workloads that are not ready.
 func (h *History) JSON(out io.Writer) *printable.JSONList {
 	known := func(t time.Time) *time.Time {
 		if t.IsZero() {
@@ -59,6 +59,10 @@ func (h *History) JSON(out io.Writer) *printable.JSONList {
 		if p.When == reboot.Reboot {
 			list.Add(jsonReboot{p.Node, p.BootID, p.PreviousBootID, p.Kind, p.Drained, known(p.DownAt), known(p.BackAt), p.Gap == "", p.Gap, p.Missing})
 		}
+	}
+	list.Next("notReady")
+	for _, n := range h.notReady {
+		list.Add(n)
 	}
 	return list
 }

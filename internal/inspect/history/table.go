@@ -19,10 +19,18 @@ const slowStop = 5
 
 // WriteTable writes a heading for each reboot, and a table for those that were not clean. Given a name, it writes that workload's.
 func (h *History) WriteTable(out io.Writer) error {
+	return printable.Fit(h.Width).Rows(out, h.Blocks()...)
+}
+
+// Blocks are its rows.
+func (h *History) Blocks() [][][]string {
 	periods := h.Periods()
 	var blocks [][][]string
 	if h.Filter.Name != "" {
 		blocks = details(periods)
+		for _, p := range periods {
+			blocks = append(blocks, h.notReadyLines(p))
+		}
 	} else {
 		blocks = h.summaries(periods)
 	}
@@ -33,7 +41,7 @@ func (h *History) WriteTable(out io.Writer) error {
 	if len(periods) == 0 && (h.Complete() || len(h.facts) > 0) {
 		last = slices.Insert(last, 0, []string{h.nothing()})
 	}
-	return printable.Fit(h.Width).Rows(out, append(blocks, last)...)
+	return append(blocks, last)
 }
 
 func (h *History) nothing() string {
@@ -67,7 +75,7 @@ func (h *History) summaries(periods []*reboot.Period) (blocks [][][]string) {
 		if line := cleanPods(rows, !calm); line != "" {
 			block = append(block, []string{line})
 		}
-		if len(block) == 1 && quiet {
+		if block = append(block, h.notReadyLines(p)...); len(block) == 1 && quiet {
 			blocks[len(blocks)-1] = append(blocks[len(blocks)-1], block...)
 		} else {
 			blocks, quiet = append(blocks, block), len(block) == 1

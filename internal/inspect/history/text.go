@@ -42,7 +42,7 @@ func (h *History) readText(raw io.Reader) (*source, error) {
 	in := bufio.NewReader(transform.NewReader(raw, unicode.BOMOverride(encoding.Nop.NewDecoder())))
 	head, _ := in.Peek(256)
 	var err error
-	if regexp.MustCompile(`^\s*(\[\s*[{\]]|\{\s*\n|\{\s*"(pods|reboots|notRead)")`).Match(head) {
+	if regexp.MustCompile(`^\s*(\[\s*[{\]]|\{\s*\n|\{\s*"(pods|reboots|notRead|notReady)")`).Match(head) {
 		err = s.values(json.NewDecoder(in))
 	} else {
 		err = record.ScanText(in, s.line)

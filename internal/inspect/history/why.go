@@ -114,7 +114,7 @@ func message(line string) string {
 const criticalShare = 10
 
 // adviceFor names the setting to change. It has %s for the workloads.
-func adviceFor(r *record.Record) (text string) {
+func adviceFor(r *record.Record, longestGrace int64) (text string) {
 	c := r.Culprit()
 	switch {
 	case !r.Outcome.Unclean():
@@ -123,12 +123,14 @@ func adviceFor(r *record.Record) (text string) {
 		return "%s ran out of memory. Raise resources.limits.memory, or make it use less, as when it flushes to stop."
 	case evicted(r):
 		return "The kubelet evicted %s, which leaves little time to stop. Set resources.requests to what it uses; the record's message says what ran short."
+	case r.Outcome == record.Failed && c.ExitCode != nil && *c.ExitCode == 137:
+		return "%s exited 137 before any deadline, by itself or at another's hand. If that is harmless, list the code under cleanExits in the config."
 	case r.Outcome == record.Failed && c.ExitCode != nil && signal(*c.ExitCode) != "":
-		return "%s died of a signal that no deadline sent. Its last lines may say why."
+		return "%s died of a signal, and more time would not help. Its last lines may say why."
 	case r.Outcome == record.Failed:
 		return "%s exited with an error. If that is how it takes SIGTERM, and harmless, list the code under cleanExits in the config."
 	case r.Limit == record.NodeLimit && r.GraceSeconds != nil:
-		text = fmt.Sprintf("To give %%s its time, raise the kubelet's shutdownGracePeriod to %ds, or drain first.", *r.GraceSeconds+criticalShare)
+		text = fmt.Sprintf("To give %%s its time, raise the kubelet's shutdownGracePeriod to %ds, or drain first.", longestGrace+criticalShare)
 	case r.Limit == record.PodLimit:
 		text = "%s used up its own grace period. Raise its terminationGracePeriodSeconds, or have it exit on SIGTERM."
 	default:
@@ -136,6 +138,9 @@ func adviceFor(r *record.Record) (text string) {
 	}
 	if c.PreStop {
 		text += " Its preStop hook runs in that time, so a shorter hook may do."
+	}
+	if r.Limit == record.NodeLimit && r.GraceSeconds != nil && *r.GraceSeconds > 30 { // doctor passes over the default.
+		text += " nodesweep doctor --reboot has the patch."
 	}
 	return text
 }
@@ -150,9 +155,15 @@ func advice(periods []*reboot.Period) (lines [][]string) {
 			}
 		}
 	}
+	var longestGrace int64 // One setting must do for them all.
+	for _, l := range latest {
+		if l.Limit == record.NodeLimit && l.GraceSeconds != nil {
+			longestGrace = max(longestGrace, *l.GraceSeconds)
+		}
+	}
 	for key, l := range latest {
 		_, name, _ := strings.Cut(key[1], "/")
-		text := adviceFor(&l.Record)
+		text := adviceFor(&l.Record, longestGrace)
 		names[text] = append(names[text], name)
 	}
 	for _, text := range slices.Sorted(maps.Keys(names)) {

@@ -116,7 +116,7 @@ func containerState(c *corev1.ContainerStatus) State {
 	switch {
 	case strings.Contains(waiting.Reason, "Image"):
 		return State{Word: "cannot pull image", Detail: cmp.Or(waiting.Message, c.Image)}
-	case end != nil && end.ExitCode == 255 && end.Reason == "Unknown" && c.State.Terminated != nil:
+	case end != nil && end.ExitCode == 255 && end.Reason == "Unknown":
 		return State{Word: Starting, Detail: "the machine stopped under the last agent"}
 	case end != nil && end.ExitCode != 0 && end.Reason != record.StatusUnknown:
 		// The message is the end of its log, through FallbackToLogsOnError.

@@ -65,13 +65,15 @@ func TestEveryWayOfSavingGivesTheSameAnswer(t *testing.T) {
 		p.ResourceVersion, p.Spec.TerminationGracePeriodSeconds, p.Spec.Priority = "", nil, nil
 		for _, containers := range [][]corev1.Container{p.Spec.InitContainers, p.Spec.Containers} {
 			for i := range containers {
-				containers[i].Image = ""
+				containers[i].Image, containers[i].Lifecycle = "", nil
 			}
 		}
 		for _, statuses := range [][]corev1.ContainerStatus{p.Status.InitContainerStatuses, p.Status.ContainerStatuses} {
 			for i, s := range statuses {
 				if statuses[i].Image = ""; s.State.Terminated != nil {
 					s.State.Terminated.Message = ""
+				} else if s.State.Running != nil {
+					s.State.Running.StartedAt.Reset()
 				}
 			}
 		}

@@ -25,6 +25,8 @@ const (
 	grace = 30 * time.Second
 	// maxLogs of unready agents are read, however many there are.
 	maxLogs = 5
+
+	notInstalled = "not installed"
 )
 
 // Options narrow the status, and say by which policy pods are counted.
@@ -49,6 +51,7 @@ type Node struct {
 	Cordoned bool   `json:"cordoned"`
 
 	agent    install.State
+	suspect  string    // why the agent may have no route to the API server
 	settling int       // of those that wait
 	next     time.Time // when a wait ends
 }
@@ -92,7 +95,7 @@ func (s *setup) row(node *corev1.Node, agents []*corev1.Pod, pods []*policy.Pod,
 	n := Node{Name: node.Name, Ready: state.Ready, Paused: state.Paused, DryRun: s.config.DryRun, Cordoned: node.Spec.Unschedulable}
 	switch {
 	case s.install == nil:
-		n.agent = install.State{Word: "not installed"}
+		n.agent = install.State{Word: notInstalled}
 	case !s.hasAgents():
 		n.agent = install.State{Word: "CronJob"}
 	default:
@@ -100,6 +103,13 @@ func (s *setup) row(node *corev1.Node, agents []*corev1.Pod, pods []*policy.Pod,
 	}
 	if n.agent.Word == install.Ready && s.rejected != nil {
 		n.agent.Word, n.agent.Detail = "config rejected", s.rejected.Error()+"; it runs on the last good one, which a restart forgets"
+	}
+	// kube-proxy tolerates every taint, so a few reboots in a row can leave it in its DaemonSet's backoff, and the agent with no route.
+	for _, pod := range pods {
+		if n.agent.Word == install.Unready && pod.Namespace == "kube-system" && pod.Owner.Kind == "DaemonSet" && pod.Phase == string(corev1.PodFailed) && !pod.Deleting {
+			n.suspect = fmt.Sprintf("the node's network may need kube-system/%s, which has Failed and waits to be replaced; end the wait: kubectl delete -n kube-system pod/%[1]s", pod.Name)
+			n.agent.Detail = n.suspect
+		}
 	}
 	n.Agent = n.agent.String()
 	// An agent that was there for the return to Ready knows that it was no boot. It also dates a pod that it saw running from then.
@@ -182,13 +192,21 @@ func (report *Report) explainUnready(ctx context.Context, r *kube.Reader) {
 		var log bytes.Buffer
 		_ = r.ReadLog(ctx, install.ContainerOf(n.agent.Pod), lines, &log) // Without it, the row says where to look.
 		for text := range bytes.Lines(log.Bytes()) {
-			var line struct{ Level, Msg, Error, Remedy string }
+			var line struct{ Level, Msg, Reason, Error, Remedy string }
 			if json.Unmarshal(text, &line) == nil && line.Level == "error" {
+				if line.Reason == string(kube.Unreachable) {
+					line.Remedy = cmp.Or(n.suspect, line.Remedy)
+				}
 				n.agent.Detail = fmt.Sprintf("%s; %s", cmp.Or(line.Error, line.Msg), line.Remedy)
 				n.Agent = n.agent.String()
 			}
 		}
 	}
+}
+
+// HasAgent is true if every node shown has a ready one.
+func (report *Report) HasAgent() bool {
+	return !slices.ContainsFunc(report.Nodes, func(n Node) bool { return n.agent.Word != install.Ready })
 }
 
 // Healthy is false if nothing is installed, its config is rejected, an agent is down or a pod overdue.

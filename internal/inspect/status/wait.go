@@ -22,6 +22,10 @@ type Wait struct {
 	Options
 	// AfterBoot, if set, is a boot ID that the node must no longer have.
 	AfterBoot string
+	// AgentOptional waits for the node alone where no agent is installed.
+	AgentOptional bool
+	// Watching, if set, is closed once the node and its agent have been seen.
+	Watching chan<- struct{}
 	// Progress hears what is waited for, each time that changes.
 	Progress func(string)
 }
@@ -58,6 +62,10 @@ func (options Wait) Run(ctx context.Context, r *kube.Reader) (report *Report, en
 		row, awaited, err := w.look()
 		if err != nil {
 			return nil, "", err
+		}
+		if row.Name != "" && w.Watching != nil {
+			close(w.Watching)
+			w.Watching = nil
 		}
 		if awaited == "" {
 			return &Report{Nodes: []Node{row}, setup: w.setup}, row.ending(), nil
@@ -101,6 +109,10 @@ func (w *waiter) find(ctx context.Context, r *kube.Reader) (err error) {
 			return fmt.Errorf("%w, still waiting for the API server: %w", context.Cause(ctx), err)
 		}
 	}
+	if w.AgentOptional && (errors.Is(err, install.ErrNone) || err == nil && !w.hasAgents()) {
+		w.install = nil
+		return nil
+	}
 	if err == nil && !w.hasAgents() {
 		return fmt.Errorf("the install is %s, which has no agent to wait for; run nodesweep sweep --installed --node %s", w.install, w.Node)
 	}
@@ -108,14 +120,18 @@ func (w *waiter) find(ctx context.Context, r *kube.Reader) (err error) {
 }
 
 func (w *waiter) watch(ctx context.Context, r *kube.Reader) error {
+	w.nodes = follow(ctx, w, r, kube.Query{Resource: "nodes", Fields: "metadata.name=" + w.Node}, same[*corev1.Node])
+	w.configs = &mirror[*corev1.ConfigMap, *corev1.ConfigMap]{current: true}
+	if w.install == nil {
+		w.agents, w.pods = &mirror[*corev1.Pod, *corev1.Pod]{current: true}, &mirror[*corev1.Pod, *policy.Pod]{current: true}
+		return nil
+	}
 	name, err := w.install.ConfigMap()
 	if err != nil && w.Config == nil {
 		return err
 	}
-	w.nodes = follow(ctx, w, r, kube.Query{Resource: "nodes", Fields: "metadata.name=" + w.Node}, same[*corev1.Node])
 	w.agents = follow(ctx, w, r, kube.Query{Resource: "pods", Namespace: w.install.Namespace, Labels: install.Label}, same[*corev1.Pod])
 	w.pods = follow(ctx, w, r, kube.PodQuery{Node: w.Node, Ended: true}.Query(), policy.NewPod)
-	w.configs = &mirror[*corev1.ConfigMap, *corev1.ConfigMap]{current: true}
 	if name != "" {
 		w.configs = follow(ctx, w, r, kube.Query{Resource: "configmaps", Namespace: w.install.Namespace, Fields: "metadata.name=" + name}, same[*corev1.ConfigMap])
 	}
@@ -138,6 +154,10 @@ func (w *waiter) look() (row Node, awaited string, err error) {
 	} else if len(nodes) == 0 {
 		return row, w.Node + " to register again", nil
 	}
+	if w.install == nil {
+		row = w.row(nodes[0], nil, nil, w.now())
+		return row, w.awaited(&row, nodes[0].Status.NodeInfo.BootID), nil
+	}
 	found := &corev1.ConfigMap{}
 	if all := w.configs.all(); len(all) > 0 {
 		found = all[0]
@@ -145,7 +165,7 @@ func (w *waiter) look() (row Node, awaited string, err error) {
 	agents := w.install.ByNode(w.agents.all())[w.Node]
 	installed, err := w.install.ConfigFrom(found, map[string][]*corev1.Pod{w.Node: agents})
 	if err := w.configure(w.Options, installed, err); err != nil { // The agent's next start may mend it.
-		return row, fmt.Sprintf("the agent on %s (%v)", w.Node, err), nil
+		return Node{Name: w.Node}, fmt.Sprintf("the agent on %s (%v)", w.Node, err), nil
 	}
 	row = w.row(nodes[0], agents, w.pods.all(), w.now())
 	return row, w.awaited(&row, nodes[0].Status.NodeInfo.BootID), nil
@@ -162,6 +182,8 @@ func (w *waiter) awaited(row *Node, bootID string) string {
 		return w.Node + " to boot"
 	case !row.Ready:
 		return w.Node + " to be Ready"
+	case w.install == nil:
+		return ""
 	case row.agent.Down():
 		return fmt.Sprintf("the agent on %s (%s)", w.Node, row.Agent)
 	case w.stale[container]:
@@ -179,6 +201,8 @@ func (w *waiter) awaited(row *Node, bootID string) string {
 func (n *Node) ending() string {
 	text := n.Name + " is back and swept."
 	switch {
+	case n.agent.Word == notInstalled:
+		text = n.Name + " is back."
 	case n.agent.Word == install.NotSelected:
 		text = n.Name + " is Ready. The DaemonSet does not select it, so nothing sweeps it."
 	case n.Paused:

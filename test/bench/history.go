@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodesweep/nodesweep/internal/record"
+	"github.com/nodesweep/nodesweep/test/cluster"
+)
+
+// journalOf has a node's returns to Ready, the last of them now. With pods, each is a reboot that ended that many.
+func journalOf(node string, returns, pods int, apart time.Duration) (text []byte) {
+	for i := range returns {
+		l := record.Line{TS: time.Now().Add(-time.Duration(returns-i) * apart).UTC(), Msg: record.NodeReady}
+		l.Node, l.BootID, l.Since = node, fmt.Sprint("boot-", i*min(pods, 1)), l.TS
+		text = append(text, l.Encode()...)
+		l.Msg, l.Change, l.Phase, l.Seen, l.Cause, l.Outcome = record.PodEnded, record.Change{}, "Succeeded", record.NodeBack, "shutdown", record.Clean
+		for p := range pods {
+			l.Identity = record.Identity{Namespace: "shop", Pod: fmt.Sprint("web-", p), UID: fmt.Sprint(node, "-", i, "-", p), Workload: "Deployment/web"}
+			l.Containers = []record.Container{{Name: "app", Image: "registry.example.com/web:1", ExitCode: new(int32)}}
+			text = append(text, l.Encode()...)
+		}
+	}
+	return text
+}
+
+// history needs no server.
+func history(b *bench) {
+	for what, pods := range map[string]int{"reboots": 1, "returns to Ready": 0} {
+		var seconds []float64
+		for _, n := range []int{5200, 52_000} {
+			took, _ := b.repeat(fmt.Sprint(n, " ", what), b.runs, "history", "-f", cluster.WriteFile(b, "journal", string(journalOf("node", n, pods, time.Hour))))
+			seconds = append(seconds, took.median())
+		}
+		target("times as long for ten times the "+what, seconds[1]/seconds[0], 13)
+	}
+	dir, size := b.TempDir(), 0
+	for i := range 40 {
+		text := journalOf(fmt.Sprint("node-", i), 380, 110, 20*time.Hour)
+		size += len(text)
+		cluster.Check(b, os.WriteFile(filepath.Join(dir, fmt.Sprint(i)), text, 0o600))
+	}
+	_, peak := b.repeat(fmt.Sprintf("--since 1d over 40 journals, %d MiB in all", size/mib), 1, "history", "-f", dir, "--since", "1d")
+	target("its peak, MiB", slices.Max(peak), 100)
+}
+
+// nulLogs gives each of a pod's containers a log that is six times as long once it is escaped.
+func (b *bench) nulLogs(s scene, pods int) (dir string) {
+	dir = b.TempDir()
+	log := cluster.WriteFile(b, "0.log", strings.Repeat("2026-01-03T09:00:00Z stdout F "+strings.Repeat("\x00", 1000)+"\n", 100))
+	for _, pod := range b.c.Pods(b, s.node)[:pods] {
+		for _, c := range pod.Spec.Containers {
+			path := filepath.Join(dir, fmt.Sprintf("%s_%s_%s", pod.Namespace, pod.Name, pod.UID), c.Name)
+			cluster.Check(b, os.MkdirAll(path, 0o700))
+			cluster.Check(b, os.Link(log, path+"/0.log"))
+		}
+	}
+	return dir
+}
