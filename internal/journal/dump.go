@@ -35,7 +35,7 @@ func read(path string, do func(io.Reader) error) error {
 	}
 	defer dir.Close()
 	var paths []string
-	for _, r := range []ring{reboots(), others()} {
+	for _, r := range []ring{reboots(), others(), floods()} {
 		found, err := r.segments(dir)
 		if err != nil {
 			return err

@@ -31,9 +31,9 @@ type Options struct {
 // Journal writes what it is given, and keeps no index of that. Facts that come together share one sync.
 type Journal struct {
 	Options
-	disk            disk
-	reboots, others *commit.Writer
-	saved           [32]byte // the digest of the last whole sign of life
+	disk                    disk
+	reboots, others, floods *commit.Writer
+	saved                   [32]byte // the digest of the last whole sign of life
 
 	mu      sync.Mutex
 	failing bool
@@ -49,7 +49,7 @@ func open(o Options, sync func(*os.File) error) *Journal {
 			Out: func(lines []byte) error { return j.disk.append(r, lines) }, Stall: stallTime, Blocked: errBlocked, Changed: j.report,
 		})
 	}
-	j.reboots, j.others = writer(reboots()), writer(others())
+	j.reboots, j.others, j.floods = writer(reboots()), writer(others()), writer(floods())
 	return j
 }
 
@@ -57,7 +57,7 @@ func open(o Options, sync func(*os.File) error) *Journal {
 func (j *Journal) Add(fact record.Line) {
 	to := j.reboots
 	if fact.Blip || fact.Msg == record.NodeAlive || fact.Outcome == record.NeverStarted || fact.Seen == record.NodeUp && !fact.Drained {
-		to = j.others
+		to = j.aside(fact.Outcome)
 	}
 	if fact.Pods() == 0 { // The watch on the Node must not fall behind.
 		to.WriteAtOnce(fact.Encode())
@@ -74,16 +74,26 @@ func (j *Journal) Keep(ctx context.Context, r record.Record) error {
 		return err
 	}
 	line := record.Line{TS: j.Now().UTC().Truncate(time.Millisecond), Msg: record.PodEnded, Record: j.Logs.withLastLines(r)}
-	return j.explain(j.others.Commit(ctx, line.Encode()))
+	return j.explain(j.aside(r.Outcome).Commit(ctx, line.Encode()))
+}
+
+// aside is where a line goes that no reboot depends on.
+func (j *Journal) aside(outcome record.Outcome) *commit.Writer {
+	if outcome == record.NeverStarted {
+		return j.floods
+	}
+	return j.others
 }
 
 // Flush returns once every fact so far has been written, or cannot be.
 func (j *Journal) Flush(ctx context.Context) error {
-	return j.explain(cmp.Or(j.reboots.Commit(ctx, nil), j.others.Commit(ctx, nil)))
+	return j.explain(cmp.Or(j.reboots.Commit(ctx, nil), j.others.Commit(ctx, nil), j.floods.Commit(ctx, nil)))
 }
 
 // Problem is nil while the journal can be written.
-func (j *Journal) Problem() error { return j.explain(cmp.Or(j.reboots.Problem(), j.others.Problem())) }
+func (j *Journal) Problem() error {
+	return j.explain(cmp.Or(j.reboots.Problem(), j.others.Problem(), j.floods.Problem()))
+}
 
 func (j *Journal) report() {
 	j.mu.Lock()

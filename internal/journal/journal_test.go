@@ -106,11 +106,11 @@ func TestOnlyRebootsPushOutReboots(t *testing.T) {
 	j.Add(killed("db"))
 	fill("evicted", record.NodeUp, record.Failed)
 	fill("refused", record.NodeDown, record.NeverStarted)
-	if pods, _ := contents(t, dir); pods["db"] != 1 || pods["refused399"] != 1 || pods["evicted0"] != 0 {
+	if pods, _ := contents(t, dir); pods["db"] != 1 || pods["evicted399"] != 1 || pods["refused399"] != 1 || pods["evicted0"] != 0 {
 		t.Errorf("%d pods", len(pods))
 	}
 	fill("rebooted", record.NodeDown, record.Killed)
-	if pods, _ := contents(t, dir); size(t, dir) > reboots().size+others().size || pods["db"] != 0 || pods["rebooted200"] != 1 || pods["refused399"] != 1 {
+	if pods, _ := contents(t, dir); size(t, dir) > reboots().size+others().size+floods().size || pods["db"] != 0 || pods["rebooted200"] != 1 || pods["refused399"] != 1 {
 		t.Errorf("%d bytes, %d pods", size(t, dir), len(pods))
 	}
 }

@@ -25,7 +25,10 @@ type ring struct {
 
 // What a reboot ended has a ring to itself, so that nothing which happens between two can push it out.
 func reboots() ring { return ring{"%08d.jsonl", 14 << 20} }
-func others() ring  { return ring{"other-%08d.jsonl", 4 << 20} }
+
+// Pods that never started come in floods, which must push out nothing else.
+func floods() ring { return ring{"never-started-%08d.jsonl", 2 << 20} }
+func others() ring { return ring{"other-%08d.jsonl", 4 << 20} }
 
 type segment struct {
 	number int

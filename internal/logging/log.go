@@ -111,6 +111,13 @@ func (l *Log) Fact(fact record.Line) {
 	}
 }
 
+// AtOnce logs without waiting for room, as the watch on the Node must: deletes go on meanwhile.
+func (l *Log) AtOnce(level zapcore.Level, msg string, fields ...zap.Field) {
+	if l.Level().Enabled(level) {
+		l.Out.WriteAtOnce(l.line(l.Now(), level, msg, fields...))
+	}
+}
+
 // WarnAtAnyLevel is for what the choice of level must not hide.
 func (l *Log) WarnAtAnyLevel(msg string, fields ...zap.Field) {
 	_, _ = l.Out.Write(l.line(l.Now(), zapcore.WarnLevel, msg, fields...))

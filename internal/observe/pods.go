@@ -98,6 +98,9 @@ func (o *Observer) put(in *corev1.Pod, watched bool) {
 
 func (o *Observer) putRunning(in *corev1.Pod) {
 	r := o.running[string(in.UID)]
+	if r == nil && in.Status.Phase != corev1.PodRunning && len(o.running) >= maxStopped { // Any number can be Pending.
+		return
+	}
 	if r == nil {
 		r = &running{Running: record.Running{Identity: record.NewPod(in).Identity()}}
 		// An agent cannot see its own end, and that must not make every reboot's unknown.

@@ -70,6 +70,14 @@ func disruptionCause(message string) Cause {
 
 // finishedAt is the latest credible sign of the pod's end.
 func (p *Pod) finishedAt(now time.Time) time.Time {
+	if Credible(p.SeenRunning, now) {
+		return later(p.reportedEnd(now), p.SeenRunning)
+	}
+	return p.reportedEnd(now)
+}
+
+// reportedEnd is that by the pod's own status.
+func (p *Pod) reportedEnd(now time.Time) time.Time {
 	latest := func(times ...int64) (last time.Time) {
 		for _, seconds := range times {
 			if t := time.Unix(seconds, 0).UTC(); Credible(t, now) {
@@ -82,9 +90,6 @@ func (p *Pod) finishedAt(now time.Time) time.Time {
 	// A pod may have been unready for days before a container's end whose time the kubelet has since lost.
 	if ended.IsZero() || p.endLost && p.disruption == "" {
 		ended = later(ended, latest(p.statusWrites...))
-	}
-	if Credible(p.SeenRunning, now) {
-		ended = later(ended, p.SeenRunning)
 	}
 	return later(ended, latest(p.created))
 }

@@ -43,6 +43,7 @@ type Agent struct {
 	listedAt atomic.Pointer[time.Time] // nil while a list is asked for, or under way
 	// seenRunning is the watch's own. It has the zero time for a pod that is running, and then when that was last so.
 	seenRunning map[string]time.Time
+	cutAt       time.Time // since when the watch has been closed; zero while it is open
 
 	wake, relist, ping chan struct{}
 }

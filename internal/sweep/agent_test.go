@@ -137,6 +137,38 @@ func TestRunningPodNeverReachesTheEngineAndIsNotOlderThanThat(t *testing.T) {
 	})
 }
 
+func TestPodThatEndedWhileTheWatchWasCutHasTheAgeOfAnyOther(t *testing.T) {
+	for _, age := range []time.Duration{0, policy.Never} {
+		inBubble(t, func(r *rig) {
+			r.settings.Policy.MinAge[policy.Unmarked] = age
+			r.add("a", 1, running)
+			r.run()
+			r.expectAfter(time.Minute, "a", 1)
+			r.agent.SetCurrent(false)
+			time.Sleep(time.Minute)
+			r.setNode(policy.Node{Ready: true, ReadySince: time.Now()}, true)
+			time.Sleep(time.Minute)
+			r.add("a", 1, func(p *corev1.Pod) { p.Status.Reason = "" })
+			r.agent.SetCurrent(true)
+			r.expectAfter(time.Second, "a", int(min(age, 1)))
+		})
+	}
+}
+
+func TestPodsSeenRunningAreBounded(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.run()
+		r.expectAfter(time.Second, "job", 0)
+		for batch := range 60 {
+			r.add(fmt.Sprint("job", batch, "-"), 100, ofJob, running)
+			r.add(fmt.Sprint("job", batch, "-"), 100, ofJob)
+		}
+		if r.stop(); len(r.agent.seenRunning) > maxSeenRunning {
+			r.Error(len(r.agent.seenRunning))
+		}
+	})
+}
+
 func TestPodKeptAsOtherGoesOnceItsNodeHasBooted(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.settings.Policy.MinAge[policy.Other] = policy.Never

@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -9,6 +10,9 @@ import (
 
 	"github.com/nodesweep/nodesweep/internal/record"
 )
+
+// maxSeenRunning is the entries past which pods that are kept for good lose theirs.
+const maxSeenRunning = 5000
 
 // An Agent is a view that kube.Reader.WatchPods fills, from one goroutine at a time.
 
@@ -50,20 +54,21 @@ func (a *Agent) Put(in *corev1.Pod) {
 		a.remove(uid)
 		return
 	case in.Status.Phase != corev1.PodSucceeded && in.Status.Phase != corev1.PodFailed:
-		a.remove(uid)
-		a.seenRunning[uid] = time.Time{}
+		if a.remove(uid); in.Status.Phase == corev1.PodRunning || in.Status.StartTime != nil { // The kubelet bounds these.
+			a.seenRunning[uid] = time.Time{}
+		}
 		return
 	}
 	pod, settings := record.NewPod(in), a.settings.Load()
 	if at, seen := a.seenRunning[uid]; seen && at.IsZero() {
-		a.seenRunning[uid] = a.engine.server.Now()
+		a.seenRunning[uid] = cmp.Or(a.cutAt, a.engine.server.Now())
 	}
 	if pod.SeenRunning = a.seenRunning[uid]; settings.Policy.Sweeps(&pod.Pod) {
 		node, _ := a.view.Node() // If this is stale it misfiles the pod, until a worker judges it.
 		a.judge(pod, node, settings, a.store.put)
 		a.enqueue(uid)
-	} else {
-		a.store.remove(uid)
+	} else if a.store.remove(uid); len(a.seenRunning) > maxSeenRunning {
+		delete(a.seenRunning, uid)
 	}
 	a.tidy(uid)
 }
@@ -80,6 +85,9 @@ func (a *Agent) remove(uid string) {
 // SetCurrent says whether the watch is open.
 func (a *Agent) SetCurrent(current bool) {
 	if a.current.Store(current); current {
+		a.cutAt = time.Time{}
 		a.queueAll()
+	} else if a.cutAt.IsZero() {
+		a.cutAt = a.engine.server.Now()
 	}
 }

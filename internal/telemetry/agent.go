@@ -54,13 +54,13 @@ func (a Agent) Fact(l record.Line) {
 
 // NodeMissing reports that the agent's Node does not exist.
 func (a Agent) NodeMissing() {
-	a.Log.Error("node not found", zap.String("node", a.Node), zap.String("remedy",
+	a.Log.AtOnce(zap.ErrorLevel, "node not found", zap.String("node", a.Node), zap.String("remedy",
 		"nothing is deleted until it registers; check that --node or NODE_NAME is a name from kubectl get nodes"))
 }
 
 // NodePaused reports a change of its annotation.
 func (a Agent) NodePaused(paused bool) {
-	a.Log.Info(map[bool]string{true: "node is paused", false: "node is no longer paused"}[paused], zap.String("node", a.Node))
+	a.Log.AtOnce(zap.InfoLevel, map[bool]string{true: "node is paused", false: "node is no longer paused"}[paused], zap.String("node", a.Node))
 }
 
 // RemovedByAnother reports a pod that went without our sweeping it.

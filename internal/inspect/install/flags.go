@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodesweep/nodesweep/internal/config"
 )
@@ -45,13 +46,23 @@ func FlagsOf(spec *corev1.PodSpec) (f Flags, err error) {
 		_ = set.ParseAll(args, func(flag *pflag.Flag, value string) error { _ = flag.Value.Set(value); return nil }) // for Journal
 		return f, err
 	}
+	var blank string
+	set.Visit(func(flag *pflag.Flag) {
+		if strings.TrimSpace(flag.Value.String()) == "" && flag.Name != "listen" && flag.Name != "log-level" {
+			blank = flag.Name
+		}
+	})
 	switch command := strings.Join(set.Args(), " "); {
+	case blank != "":
+		return f, fmt.Errorf("its --%s is empty", blank)
 	case command != "run" && command != "sweep":
 		return f, fmt.Errorf("its command is %q, and not run or sweep", command)
 	case command == "sweep" && set.Changed("node"):
 		return f, errors.New("it sweeps only one node")
 	case strings.Contains(f.Config+f.namespace+f.selector, "$("):
 		return f, fmt.Errorf("%s has a variable with no value in the pod's spec", f.Config+f.namespace+f.selector)
+	case f.namespace != "" && len(validation.IsDNS1123Label(f.namespace)) > 0:
+		return f, fmt.Errorf("its --namespace %q is no namespace's name", f.namespace)
 	}
 	return f, nil
 }
