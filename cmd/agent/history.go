@@ -76,13 +76,14 @@ func (f *historyFlags) run(cmd *cobra.Command, args []string) error {
 			h.Filter.Since = now.Add(-since)
 		}
 	}
-	if len(f.fromFiles) > 0 && slices.Contains(f.failOn, "not-ready") {
-		return errors.New("--fail-on not-ready needs the live cluster, so leave out --from-file")
-	} else if len(f.fromFiles) > 0 {
+	switch {
+	case len(f.fromFiles) == 0:
+		err = f.readCluster(cmd, h, setNow)
+	case slices.Contains(f.failOn, "not-ready"):
+		err = errors.New("--fail-on not-ready needs the live cluster, so leave out --from-file")
+	default:
 		setNow(time.Now())
 		err = f.readFiles(cmd, h)
-	} else {
-		err = f.readCluster(cmd, h, setNow)
 	}
 	if err != nil {
 		return err

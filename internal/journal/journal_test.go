@@ -214,6 +214,15 @@ func TestOtherFormatsAreLeftAsTheyAre(t *testing.T) {
 	}
 }
 
+func TestSignOfLifeOfFormat2IsRecalled(t *testing.T) {
+	pods := map[string]bool{}
+	last, err := start("../inspect/history/testdata/format-2").Recall(func(l record.Line) { pods[l.UID] = true })
+	delete(pods, "")
+	if err != nil || last.TS.Format(time.TimeOnly) != "09:02:41" || len(last.Running) != 1 || len(pods) != 12 {
+		t.Errorf("%+v, %d pods, %v", last, len(pods), err)
+	}
+}
+
 func alive(bootID string, pods int) record.Line {
 	l := record.Line{TS: time.Now().UTC(), Msg: record.NodeAlive, Record: record.Record{Node: "n", BootID: bootID}}
 	l.Running = make([]record.Running, pods)

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -23,7 +24,7 @@ func (c *Reader) ReadLog(ctx context.Context, of Container, lines int, out io.Wr
 	}
 	err := read(ctx, req, func(r *reply) error {
 		for {
-			if _, err := io.CopyN(out, r, 32<<10); err == io.EOF {
+			if _, err := io.CopyN(out, r, 32<<10); errors.Is(err, io.EOF) {
 				return nil
 			} else if err != nil {
 				return err

@@ -111,7 +111,8 @@ func (a *Agent) work(ctx, deletes context.Context) {
 			}
 			continue
 		}
-		for ctx.Err() == nil && a.step(ctx, deletes, uid) {
+		for again := true; again && ctx.Err() == nil; {
+			again = a.step(ctx, deletes, uid)
 		}
 		a.tidy(uid)
 		a.queue.Done(uid)

@@ -197,11 +197,12 @@ func (p *pass) failed(ctx context.Context, pod *record.Pod, err *kube.Error, att
 		})
 		if err != nil {
 			p.abort(err)
-		} else if fresh == nil {
-			return p.finish(pod, &p.counts.Gone, true)
-		} else {
-			pod = fresh
+			break
 		}
+		if fresh == nil {
+			return p.finish(pod, &p.counts.Gone, true)
+		}
+		pod = fresh
 	}
 	if attempt >= maxAttempts {
 		return p.finish(pod, &p.counts.Failed, true)

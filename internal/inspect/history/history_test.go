@@ -67,6 +67,18 @@ func TestJournalOfFormat1OpensWhole(t *testing.T) {
 	}
 }
 
+func TestJournalOfFormat2OpensWhole(t *testing.T) {
+	h := &History{}
+	check(t, (&Files{History: h}).ReadPath("testdata/format-2"))
+	const want = `node-2, rebooted, back at 2026-01-03 09:01 UTC after 1m32s: 12 pods, 4 unclean, 1 never started
+  NAMESPACE   WORKLOAD            PODS   OUTCOME         TOOK   WHY
+  shop        StatefulSet/db      1      killed          20s    asks for 120s; the node gave 20s
+`
+	if got := table(t, h); !strings.HasPrefix(got, want) || len(h.Notes()) > 0 {
+		t.Errorf("%s%q", got, h.Notes())
+	}
+}
+
 func ready(at, since, boot string) string {
 	return fmt.Sprintf(`{"v":1,"ts":"2026-01-01T%s:00Z","msg":"node is ready","node":"n","bootID":%q,"since":"2026-01-01T%s:00Z"}`, at, boot, since)
 }

@@ -60,19 +60,19 @@ func (h *History) summaries(periods []*reboot.Period) (blocks [][][]string) {
 	quiet := false // the last block is headings alone
 	for _, p := range periods {
 		block := [][]string{{title(p) + ": " + totals(p) + gap(p)}}
-		rows, calm := rowsOf(p.Pods), true
+		rows, nothingToList := rowsOf(p.Pods), true
 		table := [][]string{{"  NAMESPACE", "WORKLOAD", "PODS", "OUTCOME", "TOOK", "WHY"}}
 		for _, r := range rows {
 			// A crash loses every pod, and a list of them says nothing.
 			if r.outcome != record.Clean && (r.outcome != record.Lost || p.Kind != reboot.Crash) {
 				table = append(table, []string{"  " + r.namespace, r.workload, strconv.Itoa(r.pods), string(r.outcome), seconds(r.took), r.why})
-				calm = calm && r.outcome == record.NeverStarted
+				nothingToList = nothingToList && r.outcome == record.NeverStarted
 			}
 		}
-		if !calm {
+		if !nothingToList {
 			block = append(block, table...)
 		}
-		if line := cleanPods(rows, !calm); line != "" {
+		if line := cleanPods(rows, !nothingToList); line != "" {
 			block = append(block, []string{line})
 		}
 		if block = append(block, h.notReadyLines(p)...); len(block) == 1 && quiet {
