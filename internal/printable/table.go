@@ -11,8 +11,11 @@ import (
 // maxWidth keeps one absurd name from padding every other row.
 const maxWidth = 120
 
-// minCell is the least that is worth showing of a cell.
+// minCell is the least room that text is wrapped in.
 const minCell = 16
+
+// minCut is the least that a cut leaves of a last cell, which is often the reason that the reader came for.
+const minCut = 56
 
 // gap is the spaces between columns.
 const gap = 3
@@ -25,7 +28,7 @@ func Table(w io.Writer, blocks ...iter.Seq[[]string]) error { return Fit(0).Tabl
 // Fit is a terminal's width, or 0 for output that is not cut or wrapped.
 type Fit int
 
-// Table also cuts a row's last cell at the edge, and wraps remarks between words.
+// Table also cuts a row's last cell at the edge or moves it underneath, and wraps remarks between words.
 func (f Fit) Table(w io.Writer, blocks ...iter.Seq[[]string]) error {
 	between := ""
 	for _, rows := range blocks {
@@ -57,7 +60,7 @@ func (f Fit) line(row []string, widths []int) string {
 	case f == 0 || over <= 0:
 	case len(row) == 1:
 		return wrap(line, int(f))
-	case last-over >= minCell:
+	case last-over >= minCut:
 		return Cut(line, int(f))
 	case last > 0: // Too little of it would be left, so it goes underneath.
 		return strings.TrimRight(head(line, int(f)+over-last), " ") + "\n" + wrap("      "+String(row[len(row)-1]), int(f))

@@ -22,3 +22,11 @@ func TestWideCharactersAreAlignedCutAndWrappedByTheirColumns(t *testing.T) {
 		t.Error(out.String())
 	}
 }
+
+func TestReasonThatWouldBeCutShortGoesUnderneath(t *testing.T) {
+	var out strings.Builder
+	row := []string{strings.Repeat("x", 50), "asks for 120s; the node gave 20s"}
+	if err := Fit(80).Rows(&out, [][]string{row}); err != nil || out.String() != row[0]+"\n      "+row[1]+"\n" {
+		t.Error(out.String(), err)
+	}
+}

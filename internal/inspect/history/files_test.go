@@ -90,6 +90,7 @@ func TestWhatCannotBeReadIsSaid(t *testing.T) {
 		whole + `{"v":3}`:                                     "was not read: a line in a newer format",
 		whole + logged[:200]:                                  "was not read: 1 record did not parse",
 		whole + strings.Replace(lines[3], `"phase":`, `"phase":1,"x":`, 1): "was not read: 1 record did not parse",
+		whole + strings.Replace(lines[3], `,"phase":`, `,,"phase":`, 1):    "was not read: 1 record did not parse",
 		journal.DumpBegins + "\n" + whole:                                  "was not read: the dump of its journal was cut short",
 	} {
 		h, err := readSaved(t, text)

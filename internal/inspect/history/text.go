@@ -103,10 +103,12 @@ func (s *source) line(text []byte) {
 	}
 }
 
+// isTorn is true of the start of a journal's line, up to any NULs that the file system put in place of the rest.
 func isTorn(text []byte) bool {
 	const start = `{"v":`
-	text = bytes.TrimRight(text, "\x00")
-	return (bytes.HasPrefix(text, []byte(start)) || bytes.HasPrefix([]byte(start), text)) && !json.Valid(text)
+	text, _, _ = bytes.Cut(text, []byte{0})
+	return bytes.HasPrefix([]byte(start), text) ||
+		bytes.HasPrefix(text, []byte(start)) && errors.Is(json.NewDecoder(bytes.NewReader(text)).Decode(new(json.RawMessage)), io.ErrUnexpectedEOF)
 }
 
 // problem is why some of the source's records are not among its facts.

@@ -169,7 +169,10 @@ func advice(periods []*reboot.Period) (lines [][]string) {
 	for _, text := range slices.Sorted(maps.Keys(names)) {
 		who := slices.Compact(slices.Sorted(slices.Values(names[text])))
 		subject := printable.Few(who)
-		if len(who) > 1 {
+		if last := len(who) - 1; last > 0 {
+			if strings.HasSuffix(subject, ", "+who[last]) {
+				subject = printable.Few(who[:last]) + " and " + who[last]
+			}
 			subject = map[bool]string{true: "Each of ", false: "each of "}[strings.HasPrefix(text, "%s")] + subject
 		}
 		lines = append(lines, []string{fmt.Sprintf(text, subject)})
