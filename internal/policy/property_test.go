@@ -194,7 +194,9 @@ func TestQuestionsAgreeWithTheRule(t *testing.T) {
 
 func TestHavingSeenAPodRunNeverMakesItGoSooner(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		pod, node, p := NewPod(anyPod(t)), anyNode(t), anyPolicy(t)
+		unmarked := leftover() // Only such a pod's cause depends on when it ended.
+		unmarked.Status.Reason, unmarked.Status.ContainerStatuses = "", exited(anyTime(t, "finished"))
+		pod, node, p := NewPod(pick(t, "pod", unmarked, anyPod(t))), anyNode(t), anyPolicy(t)
 		unseen := Decide(pod, node, p, now)
 		pod.SeenRunning = now.Add(-time.Duration(rapid.IntRange(0, 200).Draw(t, "minutes")) * time.Minute)
 		if seen := Decide(pod, node, p, now); !unseen.FinishedAt.IsZero() && (seen.Action == Delete && unseen.Action != Delete || unseen.Action == Keep && seen.Action != Keep) {

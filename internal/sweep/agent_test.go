@@ -204,9 +204,14 @@ func TestPodsThatFillTheMemoryStarveNoOther(t *testing.T) {
 		if waiting := r.agent.Counts().Waiting; waiting != 40 {
 			r.Errorf("%d waiting", waiting)
 		}
-		time.Sleep(time.Hour)
-		if r.stop(); r.peak > budget+2<<20 || r.lists > 100 {
-			r.Errorf("%d bytes held, %d lists", r.peak, r.lists)
+		var before, resting int
+		r.locked(func() { before = r.lists })
+		time.Sleep(55 * time.Minute)
+		r.locked(func() { resting = r.lists - before })
+		r.expectAfter(6*time.Minute, "evicted", 0)
+		// While nothing falls due there is only the periodic list. Any other brings at least one pod its first attempt.
+		if r.stop(); r.peak > budget+2<<20 || resting > int(55*time.Minute/relistLatest)+1 || r.lists-resting > 121 {
+			r.Errorf("%d bytes held, %d lists, %d of them at rest", r.peak, r.lists, resting)
 		}
 	})
 }
