@@ -78,14 +78,17 @@ func (f Follow) Run(ctx context.Context, r *kube.Reader) (Result, error) {
 
 	ask := time.NewTicker(askEvery)
 	defer ask.Stop()
-	for shown := ""; err == nil; {
+	for shown, last := "", ""; ; {
 		awaited := w.awaited()
+		if ctx.Err() != nil { // That closed the watches, so the look before it is the true one.
+			err = fmt.Errorf("%w, still waiting for %s", context.Cause(ctx), cmp.Or(last, "the command to end"))
+		}
+		if last = awaited; err != nil || rebooted == nil && swept == nil && awaited == "" {
+			break
+		}
 		if rebooted == nil && awaited != shown {
 			shown = awaited
 			f.Progress(awaited)
-		}
-		if rebooted == nil && swept == nil && awaited == "" {
-			break
 		}
 		select {
 		case <-w.changed:
@@ -96,9 +99,6 @@ func (f Follow) Run(ctx context.Context, r *kube.Reader) (Result, error) {
 		case err = <-rebooted:
 			rebooted = nil
 		case <-ctx.Done():
-		}
-		if ctx.Err() != nil {
-			err = fmt.Errorf("%w, still waiting for %s", context.Cause(ctx), cmp.Or(w.awaited(), "the command to end"))
 		}
 	}
 	if stop(); rebooted != nil {

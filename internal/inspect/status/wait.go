@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,6 +61,9 @@ func (options Wait) Run(ctx context.Context, r *kube.Reader) (report *Report, en
 	}
 	for shown := ""; ; {
 		row, awaited, err := w.look()
+		if ctx.Err() != nil { // That closed the watches, so the look before it is the true one.
+			err = fmt.Errorf("%w, still waiting for %s", context.Cause(ctx), cmp.Or(shown, awaited))
+		}
 		if err != nil {
 			return nil, "", err
 		}
@@ -82,7 +86,6 @@ func (options Wait) Run(ctx context.Context, r *kube.Reader) (report *Report, en
 		case <-w.changed:
 		case <-settled:
 		case <-ctx.Done():
-			return nil, "", fmt.Errorf("%w, still waiting for %s", context.Cause(ctx), awaited)
 		}
 	}
 }
