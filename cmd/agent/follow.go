@@ -38,8 +38,8 @@ func newFollow() *cobra.Command {
 		Short: "Run a node's reboot, and wait until its workloads are back",
 		Long: `Note the node's boot ID and its workloads' Ready pods, and run the command, with no shell. With none,
 wait for somebody else to reboot the node. Return when it is back and swept, and each of those workloads
-has as many Ready pods as before, or as it now wants. Then show that reboot's history, and each outage.
-Exits 1 if the command fails, at the timeout, or by --fail-on.`,
+has as many Ready pods as before, or its desired count if that is lower. Then show that reboot's history,
+and each outage. Exits 1 if the command fails, at the timeout, or by --fail-on.`,
 		Example: `  nodesweep follow worker-1 -- talosctl reboot --nodes 10.0.0.4
   nodesweep follow worker-1 --timeout 1h --fail-on unclean,crash`,
 		RunE: f.run,

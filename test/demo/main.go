@@ -81,7 +81,8 @@ func demo(t cluster.T) {
 	if !slices.EqualFunc(slices.DeleteFunc(before, func(p corev1.Pod) bool { return gone[p.UID] }), after, func(a, b corev1.Pod) bool { return a.UID == b.UID }) {
 		t.Fatalf("the pods that remain are not exactly those that should")
 	}
-	fmt.Printf("\nThe drained pods and the leftovers are gone, and exactly the other %d remain. No controller runs here to replace them.\n", len(after))
+	fmt.Printf("\nThe drained pods and the leftovers are gone, and no controller runs here to replace them. All %d Job pods remain,\n"+
+		"and so do the %d that restarted in place: node-3's, and mail's on node-2, which were killed at their deadline.\n", finished, len(after)-finished)
 
 	history := cluster.Run(t, c.Command(t, binary, "history", "--last", "--from-file", journals))
 	fmt.Printf("\nnodesweep history --last, from the journals:\n\n%s", history)

@@ -59,7 +59,7 @@ func (r *Report) conclusion() string {
 			printable.Count(len(r.Findings), "finding"), printable.Count(len(r.NotRun), "check"))
 	}
 	if len(r.SingleReplicas) > 0 {
-		line += " These have one replica, and are down while its node is: " + printable.Few(r.SingleReplicas) + "."
+		line += " With one replica, these are down during a reboot: " + printable.Few(r.SingleReplicas) + "."
 	}
 	if r.Install != nil {
 		line += " " + r.Install.String()

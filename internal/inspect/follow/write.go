@@ -28,7 +28,7 @@ func (r Result) Rows() (rows [][]string) {
 		rows = append(rows, []string{w.Namespace, w.Workload, fmt.Sprint(w.FewestReady, " of ", w.ReadyBefore), outage, back})
 	}
 	if len(rows) > 0 {
-		rows = append([][]string{{"NAMESPACE", "WORKLOAD", "FEWEST READY", "WITH NONE", "BACK"}}, rows...)
+		rows = append([][]string{{"NAMESPACE", "WORKLOAD", "FEWEST READY", "OUTAGE", "BACK"}}, rows...)
 	} else if r.Ending != "" {
 		rows = [][]string{{fmt.Sprintf("None of its %s was seen short of a Ready pod.", printable.Count(len(r.Workloads), "workload"))}}
 	}

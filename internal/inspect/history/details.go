@@ -39,7 +39,7 @@ func details(periods []*reboot.Period) [][][]string {
 	for _, l := range worstFirst(latest.Pods)[:min(len(latest.Pods), maxInFull)] {
 		blocks = append(blocks, inFull(latest, l))
 	}
-	return append(blocks, advice(periods[len(periods)-1:]))
+	return append(blocks, advice(periods[len(periods)-1:], false))
 }
 
 func worstFirst(pods []*record.Line) []*record.Line {
@@ -56,7 +56,7 @@ func inFull(p *reboot.Period, l *record.Line) [][]string {
 	}
 	add("  ", "Workload:", l.Workload)
 	if l.StopSeconds != nil && l.GraceSeconds != nil {
-		add("  ", "Took:", fmt.Sprintf("%ds of the %ds that it asks for", *l.StopSeconds, *l.GraceSeconds))
+		add("  ", "Took:", fmt.Sprintf("%ds; it asks for %ds", *l.StopSeconds, *l.GraceSeconds))
 	}
 	add("  ", "Reason:", strings.Trim(l.StatusReason+": "+l.StatusMessage, ": "))
 	if l.Count > 1 {

@@ -127,7 +127,7 @@ func TestFiltersAndLateNewsOfAPod(t *testing.T) {
 		{}: "n, rebooted, back at 2026-01-01 01:00 UTC: 1 pod, none unclean" + noJournal + " " + second + "2 pods, 1 unclean",
 		{Since: time.Date(2026, 1, 1, 2, 5, 0, 0, time.UTC)}: second + "2 pods, 1 unclean",
 		{Last: true}:     second + "2 pods, 1 unclean",
-		{Unclean: true}:  second + "1 pod, 1 unclean",
+		{Unclean: true}:  second + "1 unclean pod",
 		{Namespace: "b"}: "No pod is on record.",
 		{Node: "other"}:  "No reboot or pod is on record.",
 		{Name: "1"}:      rows + "2026-01-01 02:10 UTC n 1 killed - app: exit 137 (SIGKILL): x",
@@ -171,10 +171,20 @@ func TestEachEndingGetsItsOwnReasonAndAdvice(t *testing.T) {
 		`,"outcome":"failed","container":"b","containers":[{"name":"a"},{"name":"b","exitCode":2}]`:               {"b: exit 2", "cleanExits"},
 		`,"outcome":"failed","container":"a","containers":[{"name":"a","exitCode":139}]`:                          {"exit 139 (SIGSEGV)", "died of a signal"},
 		`,"outcome":"already-failing","container":"a","containers":[{"name":"a","exitCode":7,"message":"no db"}]`: {"exit 7: no db", "none unclean, 1 already failing"},
-		`,"stopSeconds":17`: {"The slowest was a/Deployment/web, at 17s.", ""},
+		`,"outcome":"never-started"`: {"1 never started", "never started are of a/Deployment/web."},
+		`,"stopSeconds":17`:          {"The slowest was a/Deployment/web, at 17s.", ""},
 	} {
 		if got := table(t, &History{}, ended("02:11", "b", record.NodeBack, "1", more)); !strings.Contains(got, want[0]) || !strings.Contains(got, want[1]) {
 			t.Errorf("no %q in:\n%s", want, got)
+		}
+	}
+}
+
+func TestAdviceEndsOnceAWorkloadStopsCleanly(t *testing.T) {
+	lines := []string{ready("01:00", "01:00", "a"), ended("01:01", "a", record.NodeBack, "1", killed), ready("02:00", "02:00", "b")}
+	for outcome, want := range map[string]bool{"": false, `,"outcome":"unknown"`: true} {
+		if got := table(t, &History{}, append(lines, ended("02:01", "b", record.NodeBack, "2", outcome))...); strings.Contains(got, "web was killed") != want {
+			t.Error(got)
 		}
 	}
 }

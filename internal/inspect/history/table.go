@@ -59,20 +59,26 @@ func (h *History) nothing() string {
 func (h *History) summaries(periods []*reboot.Period) (blocks [][][]string) {
 	quiet := false // the last block is headings alone
 	for _, p := range periods {
-		block := [][]string{{title(p) + ": " + totals(p) + gap(p)}}
-		rows, nothingToList := rowsOf(p.Pods), true
+		block := [][]string{{title(p) + ": " + totals(p, h.Filter.Unclean) + gap(p)}}
+		rows := rowsOf(p.Pods)
 		table := [][]string{{"  NAMESPACE", "WORKLOAD", "PODS", "OUTCOME", "TOOK", "WHY"}}
+		var neverStarted []string
 		for _, r := range rows {
+			if r.outcome == record.NeverStarted {
+				neverStarted = append(neverStarted, r.namespace+"/"+r.workload)
+			}
 			// A crash loses every pod, and a list of them says nothing.
 			if r.outcome != record.Clean && (r.outcome != record.Lost || p.Kind != reboot.Crash) {
 				table = append(table, []string{"  " + r.namespace, r.workload, strconv.Itoa(r.pods), string(r.outcome), seconds(r.took), r.why})
-				nothingToList = nothingToList && r.outcome == record.NeverStarted
 			}
 		}
-		if !nothingToList {
+		listed := len(table)-1 > len(neverStarted)
+		if listed {
 			block = append(block, table...)
+		} else if len(neverStarted) > 0 {
+			block = append(block, []string{"  Those that never started are of " + printable.Few(slices.Compact(neverStarted)) + "."})
 		}
-		if line := cleanPods(rows, !nothingToList); line != "" {
+		if line := cleanPods(rows, listed); line != "" {
 			block = append(block, []string{line})
 		}
 		if block = append(block, h.notReadyLines(p)...); len(block) == 1 && quiet {
@@ -81,7 +87,7 @@ func (h *History) summaries(periods []*reboot.Period) (blocks [][][]string) {
 			blocks, quiet = append(blocks, block), len(block) == 1
 		}
 	}
-	return append(blocks, advice(periods))
+	return append(blocks, advice(periods, !h.Filter.Last))
 }
 
 func title(p *reboot.Period) string {
@@ -114,7 +120,7 @@ func how(p *reboot.Period) string {
 	return verb
 }
 
-func totals(p *reboot.Period) string {
+func totals(p *reboot.Period, onlyUnclean bool) string {
 	counts, pods, unclean := map[record.Outcome]int{}, 0, 0
 	for _, l := range p.Pods {
 		counts[l.Outcome] += l.Pods()
@@ -126,6 +132,8 @@ func totals(p *reboot.Period) string {
 	switch {
 	case pods == 0:
 		return "no pod on record"
+	case onlyUnclean:
+		return printable.Count(pods, "unclean pod")
 	case p.AllClean():
 		return text + ", all clean"
 	case counts[record.Lost] == pods:

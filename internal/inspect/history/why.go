@@ -128,7 +128,7 @@ func adviceFor(r *record.Record, longestGrace int64) (text string) {
 	case r.Outcome == record.Failed && c.ExitCode != nil && signal(*c.ExitCode) != "":
 		return "%s died of a signal, and more time would not help. Its last lines may say why."
 	case r.Outcome == record.Failed:
-		return "%s exited with an error. If that is how it takes SIGTERM, and harmless, list the code under cleanExits in the config."
+		return "%s exited with an error. If that is normal for it on SIGTERM, list the code under cleanExits in the config."
 	case r.Limit == record.NodeLimit && r.GraceSeconds != nil:
 		text = fmt.Sprintf("To give %%s its time, raise the kubelet's shutdownGracePeriod to %ds, or drain first.", longestGrace+criticalShare)
 	case r.Limit == record.PodLimit:
@@ -145,10 +145,15 @@ func adviceFor(r *record.Record, longestGrace int64) (text string) {
 	return text
 }
 
-// advice is for each workload's latest unclean pod.
-func advice(periods []*reboot.Period) (lines [][]string) {
+// advice is for each workload's latest unclean pod. With untilClean, one that has since taken a reboot cleanly gets none.
+func advice(periods []*reboot.Period, untilClean bool) (lines [][]string) {
 	latest, names := map[[2]string]*record.Line{}, map[string][]string{}
 	for _, p := range periods {
+		for _, l := range p.Pods {
+			if untilClean && p.When == reboot.Reboot && l.Outcome == record.Clean {
+				delete(latest, [2]string{l.Namespace, l.Subject()})
+			}
+		}
 		for _, l := range p.Pods {
 			if l.Outcome.Unclean() {
 				latest[[2]string{l.Namespace, l.Subject()}] = l
