@@ -38,8 +38,9 @@ test: control-plane
 test-chart: control-plane
 	$(TEST) $(TESTFLAGS) ./chart
 
+# A lab mostly waits, so two run at once. TestEveryReboot, which compares times, runs alone.
 e2e: control-plane
-	$(TEST) -v -timeout 60m $(TESTFLAGS) ./e2e
+	$(TEST) -v -parallel 2 -timeout 60m $(TESTFLAGS) ./e2e
 
 bench: build
 	$(GO) -C test run ./bench $(BENCHFLAGS)

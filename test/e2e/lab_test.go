@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -34,6 +35,9 @@ const (
 	patience   = 3 * time.Minute
 )
 
+// labs counts those started, since each needs a name of its own.
+var labs atomic.Int32
+
 // lab is one running cluster.
 type lab struct {
 	*testing.T
@@ -50,7 +54,7 @@ func newLab(t *testing.T, nodes int, old bool) *lab {
 	if !old {
 		path = cluster.Binaries(t) + ":" + path
 	}
-	dir := filepath.Join(os.TempDir(), fmt.Sprintf("nodesweep-e2e-%d", os.Getpid()))
+	dir := filepath.Join(os.TempDir(), fmt.Sprintf("nodesweep-e2e-%d-%d", os.Getpid(), labs.Add(1)))
 	l := &lab{T: t, dir: dir, audit: cluster.Audit(dir + "/audit.log")}
 	l.env = append(slices.Concat(os.Environ(), noLogin), "LAB="+dir, "PATH="+path, "KUBECONFIG="+dir+"/admin.kubeconfig")
 	down := exec.CommandContext(context.WithoutCancel(t.Context()), l.script(), "down")

@@ -17,6 +17,7 @@ import (
 )
 
 func TestDefaultInstall(t *testing.T) {
+	t.Parallel()
 	l := newLab(t, 3, false)
 	l.run("make deploy", func(l *lab) {
 		expectText(l.T, l.do("exec", "make", "deploy", "IMAGE="+image, "VERSION=first"),
@@ -120,6 +121,7 @@ func rollingUpdate(l *lab) {
 }
 
 func TestOlderCluster(t *testing.T) {
+	t.Parallel()
 	l := newLab(t, 3, true)
 	l.run("default install deletes nothing and names the remedy", defaultInstallOnOldServer)
 	l.run("make deploy picks compat", func(l *lab) {
@@ -158,6 +160,7 @@ func defaultInstallOnOldServer(l *lab) {
 }
 
 func TestSingleNode(t *testing.T) {
+	t.Parallel()
 	l := newLab(t, 1, false)
 	l.do("exec", "make", "image", "IMAGE="+image, "PLATFORMS=linux/"+runtime.GOARCH)
 	outside := t.TempDir()
