@@ -24,7 +24,7 @@ func (s *scene) follow(script string, args ...string) following {
 	admin, started := s.c.ProxyAsAdmin(s), s.TempDir()+"/started"
 	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) { admin.ServeHTTP(w, r) })
 	kubeconfig, _ := s.proxy.Kubeconfig(s, "operator")
-	cmd := s.c.Command(s, binary, append(append([]string{"follow", s.name, "--kubeconfig", kubeconfig}, args...), "--", "sh", "-c", script, started)...)
+	cmd := s.c.Command(s, binary, append(append([]string{"follow", s.name, "--kubeconfig", kubeconfig, "--timeout", "2m"}, args...), "--", "sh", "-c", script, started)...)
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cluster.Check(s, cmd.Start())
@@ -125,11 +125,14 @@ spec:
 		}
 		cluster.Check(t, json.Unmarshal([]byte(r.Stdout), &got))
 		expectText(t, r.Stderr, "rebooting", "there is no history")
-		text := fmt.Sprint(r.Status, got.Reboots != nil && got.Pods != nil)
+		if r.Status != 0 || got.Reboots == nil || got.Pods == nil {
+			t.Errorf("%+v", r)
+		}
+		text := ""
 		for _, w := range got.Workloads {
 			text += fmt.Sprintln("", w.Workload, w.ReadyBefore, w.FewestReady, w.OutageSeconds > 0, w.Back != nil, w.Uncertain)
 		}
-		expectText(t, text, "0 true", "Cluster/pg 2 1 false false true", "Deployment/api 1 0 true true true", "Deployment/down 0 0 false false", "Deployment/scaled 1 0 true false")
+		expectText(t, text, "Cluster/pg 2 1 false false true", "Deployment/api 1 0 true true true", "Deployment/down 0 0 false false", "Deployment/scaled 1 0 true false")
 	})
 	t.Run("a timeout gives each one's reason", func(t *testing.T) {
 		f := s.follow(`touch "$0"`, "--timeout", "15s")

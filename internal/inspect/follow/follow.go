@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -110,17 +111,17 @@ func (f Follow) Run(ctx context.Context, r *kube.Reader) (Result, error) {
 	return result, err
 }
 
-// askControllers believes a lower wish only when it has heard it twice, and from a node that is back:
-// a DaemonSet wants no pod on a node that still has the taint of its absence.
+// askControllers believes a lower wish only when it has heard it twice, and once the node is back.
 func (w *watcher) askControllers(ctx context.Context, r *kube.Reader) {
 	w.mu.Lock()
 	var short []*tracked
 	back := w.node.Status.NodeInfo.BootID != w.bootID && w.nodeAwaited == ""
-	for _, taint := range w.node.Spec.Taints {
-		back = back && taint.Key != corev1.TaintNodeNotReady && taint.Key != corev1.TaintNodeUnreachable
-	}
+	// A DaemonSet wants no pod on a node that still has the taint of its absence.
+	tainted := slices.ContainsFunc(w.node.Spec.Taints, func(t corev1.Taint) bool {
+		return t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
+	})
 	for _, t := range w.workloads {
-		if back && t.ready < t.ReadyBefore {
+		if back && t.ready < t.ReadyBefore && (!tainted || t.owner.OwnerKind != "DaemonSet") {
 			short = append(short, t)
 		}
 	}
