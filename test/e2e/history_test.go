@@ -70,6 +70,8 @@ func (l *lab) take(t trip, workloads []workload, before, whileDown func()) trip 
 	l.agentLog(t.node)
 	t.pods = l.open(t.node, workloads...)
 	t.others = l.pods("apps", func(p *corev1.Pod) bool { return p.Spec.NodeName == t.node && isReady(p) })
+	// The kubelet signals a pod only once the sync that started it is over, and the containers count their time from that signal.
+	time.Sleep(3 * time.Second)
 	if before != nil {
 		before()
 	}

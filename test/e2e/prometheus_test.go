@@ -173,7 +173,8 @@ func (p *prometheus) expectTrueCounts() {
 	whole := time.Since(p.started).Round(time.Second).String()
 	check("Pods swept", whole, nil, map[string]float64{"": total})
 	check("Swept by node and cause", whole, nil, swept)
-	check("Swept by node and cause", time.Since(cut).Round(time.Second).String(), nil, map[string]float64{"node-2 shutdown": 1})
+	// The range begins in the quiet before the cut, since the late pod's sweep and a scrape can both follow it within a second.
+	check("Swept by node and cause", (time.Since(cut) + 3*time.Second).Round(time.Second).String(), nil, map[string]float64{"node-2 shutdown": 1})
 	check("Swept by node and cause", whole, url.Values{"time": {at(cut)}}, before)
 	check("Swept over time", "", url.Values{"start": {at(p.started)}, "end": {at(time.Now().Add(time.Minute))}, "step": {"60"}}, swept)
 	check("Waiting pods", "", nil, map[string]float64{"node-1": 0, "node-2": 1, "node-3": 0})
