@@ -51,8 +51,11 @@ func history(b *bench) {
 // nulLogs gives each of a pod's containers a log that is six times as long once it is escaped.
 func (b *bench) nulLogs(s scene, pods int) (dir string) {
 	dir = b.TempDir()
-	log := cluster.WriteFile(b, "0.log", strings.Repeat("2026-01-03T09:00:00Z stdout F "+strings.Repeat("\x00", 1000)+"\n", 100))
-	for _, pod := range b.c.Pods(b, s.node)[:pods] {
+	var log string
+	for i, pod := range b.c.Pods(b, s.node)[:pods] {
+		if i%1000 == 0 { // A file can have only so many links.
+			log = cluster.WriteFile(b, "0.log", strings.Repeat("2026-01-03T09:00:00Z stdout F "+strings.Repeat("\x00", 1000)+"\n", 100))
+		}
 		for _, c := range pod.Spec.Containers {
 			path := filepath.Join(dir, fmt.Sprintf("%s_%s_%s", pod.Namespace, pod.Name, pod.UID), c.Name)
 			cluster.Check(b, os.MkdirAll(path, 0o700))
