@@ -70,12 +70,13 @@ func parseCRI(text []byte) []string {
 }
 
 // fit keeps the last lines that take at most some bytes as written, and says how many they do.
+// They are copies, so that a record which waits for the disk does not hold the whole tail.
 func fit(lines []string, most int) (_ []string, size int) {
 	first := len(lines)
 	for whole := true; whole && first > 0 && len(lines)-first < maxLines && size < most; first-- {
 		line := strings.ToValidUTF8(strings.TrimSuffix(lines[first-1], "\r"), "\uFFFD")
 		end, written := printable.JSONTail(line, most-size) // Its end is the newer part.
-		lines[first-1], size, whole = end, size+written, len(end) == len(line)
+		lines[first-1], size, whole = strings.Clone(end), size+written, len(end) == len(line)
 	}
-	return lines[first:], size
+	return append([]string(nil), lines[first:]...), size
 }

@@ -110,6 +110,11 @@ func TestCapsCountBytesAsWritten(t *testing.T) {
 	if size := len(record.Encode(r)); size > maxPodLinesSize+2<<10 || len(r.Culprit().LastLines) == 0 {
 		t.Errorf("%d bytes, and %d lines of the culprit", size, len(r.Culprit().LastLines))
 	}
+	for _, c := range r.Containers {
+		if len(c.LastLines) > 0 && strings.Join(c.LastLines, "") == "" {
+			t.Errorf("%s had no room left, and seems to have logged an empty line", c.Name)
+		}
+	}
 }
 
 func TestHeldLogOutlastsItsFiles(t *testing.T) {

@@ -23,6 +23,8 @@ const (
 	maxHeld = 256
 	// A container's last lines, and a pod's in all, are at most these many bytes as written.
 	maxLinesSize, maxPodLinesSize = 8 << 10, 24 << 10
+	// With less room than minLinesSize left, a log is not worth reading.
+	minLinesSize = 256
 )
 
 // PodLogs reads last lines from the kubelet's directory. A nil one reads none.
@@ -87,7 +89,7 @@ func (p *PodLogs) withLastLines(r record.Record) record.Record {
 	for i, c := range r.Containers {
 		size := maxLinesSize
 		if c.Name != r.Container {
-			if size = min(size, room); i >= maxContainers || size <= 0 {
+			if size = min(size, room); i >= maxContainers || size < minLinesSize {
 				continue
 			}
 		}
