@@ -11,7 +11,7 @@ import (
 
 const (
 	// budget bounds the bytes of pods that are held. Those that do not fit come with a later list.
-	budget = 12 << 20
+	budget = 8 << 20
 	// overhead is what a pod costs beside itself, in the store, the engine and the queue.
 	overhead = 256
 	// A pod that did not fit is listed again when it falls due, within these bounds since the last list.
