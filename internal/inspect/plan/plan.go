@@ -79,7 +79,7 @@ type Summary struct {
 
 // New applies the rule to each pod.
 func New(in Input) *Plan {
-	p := &Plan{policy: in.Policy, now: in.Now, all: in.All, Summary: Summary{
+	p := &Plan{policy: in.Policy, now: in.Now, all: in.All, rows: make([]row, 0, len(in.Pods)), Summary: Summary{
 		ByReason: map[policy.Reason]int{}, ByOwnerKind: map[string]*Tally{}, Skipped: in.Skipped,
 	}}
 	unknown, wider := map[string]bool{}, in.Policy
