@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -184,7 +185,12 @@ func (p *prometheus) expectTrueCounts() {
 	check("Failed deletes", whole, nil, map[string]float64{})
 	check("Agents down", "", nil, map[string]float64{"": 0})
 	check("Last reboot", "", nil, map[string]float64{"node-1 graceful": 1, "node-2 graceful": 1, "node-3 graceful": 1})
-	killed := 0.0
+	// A pod whose kill the kubelet had no time to post restarts in place, and counts all the same.
+	killed := float64(len(p.pods("apps", func(pod *corev1.Pod) bool {
+		return pod.Labels["app"] == "stubborn" && slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
+			return s.LastTerminationState.Terminated != nil && s.LastTerminationState.Terminated.ExitCode == 137
+		})
+	})))
 	for _, d := range p.audit.Deletions(p, "nodesweep/") {
 		if d.Pod.Labels["app"] == "stubborn" && d.Pod.Status.Reason == "Terminated" {
 			killed++
