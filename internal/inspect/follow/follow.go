@@ -111,7 +111,7 @@ func (f Follow) Run(ctx context.Context, r *kube.Reader) (Result, error) {
 	return result, err
 }
 
-// askControllers believes a lower wish only when it has heard it twice, and once the node is back.
+// askControllers asks about the workloads that are short, once the node is back.
 func (w *watcher) askControllers(ctx context.Context, r *kube.Reader) {
 	w.mu.Lock()
 	var short []*tracked
@@ -128,13 +128,19 @@ func (w *watcher) askControllers(ctx context.Context, r *kube.Reader) {
 	w.mu.Unlock()
 	for _, t := range short {
 		wants, _ := workload.Wants(ctx, r, t.owner) // Without an answer it wants what it had.
-		w.change(func() {
-			if t.wants = t.ReadyBefore; wants != workload.Unknown && t.lastAnswer != workload.Unknown {
-				t.wants = min(t.wants, max(wants, t.lastAnswer))
-			}
-			t.lastAnswer = wants
-		})
+		w.hear(t, wants)
 	}
+}
+
+// hear believes a lower wish only when it has heard it twice.
+func (w *watcher) hear(t *tracked, wants int) {
+	w.change(func() {
+		w.count(t) // The time so far passed under the old wish.
+		if t.wants = t.ReadyBefore; wants != workload.Unknown && t.lastAnswer != workload.Unknown {
+			t.wants = min(t.wants, max(wants, t.lastAnswer))
+		}
+		t.lastAnswer = wants
+	})
 }
 
 // awaited is empty once nothing is.
