@@ -102,16 +102,16 @@ func TestPodDidNotEndBeforeItWasLastSeenRunning(t *testing.T) {
 			s.c.Create(t, pod)
 			s.doomed = append(s.doomed, pod)
 			s.start().AwaitReady(t, true)
-			time.Sleep(minAge) // Its creation must not be what keeps it.
+			time.Sleep(minAge)    // Its creation must not be what keeps it.
+			running := time.Now() // The agent counts from the cut, so this comes before it.
 			if cut {
 				s.proxy.Down()
 			}
-			ended := time.Now()
 			if s.c.End(t, pod, func(p *corev1.Pod) { cluster.ShutDown(p); behind(p) }); cut {
 				s.proxy.Up(t)
 			}
 			s.verify()
-			if age := s.proxy.Seen(http.MethodDelete)[0].At.Sub(ended); age < minAge {
+			if age := s.proxy.Seen(http.MethodDelete)[0].At.Sub(running); age < minAge {
 				t.Errorf("deleted at the age of %s", age)
 			}
 		})
