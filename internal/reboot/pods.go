@@ -1,12 +1,6 @@
 package reboot
 
-import (
-	"slices"
-	"time"
-
-	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/record"
-)
+import "github.com/nodesweep/nodesweep/internal/record"
 
 // place is one period of one boot.
 type place struct {
@@ -39,89 +33,73 @@ func placePods(s boots, facts []*record.Line) {
 		uid string
 		place
 	}
-	terminated, index, folded := map[string]place{}, map[end]int{}, map[record.ID]string{}
+	terminations := s.terminations(facts)
+	folds := foldsOf(facts)
+	index := map[end]int{} // where each end is among its period's pods
 	for _, l := range facts {
-		if _, known := terminated[l.UID]; l.Pods() > 0 && l.Terminated() && !known {
-			terminated[l.UID] = s.placeOf(l)
-		}
-		for _, id := range l.Folded {
-			folded[id] = l.UID
-		}
-	}
-	for _, l := range facts {
-		if l.Pods() == 0 {
-			continue
-		}
-		if len(folded) > 0 && l.Outcome == record.NeverStarted && l.Count == 0 && folded[record.IDOf(l.UID)] != "" {
+		if l.Pods() == 0 || folds.include(l) {
 			continue
 		}
 		at := s.placeOf(l)
-		// The sign of life can name a pod that ended in the minute after it.
-		if final, ended := terminated[l.UID]; ended && (l.Terminated() || l.Outcome == record.Unknown && final.boot == at.previous && final.when == Up) {
+		final, terminated := terminations[l.UID]
+		if terminated && isOfTermination(l, at, final) {
 			at = final
 		}
-		pods := &at.pods[at.when]
-		if i, known := index[end{l.UID, at}]; known {
-			(*pods)[i] = fuller((*pods)[i], l)
-		} else {
-			index[end{l.UID, at}], *pods = len(*pods), append(*pods, l)
+		key := end{l.UID, at}
+		pods := at.pods[at.when]
+		if i, known := index[key]; known {
+			pods[i] = fuller(pods[i], l)
+			continue
 		}
+		index[key] = len(pods)
+		at.pods[at.when] = append(pods, l)
 	}
 }
 
-// fuller merges two accounts of one end. The kubelet can report a container's end late, and lose it
-// again at a boot. Of two that know as much, the first saw more of the stop.
-func fuller(first, second *record.Line) *record.Line {
-	rank := func(l *record.Line) []int {
-		return []int{l.Count, l.Ends(), number(l.Outcome != record.Unknown), number(l.Terminated()), number(l.StopSeconds != nil)}
-	}
-	best, other := *first, second
-	if slices.Compare(rank(second), rank(first)) > 0 {
-		best, other = *second, first
-		best.TS, best.Drained = first.TS, first.Drained || second.Drained
-	}
-	best.Containers = slices.Clone(best.Containers)
-	for i, c := range best.Containers {
-		at := slices.IndexFunc(other.Containers, func(o record.Container) bool { return o.Name == c.Name })
-		if at >= 0 && len(c.LastLines) == 0 && best.Outcome != record.Clean {
-			best.Containers[i].LastLines = other.Containers[at].LastLines
+// terminations says where each pod terminated, by its UID.
+func (s boots) terminations(facts []*record.Line) map[string]place {
+	places := map[string]place{}
+	for _, l := range facts {
+		if l.Pods() == 0 || !l.Terminated() {
+			continue
+		}
+		if _, known := places[l.UID]; !known {
+			places[l.UID] = s.placeOf(l)
 		}
 	}
-	return &best
+	return places
 }
 
-func number(b bool) int {
-	if b {
-		return 1
+// isOfTermination is true if a record tells of the pod's final end, and not of a restart in place before that.
+func isOfTermination(l *record.Line, at, final place) bool {
+	if l.Terminated() {
+		return true
 	}
-	return 0
+	// The sign of life can name a pod that ended in the minute after it.
+	endedBeforeTheReboot := final.boot == at.previous && final.when == Up
+	return l.Outcome == record.Unknown && endedBeforeTheReboot
 }
 
-// setAsideEarlier is for pods that were first recorded after a boot, and may have lain there through
-// several. Nothing starts during a shutdown, and none takes an hour, so a pod that ended before
-// another started, or long before another ended, is from an earlier one.
-func (b *boot) setAsideEarlier() {
-	var since time.Time
-	atLeast := func(text string, less time.Duration) {
-		if t, err := time.Parse(time.RFC3339, text); err == nil && t.Add(-less).After(since) {
-			since = t.Add(-less)
+// folds has, for each pod that a folded line of format 1 names, the UID in that line.
+type folds map[record.ID]string
+
+func foldsOf(facts []*record.Line) folds {
+	f := folds{}
+	for _, l := range facts {
+		for _, id := range l.Folded {
+			f[id] = l.UID
 		}
 	}
-	for _, l := range b.pods[Reboot] {
-		// A crash loop does start again during a shutdown, and the kubelet dates the other ends from the boot.
-		if l.Outcome == record.Clean || l.Outcome == record.Killed || l.Outcome == record.Lost {
-			atLeast(l.StartedAt, 5*time.Second)
-		}
-		if l.Cause == policy.Shutdown && (l.Outcome == record.Clean || l.Outcome.Unclean()) {
-			atLeast(l.FinishedAt, time.Hour)
-		}
+	return f
+}
+
+// include is true of a pod's own line if a folded line counts that pod already.
+func (f folds) include(l *record.Line) bool {
+	if len(f) == 0 { // This saves hashing every UID of a flood.
+		return false
 	}
-	b.pods[Reboot] = slices.DeleteFunc(b.pods[Reboot], func(l *record.Line) bool {
-		finishedAt, err := time.Parse(time.RFC3339, l.FinishedAt)
-		earlier := err == nil && l.Seen == record.NodeBack && l.Terminated() && finishedAt.Before(since) && !b.expected[record.IDOf(l.UID)]
-		if earlier {
-			b.pods[Earlier] = append(b.pods[Earlier], l)
-		}
-		return earlier
-	})
+	if l.Outcome != record.NeverStarted || l.Count != 0 {
+		return false
+	}
+	return f[record.IDOf(l.UID)] != ""
 }

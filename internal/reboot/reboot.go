@@ -63,7 +63,15 @@ type Period struct {
 
 // AllClean is true only if every pod's end is known, and was clean.
 func (p *Period) AllClean() bool {
-	return p.When == Reboot && p.Gap == "" && !slices.ContainsFunc(p.Pods, func(l *record.Line) bool { return l.Outcome != record.Clean })
+	if p.When != Reboot || p.Gap != "" {
+		return false
+	}
+	for _, l := range p.Pods {
+		if l.Outcome != record.Clean {
+			return false
+		}
+	}
+	return true
 }
 
 // Of returns every period, oldest first. It changes no fact.
@@ -87,21 +95,27 @@ func Of(facts []*record.Line) (periods []*Period) {
 
 // compare is a total order, so that the order in which facts come makes no difference.
 func compare(a, b *record.Line) int {
-	if c := cmp.Or(a.TS.Compare(b.TS), cmp.Compare(a.UID, b.UID), cmp.Compare(a.Msg, b.Msg), cmp.Compare(a.V, b.V)); c != 0 {
-		return c
+	order := cmp.Or(
+		a.TS.Compare(b.TS),
+		cmp.Compare(a.UID, b.UID),
+		cmp.Compare(a.Msg, b.Msg),
+		cmp.Compare(a.V, b.V),
+	)
+	if order != 0 {
+		return order
 	}
 	return bytes.Compare(record.Encode(a), record.Encode(b))
 }
 
+// periods returns those of one boot that have something to show.
 func (b *boot) periods(node string) (periods []*Period) {
 	b.setAsideEarlier()
 	for when, pods := range b.pods {
-		p := &Period{When: When(when), Node: node, BootID: b.id, At: b.first, Pods: pods}
+		p := &Period{When: When(when), Node: node, BootID: b.id, Pods: pods}
 		switch {
-		// Before the first boot on record there may have been no other.
-		case p.When == Reboot && (len(pods) > 0 || b.previous != nil || b.booted != nil && !b.booted.FirstBoot):
+		case p.When == Reboot && b.followsReboot():
 			b.describe(p)
-		case p.When == Down && b.next == nil && b.shutdown != nil:
+		case p.When == Down && b.stillDown():
 			p.At = cmp.Or(b.shutdown.Since, b.shutdown.TS)
 		case len(pods) == 0:
 			continue
@@ -113,4 +127,17 @@ func (b *boot) periods(node string) (periods []*Period) {
 		periods = append(periods, p)
 	}
 	return periods
+}
+
+// followsReboot needs evidence, since before the first boot on record there may have been no other.
+func (b *boot) followsReboot() bool {
+	if len(b.pods[Reboot]) > 0 || b.previous != nil {
+		return true
+	}
+	return b.booted != nil && !b.booted.FirstBoot
+}
+
+// stillDown is true if the node began to shut down, and no later boot is known.
+func (b *boot) stillDown() bool {
+	return b.shutdown != nil && b.next == nil
 }
