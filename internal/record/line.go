@@ -10,7 +10,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
@@ -58,7 +57,8 @@ func (l *Line) Pods() int {
 
 // Encode makes the journal's line, which is safe to print.
 func (l *Line) Encode() []byte {
-	if l.V = Version; l.Pods() > 0 {
+	l.V = Version
+	if l.Pods() > 0 {
 		return Encode(l)
 	}
 	return Encode(struct {
@@ -91,62 +91,51 @@ var (
 func Parse(text []byte) (l Line, err error) {
 	start := bytes.IndexByte(text, '{')
 	if start < 0 {
-		return l, ErrNotALine
-	}
-	if err := json.Unmarshal(text[start:], &l); err != nil || l.V > Version {
-		// A newer format may give any other field another type.
-		if only := new(struct{ V int }); json.Unmarshal(text[start:], only) == nil && only.V > Version {
-			return Line{}, ErrNewer
-		}
-		return Line{}, ErrDamaged
-	}
-	if console := bytes.Split(text[:start], []byte("\t")); l.Msg == "" && len(console) == 4 {
-		l.TS, _ = time.Parse(time.RFC3339, string(console[0]))
-		l.Msg = string(console[2])
-	}
-	if l.Msg == "" && l.Pods() == 0 || l.TS.IsZero() || l.Node == "" {
 		return Line{}, ErrNotALine
 	}
-	if l.Pods() > 0 && l.Container == "" && l.Outcome != Clean && l.Outcome != NeverStarted {
+	prefix := text[:start]
+	object := text[start:]
+	err = json.Unmarshal(object, &l)
+	if err != nil || l.V > Version {
+		return Line{}, whyUnreadable(object)
+	}
+	if l.Msg == "" {
+		l.readConsolePrefix(prefix)
+	}
+	if !l.isFact() {
+		return Line{}, ErrNotALine
+	}
+	if l.mayBeIncomplete() {
 		l.complete()
 	}
 	return l, nil
 }
 
-// complete works out what earlier releases did not write, by their own rule. An outcome that they stored stays.
-func (r *Record) complete() {
-	worst, ran := Clean, false
-	for i := range r.Containers {
-		c, outcome := &r.Containers[i], Clean
-		if c.Reason == StatusUnknown {
-			c.ExitCode = nil
-		}
-		switch ran = ran || c.ExitCode != nil; {
-		case c.Reason == "OOMKilled":
-			outcome = OOMKilled
-		case c.ExitCode == nil:
-			outcome = Unknown
-		case *c.ExitCode == sigkill:
-			outcome = Killed
-		case *c.ExitCode != 0 && *c.ExitCode != sigterm:
-			outcome = Failed
-		}
-		if outcome.Rank() < worst.Rank() && (r.Outcome == "" || r.Outcome == outcome) {
-			worst, r.Container = outcome, c.Name
-		}
+// whyUnreadable reads the version alone, since a newer format may give any other field another type.
+func whyUnreadable(object []byte) error {
+	var only struct{ V int }
+	err := json.Unmarshal(object, &only)
+	if err == nil && only.V > Version {
+		return ErrNewer
 	}
-	if r.Outcome != "" {
+	return ErrDamaged
+}
+
+// readConsolePrefix is for the log's console format, where the time, the level and the message come
+// before the JSON, each followed by a tab.
+func (l *Line) readConsolePrefix(prefix []byte) {
+	fields := bytes.Split(prefix, []byte("\t"))
+	if len(fields) != 4 {
 		return
 	}
-	r.Workload, r.Outcome, r.Seen = r.OwnerKind+"/"+r.OwnerName, worst, NodeUp
-	if refused := (&policy.Pod{StatusReason: r.StatusReason, StatusMessage: r.StatusMessage}).Refused(); refused && !ran {
-		r.Outcome = NeverStarted
-	} else if len(r.Containers) == 0 {
-		r.Outcome = Unknown
-	}
-	if r.Cause == policy.Shutdown || r.Cause == policy.Unmarked || r.Cause == policy.Rejected {
-		r.Seen = NodeBack
-	}
+	l.TS, _ = time.Parse(time.RFC3339, string(fields[0]))
+	l.Msg = string(fields[2])
+}
+
+// isFact is true if the line says what happened, when, and on which node.
+func (l *Line) isFact() bool {
+	saysWhat := l.Msg != "" || l.Pods() > 0
+	return saysWhat && !l.TS.IsZero() && l.Node != ""
 }
 
 // Scan passes on each line that is not blank, with its text and what is wrong with it. The text is reused.
