@@ -34,7 +34,11 @@ func (o Outcome) Rank() int { return slices.Index(Outcomes(), o) }
 func (o Outcome) Unclean() bool { return o == OOMKilled || o == Killed || o == Failed }
 
 // A shell reports death by a signal as 128 plus its number.
-const sigint, sigkill, sigterm = 130, 137, 143
+const (
+	sigint  = 130
+	sigkill = 137
+	sigterm = 143
+)
 
 // CleanExit names exit codes that are harmless in some pods.
 type CleanExit struct {
@@ -58,7 +62,8 @@ type judge struct {
 
 func (o Options) judge(pod *Pod, cause policy.Cause, stop Stop) judge {
 	j := judge{Pod: pod, Stop: stop}
-	j.Shutdown = !stop.Drained && (stop.Shutdown || cause == policy.Shutdown)
+	inShutdown := stop.Shutdown || cause == policy.Shutdown
+	j.Shutdown = inShutdown && !stop.Drained
 	if pod.Namespace == "kube-system" && pod.Workload() == "DaemonSet/kube-proxy" {
 		j.harmless = []int32{2} // It has no handler for SIGTERM, and nobody who runs it can add one.
 	}
@@ -75,17 +80,22 @@ func (o Options) OutcomeOf(pod *Pod) Outcome {
 	if !pod.Terminated() {
 		return ""
 	}
-	outcome, _ := o.judge(pod, policy.Ending(&pod.Pod, nil, time.Time{}).Cause, Stop{}).pod()
+	cause := policy.Ending(&pod.Pod, nil, time.Time{}).Cause
+	outcome, _ := o.judge(pod, cause, Stop{}).pod()
 	return outcome
 }
 
 // pod returns the pod's outcome, and the first container that has it. Native sidecars get 2 s after the app, so their codes say nothing.
 func (j judge) pod() (worst Outcome, culprit *Run) {
 	for i := range j.Runs {
-		if r := &j.Runs[i]; r.role == app {
-			if outcome := j.run(r); culprit == nil || outcome.Rank() < worst.Rank() {
-				worst, culprit = outcome, r
-			}
+		r := &j.Runs[i]
+		if r.role != app {
+			continue
+		}
+		outcome := j.run(r)
+		if culprit == nil || outcome.Rank() < worst.Rank() {
+			worst = outcome
+			culprit = r
 		}
 	}
 	if culprit == nil {
@@ -95,33 +105,77 @@ func (j judge) pod() (worst Outcome, culprit *Run) {
 }
 
 func (j judge) run(r *Run) Outcome {
-	stopping, oom := j.Shutdown || j.Drained, r.Reason == "OOMKilled"
-	switch took := j.took(r.EndedAt); {
-	case !r.ran && j.neverRan(r):
+	switch {
+	case j.neverRan(r):
 		return NeverStarted
 	case !r.Exited:
 		return Unknown
-	case r.ExitCode == 255 && r.Reason == "Unknown":
+	case r.lostWithMachine():
 		return Lost
 	case r.looping:
 		return AlreadyFailing
-	// containerd keeps the reason after any child's OOM.
-	case (r.ExitCode == 0 || r.ExitCode == sigterm) && (!oom || stopping), !oom && (r.ExitCode == sigint || slices.Contains(j.harmless, r.ExitCode)):
+	case j.exitedCleanly(r):
 		return Clean
-	case stopping && j.endedBeforeTheStop(r):
+	case j.stopping() && j.endedBeforeTheStop(r):
 		return AlreadyFailing
-	case oom:
+	case r.reportsOOM():
 		return OOMKilled
-	case r.ExitCode == sigkill && (took == nil || *took >= 2): // No deadline is shorter.
+	case j.killedAtDeadline(r):
 		return Killed
 	}
 	return Failed
 }
 
+func (j judge) stopping() bool { return j.Shutdown || j.Drained }
+
+func (r *Run) reportsOOM() bool { return r.Reason == "OOMKilled" }
+
+// lostWithMachine knows the end that the runtime reports for a container which it finds gone after a boot.
+func (r *Run) lostWithMachine() bool { return r.ExitCode == 255 && r.Reason == "Unknown" }
+
 func (j judge) neverRan(r *Run) bool {
-	initialising := slices.ContainsFunc(j.Runs, func(r Run) bool { return r.role == initial && r.Exited && r.ExitCode != 0 })
-	// A container with any other reason was waiting to start, or failed to.
-	return j.Terminated() && (j.Refused() && !j.ranBeforeRefusal || initialising) || r.Reason != "" && r.Reason != StatusUnknown && r.Restarts <= 0 || r.Exited
+	if r.ran {
+		return false
+	}
+	if r.Exited { // It has an end and never ran, so it failed to start.
+		return true
+	}
+	if j.endedBeforeItsApp() {
+		return true
+	}
+	// A container with any other reason was waiting to start.
+	waiting := r.Reason != "" && r.Reason != StatusUnknown
+	return waiting && r.Restarts <= 0
+}
+
+// endedBeforeItsApp is true of a pod that ended before it came to start its app containers.
+func (j judge) endedBeforeItsApp() bool {
+	if !j.Terminated() {
+		return false
+	}
+	if j.Refused() && !j.ranBeforeRefusal {
+		return true
+	}
+	return slices.ContainsFunc(j.Runs, isFailedInit)
+}
+
+func isFailedInit(r Run) bool { return r.role == initial && r.Exited && r.ExitCode != 0 }
+
+func (j judge) exitedCleanly(r *Run) bool {
+	usual := r.ExitCode == 0 || r.ExitCode == sigterm
+	if r.reportsOOM() {
+		// containerd keeps the reason after any child's OOM, though the container itself lives on until it is stopped.
+		return usual && j.stopping()
+	}
+	return usual || r.ExitCode == sigint || slices.Contains(j.harmless, r.ExitCode)
+}
+
+func (j judge) killedAtDeadline(r *Run) bool {
+	if r.ExitCode != sigkill {
+		return false
+	}
+	took := j.took(r.EndedAt)
+	return took == nil || *took >= 2 // No deadline is shorter.
 }
 
 func (j judge) endedBeforeTheStop(r *Run) bool {
@@ -133,13 +187,18 @@ func (j judge) endedBeforeTheStop(r *Run) bool {
 	}
 	// A shutdown marks a pod when its stop ends. Short runs that ended well before that were a crash loop.
 	_, endedAt := j.Span()
-	return r.Restarts > 0 && r.EndedAt-r.StartedAt < 600 && endedAt < j.DisruptedAt-10
+	shortRun := r.EndedAt-r.StartedAt < 600
+	wellBeforeTheMark := endedAt < j.DisruptedAt-10
+	return r.Restarts > 0 && shortRun && wellBeforeTheMark
 }
 
-// took is the seconds from the start of the pod's stop to a time, or nil if that is not known. A
-// critical pod's begins when the last of the others has ended, which nothing reports.
+// took is the seconds from the start of the pod's stop to a time, or nil if that is not known.
 func (j judge) took(until int64) *int64 {
-	if j.Began.IsZero() || until == 0 || j.critical && j.Shutdown {
+	if j.Began.IsZero() || until == 0 {
+		return nil
+	}
+	// A critical pod's stop begins when the last of the others has ended, which nothing reports.
+	if j.critical && j.Shutdown {
 		return nil
 	}
 	return new(max(0, until-j.Began.Unix()))
