@@ -3,6 +3,8 @@ package journal
 import (
 	"bytes"
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/nodesweep/nodesweep/internal/printable"
@@ -26,44 +28,84 @@ func tail(files runLogs) (text []byte, _ error) {
 		if !info.Mode().IsRegular() {
 			return text, fmt.Errorf("%s is not a regular file", f.Name())
 		}
-		// A power cut can leave a file longer than what reached the disk, and the rest reads as NULs.
-		buffer, end := make([]byte, min(info.Size(), int64(tailSize-len(text)))), info.Size()
-		var part []byte
-		for hole := true; hole && info.Size()-end <= maxHole; {
-			start := max(0, end-int64(len(buffer)))
-			n, _ := f.ReadAt(buffer[:end-start], start)
-			part = bytes.TrimRight(buffer[:n], "\x00")
-			hole, end = len(part) < n, start+int64(len(part))
-		}
-		if text = append(part, text...); end > int64(len(part)) {
-			if _, rest, found := bytes.Cut(text, []byte("\n")); found && len(rest) > 0 {
-				text = rest
-			}
-			break
+		part, start := readEnd(f, info.Size(), tailSize-len(text))
+		text = append(part, text...)
+		if start > 0 { // The file has more than was read, so the text may begin within a line.
+			return fromSecondLine(text), nil
 		}
 	}
 	return text, nil
 }
 
-// parseCRI reads lines of "TIME STREAM TAG TEXT", where the tag P marks a part of a longer line and F
-// its end. A line in any other format is taken as it is.
+// readEnd returns at most some bytes from the end of a file, and where in the file they start.
+// A power cut can leave a file longer than what reached the disk. The rest reads as NULs, and is passed over.
+func readEnd(f *os.File, size int64, most int) (part []byte, start int64) {
+	buffer := make([]byte, min(size, int64(most)))
+	end := size
+	for {
+		start = max(0, end-int64(len(buffer)))
+		n, _ := f.ReadAt(buffer[:end-start], start)
+		part = bytes.TrimRight(buffer[:n], "\x00")
+		end = start + int64(len(part))
+		foundHole := len(part) < n
+		if !foundHole || size-end > maxHole {
+			return part, start
+		}
+	}
+}
+
+// fromSecondLine drops the first line, unless it is the only one.
+func fromSecondLine(text []byte) []byte {
+	_, rest, _ := bytes.Cut(text, []byte("\n"))
+	if len(rest) == 0 {
+		return text
+	}
+	return rest
+}
+
+// criEntry is a line of a log file: "TIME STREAM TAG TEXT". The tag P marks a part of a longer line, and F its end.
+type criEntry struct {
+	stream  string
+	text    string
+	partial bool
+}
+
+func parseCRIEntry(line string) (_ criEntry, ok bool) {
+	fields := strings.SplitN(line, " ", 4)
+	if len(fields) < 3 {
+		return criEntry{}, false
+	}
+	entry := criEntry{stream: fields[1], partial: strings.HasPrefix(fields[2], "P")}
+	if entry.stream != "stdout" && entry.stream != "stderr" {
+		return criEntry{}, false
+	}
+	if len(fields) == 4 {
+		entry.text = fields[3]
+	}
+	return entry, true
+}
+
+// parseCRI returns the lines as the container wrote them, with their parts joined. A line in any other format is taken as it is.
 func parseCRI(text []byte) []string {
 	var lines []string
-	open := map[string]int{} // by stream, the line that lacks its end
+	unfinished := map[string]int{} // by stream, the line that lacks its end
 	for line := range strings.Lines(string(text)) {
 		line = strings.TrimSuffix(line, "\n")
-		parts := append(strings.SplitN(line, " ", 4), "")
-		if len(parts) < 4 || parts[1] != "stdout" && parts[1] != "stderr" {
+		entry, ok := parseCRIEntry(line)
+		if !ok {
 			lines = append(lines, line)
 			continue
 		}
-		i, continues := open[parts[1]]
+		i, continues := unfinished[entry.stream]
 		if !continues {
-			i, lines = len(lines), append(lines, "")
+			i = len(lines)
+			lines = append(lines, "")
 		}
-		lines[i] += parts[3]
-		if delete(open, parts[1]); strings.HasPrefix(parts[2], "P") {
-			open[parts[1]] = i
+		lines[i] += entry.text
+		if entry.partial {
+			unfinished[entry.stream] = i
+		} else {
+			delete(unfinished, entry.stream)
 		}
 	}
 	return lines
@@ -71,12 +113,20 @@ func parseCRI(text []byte) []string {
 
 // fit keeps the last lines that take at most some bytes as written, and says how many they do.
 // They are copies, so that a record which waits for the disk does not hold the whole tail.
-func fit(lines []string, most int) (_ []string, size int) {
-	first := len(lines)
-	for whole := true; whole && first > 0 && len(lines)-first < maxLines && size < most; first-- {
-		line := strings.ToValidUTF8(strings.TrimSuffix(lines[first-1], "\r"), "\uFFFD")
+func fit(lines []string, most int) (kept []string, size int) {
+	for _, line := range slices.Backward(lines) {
+		if len(kept) == maxLines || size >= most {
+			break
+		}
+		line = strings.TrimSuffix(line, "\r")
+		line = strings.ToValidUTF8(line, "\uFFFD")
 		end, written := printable.JSONTail(line, most-size) // Its end is the newer part.
-		lines[first-1], size, whole = strings.Clone(end), size+written, len(end) == len(line)
+		kept = append(kept, strings.Clone(end))
+		size += written
+		if len(end) != len(line) { // It was cut, so nothing older can come before it.
+			break
+		}
 	}
-	return append([]string(nil), lines[first:]...), size
+	slices.Reverse(kept)
+	return kept, size
 }

@@ -22,7 +22,8 @@ const (
 	// maxHeld is more pods than a node runs.
 	maxHeld = 256
 	// A container's last lines, and a pod's in all, are at most these many bytes as written.
-	maxLinesSize, maxPodLinesSize = 8 << 10, 24 << 10
+	maxLinesSize    = 8 << 10
+	maxPodLinesSize = 24 << 10
 	// With less room than minLinesSize left, a log is not worth reading.
 	minLinesSize = 256
 )
@@ -56,12 +57,15 @@ func (p *PodLogs) Hold(pod record.Running) {
 	if p.held == nil {
 		p.held = map[string]map[string]runLogs{}
 	}
-	if p.held[pod.UID] == nil && len(p.held) < maxHeld {
-		p.held[pod.UID] = map[string]runLogs{}
-		for _, name := range pod.Containers[:min(len(pod.Containers), maxContainers)] {
-			p.held[pod.UID][name] = p.open(pod.Identity, name, nil)
-		}
+	if p.held[pod.UID] != nil || len(p.held) >= maxHeld {
+		return
 	}
+	logs := map[string]runLogs{}
+	count := min(len(pod.Containers), maxContainers)
+	for _, name := range pod.Containers[:count] {
+		logs[name] = p.open(pod.Identity, name, nil)
+	}
+	p.held[pod.UID] = logs
 }
 
 // Release closes them.
@@ -79,7 +83,10 @@ func (p *PodLogs) Release(uid string) {
 
 // withLastLines holds up nothing: a log that is missing or cannot be read is left out.
 func (p *PodLogs) withLastLines(r record.Record) record.Record {
-	if p == nil || len(r.Containers) == 0 || r.Outcome == record.Clean || r.Outcome == record.NeverStarted {
+	if p == nil || len(r.Containers) == 0 {
+		return r
+	}
+	if r.Outcome == record.Clean || r.Outcome == record.NeverStarted {
 		return r
 	}
 	p.mu.Lock()
@@ -87,23 +94,31 @@ func (p *PodLogs) withLastLines(r record.Record) record.Record {
 	r.Containers = slices.Clone(r.Containers)
 	room := maxPodLinesSize - maxLinesSize // for all but the culprit
 	for i, c := range r.Containers {
-		size := maxLinesSize
-		if c.Name != r.Container {
-			if size = min(size, room); i >= maxContainers || size < minLinesSize {
-				continue
-			}
+		isCulprit := c.Name == r.Container
+		if isCulprit {
+			r.Containers[i].LastLines, _ = fit(p.read(r.Identity, c), maxLinesSize)
+			continue
 		}
-		files := p.open(r.Identity, c.Name, c.LogOfRun)
-		text, err := tail(files)
-		if files.close(); len(text) == 0 {
-			text, _ = tail(p.held[r.UID][c.Name])
+		if i >= maxContainers || room < minLinesSize {
+			continue
 		}
-		p.report(err)
-		if r.Containers[i].LastLines, size = fit(parseCRI(text), size); c.Name != r.Container {
-			room -= size
-		}
+		lines, size := fit(p.read(r.Identity, c), min(room, maxLinesSize))
+		r.Containers[i].LastLines = lines
+		room -= size
 	}
 	return r
+}
+
+// read returns the lines at the end of a container's log. If the directory has none, it tries the files that Hold opened.
+func (p *PodLogs) read(pod record.Identity, c record.Container) []string {
+	files := p.open(pod, c.Name, c.LogOfRun)
+	text, err := tail(files)
+	files.close()
+	p.report(err)
+	if len(text) == 0 {
+		text, _ = tail(p.held[pod.UID][c.Name])
+	}
+	return parseCRI(text)
 }
 
 func (p *PodLogs) report(err error) {
@@ -112,8 +127,7 @@ func (p *PodLogs) report(err error) {
 	}
 }
 
-// open finds a run's N.log, the last unless one is named, and the file that it was last rotated to, N.log.TIME.
-// Older ones are compressed.
+// open returns the files of a container's run, which is the last unless one is named.
 func (p *PodLogs) open(pod record.Identity, container string, only *int32) (files runLogs) {
 	// A pod's log is its author's to fill, and its names come from the API server. Root keeps each path inside.
 	root, err := os.OpenRoot(p.Dir)
@@ -123,36 +137,71 @@ func (p *PodLogs) open(pod record.Identity, container string, only *int32) (file
 	}
 	defer root.Close()
 	dir := path.Join(pod.Namespace+"_"+pod.Pod+"_"+pod.UID, container)
-	listing, err := root.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	names, err := listLogs(root, dir)
 	if err != nil {
 		p.report(err)
 		return nil
 	}
+	for _, name := range namesOfRun(names, only) {
+		f, err := root.OpenFile(path.Join(dir, name), os.O_RDONLY|syscall.O_NONBLOCK, 0) // A FIFO would block the open.
+		if err != nil {
+			p.report(err)
+			continue
+		}
+		files = append(files, f)
+	}
+	return files
+}
+
+// listLogs returns the names in a container's directory, sorted.
+func listLogs(root *os.Root, dir string) ([]string, error) {
+	listing, err := root.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer listing.Close()
 	names, _ := listing.Readdirnames(maxLogFiles)
-	_ = listing.Close()
-	run, rotated := -1, ""
 	slices.Sort(names)
-	for _, name := range names {
-		number, suffix, isLog := strings.Cut(name, ".log")
-		n, err := strconv.Atoi(number)
-		if !isLog || err != nil || n < run || only != nil && n != int(*only) {
+	return names, nil
+}
+
+// namesOfRun picks a run's N.log, and the file that it was last rotated to, N.log.TIME. Older ones are compressed.
+func namesOfRun(sorted []string, only *int32) []string {
+	run := -1
+	rotated := ""
+	for _, name := range sorted {
+		n, isLog := runOfLog(name)
+		if !isLog || n < run {
+			continue
+		}
+		if only != nil && n != int(*only) {
 			continue
 		}
 		if n > run {
-			run, rotated = n, ""
+			run = n
+			rotated = ""
 		}
-		if suffix != "" && !strings.HasSuffix(name, ".gz") && !strings.HasSuffix(name, ".tmp") {
+		if isPlainRotated(name) {
 			rotated = name
 		}
 	}
-	for _, name := range []string{fmt.Sprint(run, ".log"), rotated} {
-		if name == "" {
-			continue
-		}
-		f, err := root.OpenFile(path.Join(dir, name), os.O_RDONLY|syscall.O_NONBLOCK, 0) // A FIFO would block the open.
-		if p.report(err); err == nil {
-			files = append(files, f)
-		}
+	names := []string{fmt.Sprintf("%d.log", run)}
+	if rotated != "" {
+		names = append(names, rotated)
 	}
-	return files
+	return names
+}
+
+// runOfLog returns the N of a name that begins with N.log.
+func runOfLog(name string) (run int, isLog bool) {
+	number, _, found := strings.Cut(name, ".log")
+	run, err := strconv.Atoi(number)
+	return run, found && err == nil
+}
+
+// isPlainRotated is true of a log that was rotated, and is neither compressed nor a compressed copy in the making.
+func isPlainRotated(name string) bool {
+	_, suffix, _ := strings.Cut(name, ".log")
+	compressed := strings.HasSuffix(name, ".gz") || strings.HasSuffix(name, ".tmp")
+	return suffix != "" && !compressed
 }

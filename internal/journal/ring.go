@@ -105,9 +105,11 @@ func (d disk) append(r ring, lines []byte) error {
 		if err != nil {
 			return err
 		}
-		last, total := segment{size: segmentSize}, int64(len(lines))
+		last := segment{size: segmentSize} // An empty ring needs a new segment, as if its last were full.
+		total := int64(len(lines))
 		for _, s := range found {
-			last, total = s, total+s.size
+			last = s
+			total += s.size
 		}
 		if last.size >= segmentSize {
 			last = segment{number: last.number + 1}
