@@ -83,7 +83,8 @@ func (f *followFlags) run(cmd *cobra.Command, args []string) error {
 	result, err := plan.Run(ctx, client)
 	interrupted := interruptible.Err() != nil
 	stop()
-	if line.set(""); result.Workloads == nil || interrupted && err != nil {
+	line.set("")
+	if result.Workloads == nil || interrupted && err != nil {
 		return failed(err)
 	}
 	h, unread := f.readHistory(cmd, client, result)

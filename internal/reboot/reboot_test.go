@@ -62,7 +62,8 @@ func (l *life) change(msg string, c record.Change) {
 
 // end records a pod's, perhaps first without its containers'.
 func (l *life) end(r record.Record) record.Record {
-	if l.serial++; r.UID == "" {
+	l.serial++
+	if r.UID == "" {
 		r.UID, r.Phase = fmt.Sprint(l.node, "-pod-", l.serial), "Failed"
 	}
 	r.FinishedAt = l.now.Format(time.RFC3339)

@@ -62,7 +62,8 @@ func (b *bench) deleteTimes(s scene) (first, last time.Time) {
 		return err == nil && len(left.Items) == 0
 	})
 	for _, r := range b.c.Audit.Requests(b, "/namespaces/"+s.node+"/pods/") {
-		if deleted++; first.IsZero() || r.Received.Before(first) {
+		deleted++
+		if first.IsZero() || r.Received.Before(first) {
 			first = r.Received
 		}
 		if r.Answered.After(last) {

@@ -28,7 +28,8 @@ func idle(b *bench) {
 	var resident samples
 	for i := 0; time.Since(started) < idleTime; i++ {
 		cluster.Sleep(b, 5*time.Second)
-		if a.Ready(b); i%6 == 0 { // as the kubelet and Prometheus would
+		a.Ready(b)
+		if i%6 == 0 { // as the kubelet and Prometheus would
 			a.Get(b, "/healthz")
 			a.Get(b, "/metrics")
 		}

@@ -86,15 +86,18 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		valid := schema.Validate(value) == nil
 		// The parser reads a bare number or true as its text. The schema wants that in quotes.
 		if valid != (refused == nil) && (valid || !bareScalar.MatchString(text)) {
-			if differ++; differ < 20 {
+			differ++
+			if differ < 20 {
 				t.Errorf("%s: the schema says %t, and the parser %v", text, valid, refused)
 			}
 		}
-		if answers[valid]++; answers[valid]%400 == 1 && !strings.Contains(text, "null") && (helm(t, newer, "config: "+text).Status == 0) != valid {
+		answers[valid]++
+		if answers[valid]%400 == 1 && !strings.Contains(text, "null") && (helm(t, newer, "config: "+text).Status == 0) != valid {
 			t.Errorf("%s: helm does not say %t", text, valid)
 		}
 	}
-	if t.Logf("%d accepted, %d refused", answers[true], answers[false]); answers[true] < 1000 || answers[false] < 1000 {
+	t.Logf("%d accepted, %d refused", answers[true], answers[false])
+	if answers[true] < 1000 || answers[false] < 1000 {
 		t.Error("the configs are too one-sided")
 	}
 }

@@ -111,7 +111,8 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, server http.Handle
 	if IsWatch(r) {
 		ctx, cancel := context.WithCancelCause(r.Context())
 		defer func() {
-			if cancel(nil); errors.Is(context.Cause(ctx), io.EOF) {
+			cancel(nil)
+			if errors.Is(context.Cause(ctx), io.EOF) {
 				_ = recover() // The reverse proxy aborts the stream by a panic.
 			}
 		}()

@@ -75,7 +75,8 @@ func (l *lab) take(t trip, workloads []workload, before, whileDown func()) trip 
 	}
 	old := l.node(t.node).Status.NodeInfo.BootID
 	t.downAt = time.Now()
-	if l.do(map[string]string{"graceful": "shutdown", "crash": "crash"}[t.kind], t.node); whileDown != nil {
+	l.do(map[string]string{"graceful": "shutdown", "crash": "crash"}[t.kind], t.node)
+	if whileDown != nil {
 		whileDown()
 	}
 	time.Sleep(2 * time.Second) // No machine boots in the second in which it went down.
@@ -241,7 +242,8 @@ func TestEveryReboot(t *testing.T) {
 		}
 		expectText(l.T, l.do("exec", binary, "history", "--node", node, "--last"), " never started")
 		expectText(l.T, l.do("exec", binary, "history", "-n", "shop", "sts/db"), "asks for 23s; the node gave 2", "Last lines: run ")
-		if l.history(1, "--fail-on", "crash"); len(l.history(0, "--fail-on", "crash", "--last").Reboots) != 3 {
+		l.history(1, "--fail-on", "crash")
+		if len(l.history(0, "--fail-on", "crash", "--last").Reboots) != 3 {
 			l.Error("--last has not one reboot for each node")
 		}
 	})

@@ -25,7 +25,8 @@ func quietReboots(l *lab) {
 		readySince := l.boot(node)
 		started, err := time.Parse(time.RFC3339, l.agentLog(node).Lines(l, "starting")[0].Text("ts"))
 		cluster.Check(l, err)
-		if l.Logf("the agent started %s after Ready", started.Sub(readySince).Round(time.Second)); started.Sub(readySince) > 20*time.Second {
+		l.Logf("the agent started %s after Ready", started.Sub(readySince).Round(time.Second))
+		if started.Sub(readySince) > 20*time.Second {
 			l.Error("which is late")
 		}
 	}

@@ -66,7 +66,8 @@ func scriptWithTheAPIServer(l *lab) {
 	l.do("host-api", "node-1")
 	l.awaitWorkloads()
 	r, rebooted := l.startTalos().roll("3m")
-	if expectText(l.T, r.Stdout, "node-1 is back and swept.", "node-1, rebooted, back at ", "The API server was away"); r.Status != 0 || rebooted != "1" || len(l.leftovers("node-1")) > 0 {
+	expectText(l.T, r.Stdout, "node-1 is back and swept.", "node-1, rebooted, back at ", "The API server was away")
+	if r.Status != 0 || rebooted != "1" || len(l.leftovers("node-1")) > 0 {
 		l.Errorf("it exited %d, and rebooted %q", r.Status, rebooted)
 	}
 }
@@ -113,7 +114,8 @@ func scriptRollsOrStops(l *lab) {
 	stops := func(file, timeout string, why ...string) {
 		cluster.Check(l, os.WriteFile(file, nil, 0o600))
 		r, rebooted := t.roll(timeout)
-		if expectText(l.T, r.Stdout+r.Stderr, why...); r.Status != 1 || rebooted != "1" {
+		expectText(l.T, r.Stdout+r.Stderr, why...)
+		if r.Status != 1 || rebooted != "1" {
 			l.Errorf("it exited %d, and rebooted %q", r.Status, rebooted)
 		}
 	}
@@ -138,7 +140,8 @@ func (t talos) expectAValidPatch() {
 	r := t.sh("talosctl gen config lab https://127.0.0.1:6443 --output-types worker --output worker.yaml; " +
 		strings.Replace(command, "patch machineconfig --nodes 10.201.0.12", "machineconfig patch worker.yaml --output patched.yaml", 1) +
 		"; talosctl validate --config patched.yaml --mode metal --strict; cat patched.yaml; " + command + " --help")
-	if expectText(t.T, r.Stdout, "is valid for metal mode", "shutdownGracePeriod: 130s", "shutdownGracePeriodCriticalPods: 10s"); r.Status != 0 {
+	expectText(t.T, r.Stdout, "is valid for metal mode", "shutdownGracePeriod: 130s", "shutdownGracePeriodCriticalPods: 10s")
+	if r.Status != 0 {
 		t.Error(r.Stderr)
 	}
 }

@@ -251,7 +251,8 @@ func TestA404ForAPodThatExistsIsNotTakenForDone(t *testing.T) {
 func TestWatchesThatEndAtOnceAreReported(t *testing.T) {
 	s := newScene(t)
 	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if w.Header().Set("Content-Type", "application/json"); !cluster.IsWatch(r) {
+		w.Header().Set("Content-Type", "application/json")
+		if !cluster.IsWatch(r) {
 			w.Header().Del("Content-Type")
 			server.ServeHTTP(w, r)
 		}

@@ -80,10 +80,12 @@ func TestInstalledPolicyIsTheAgentsOwnOrUnknown(t *testing.T) {
 			s.T = t
 			spec := *shipped.DeepCopy()
 			c.change(&spec)
-			if s.setSpec(spec, true); c.pending {
+			s.setSpec(spec, true)
+			if c.pending {
 				s.setSpec(shipped, false)
 			}
-			if s.agentStartedAt(time.Now().Add(c.started)); c.config != "" {
+			s.agentStartedAt(time.Now().Add(c.started))
+			if c.config != "" {
 				s.setInstalledConfig(c.config)
 			}
 			left := s.leftovers(1)[0]

@@ -102,7 +102,8 @@ func (f Follow) Run(ctx context.Context, r *kube.Reader) (Result, error) {
 		case <-ctx.Done():
 		}
 	}
-	if stop(); rebooted != nil {
+	stop()
+	if rebooted != nil {
 		<-rebooted
 	}
 	w.mu.Lock()

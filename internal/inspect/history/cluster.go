@@ -87,7 +87,8 @@ func (h *History) readNode(ctx context.Context, r *kube.Reader, n Node) error {
 		if err != nil {
 			return err
 		}
-		if h.accept(n.Name, s); s.lines == 0 {
+		h.accept(n.Name, s)
+		if s.lines == 0 {
 			return errNoRecords
 		}
 		return s.problem()

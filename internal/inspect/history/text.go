@@ -127,7 +127,8 @@ func (s *source) problem() error {
 }
 
 func (h *History) accept(name string, s *source) {
-	if h.take(s.facts); s.torn > 0 {
+	h.take(s.facts)
+	if s.torn > 0 {
 		h.note("%s: skipped %s, as a power cut can leave", name, printable.Count(s.torn, "torn line"))
 	}
 	for _, n := range s.notRead {

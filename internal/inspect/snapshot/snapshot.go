@@ -94,7 +94,8 @@ func (c *Snapshot) Finish() (notes []string, err error) {
 
 // endList notes a list that has more pages. A later one of its kind may be the rest.
 func (c *Snapshot) endList(kind, next string) {
-	if delete(c.onePage, kind); next != "" {
+	delete(c.onePage, kind)
+	if next != "" {
 		c.onePage[kind] = c.names[len(c.names)-1]
 	}
 }

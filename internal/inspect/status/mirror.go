@@ -25,7 +25,8 @@ func follow[V any, O kube.Object[V], T any](ctx context.Context, w *waiter, r *k
 	m := &mirror[O, T]{w: w, shrink: shrink}
 	go kube.Watch[V, O](ctx, r, q, m, func(resource string, err error) {
 		w.change(func() {
-			if delete(w.troubles, resource); err != nil {
+			delete(w.troubles, resource)
+			if err != nil {
 				w.troubles[resource] = err
 			}
 		})

@@ -101,7 +101,8 @@ func (w *waiter) find(ctx context.Context, r *kube.Reader) (err error) {
 		}
 		// A server that is starting refuses everybody for a moment.
 		if failed.Failure == kube.Forbidden || failed.Failure == kube.Unauthorized {
-			if refused++; refused == refusals {
+			refused++
+			if refused == refusals {
 				break
 			}
 		}
