@@ -71,7 +71,7 @@ func match(v value, o *policy.Override) error {
 		return v.fields(map[string]func(value) error{
 			"namespaces": filled(func(v value) error {
 				globs, err := list(v, parseGlob)
-				o.Namespaces = policy.NewNamespaces(globs, nil)
+				o.Namespaces = policy.Namespaces{Include: globs}
 				return err
 			}),
 			"owners":   filled(func(v value) (err error) { o.Owners, err = list(v, parseOwner); return err }),

@@ -93,7 +93,6 @@ func parse(name string, content []byte) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	p.Namespaces = policy.NewNamespaces(p.Namespaces.Include, p.Namespaces.Exclude)
 	return c, nil
 }
 

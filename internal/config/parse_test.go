@@ -170,11 +170,9 @@ func longList() string {
 func TestLongListOfGlobsIsObeyed(t *testing.T) {
 	c, err := load(t, longList())
 	check(t, err)
-	for range 2 { // The second answers are remembered ones.
-		for namespace, want := range map[string]policy.Action{"team-69999-a": policy.Keep, "team-70000-a": policy.Delete} {
-			if got := policy.Decide(leftover(namespace), nil, c.Policy, time.Now()).Action; got != want {
-				t.Errorf("%s: got %s", namespace, got)
-			}
+	for namespace, want := range map[string]policy.Action{"team-69999-a": policy.Keep, "team-70000-a": policy.Delete} {
+		if got := policy.Decide(leftover(namespace), nil, c.Policy, time.Now()).Action; got != want {
+			t.Errorf("%s: got %s", namespace, got)
 		}
 	}
 }

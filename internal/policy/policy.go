@@ -2,8 +2,6 @@ package policy
 
 import (
 	"path"
-	"slices"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -61,35 +59,21 @@ func (o Owner) String() string {
 // Namespaces limits the rule by globs. An empty Include means all, and Exclude wins.
 type Namespaces struct {
 	Include, Exclude []string
-	answers          *sync.Map
-}
-
-// NewNamespaces matches each namespace only once, since a file can hold tens of thousands of globs.
-func NewNamespaces(include, exclude []string) Namespaces {
-	const few = 64
-	n := Namespaces{Include: include, Exclude: exclude}
-	if len(include)+len(exclude) > few {
-		n.answers = &sync.Map{}
-	}
-	return n
 }
 
 func (n Namespaces) allow(namespace string) bool {
-	if n.answers == nil {
-		return n.match(namespace)
+	if matchesAny(n.Exclude, namespace) {
+		return false
 	}
-	answer, known := n.answers.Load(namespace)
-	if !known {
-		answer, _ = n.answers.LoadOrStore(namespace, n.match(namespace))
-	}
-	return answer.(bool)
+	return len(n.Include) == 0 || matchesAny(n.Include, namespace)
 }
 
-func (n Namespaces) match(namespace string) bool {
-	matches := func(glob string) bool {
-		ok, _ := path.Match(glob, namespace) // Malformed globs are refused when the file is read.
-		return ok
+func matchesAny(globs []string, namespace string) bool {
+	for _, glob := range globs {
+		matched, _ := path.Match(glob, namespace) // Malformed globs are refused when the file is read.
+		if matched {
+			return true
+		}
 	}
-	return !slices.ContainsFunc(n.Exclude, matches) &&
-		(len(n.Include) == 0 || slices.ContainsFunc(n.Include, matches))
+	return false
 }

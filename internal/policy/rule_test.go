@@ -178,7 +178,7 @@ func TestNamespacesAndSelector(t *testing.T) {
 		{"", "", "!tier", Keep},
 	} {
 		p := Default()
-		p.Namespaces = NewNamespaces(strings.Fields(c.include), strings.Fields(c.exclude))
+		p.Namespaces = Namespaces{Include: strings.Fields(c.include), Exclude: strings.Fields(c.exclude)}
 		p.Selector, _ = labels.Parse(c.selector)
 		if got := Decide(NewPod(leftover()), nil, p, now).Action; got != c.want {
 			t.Errorf("%+v: got %s", c, got)
