@@ -28,37 +28,51 @@ type Override struct {
 
 // Matches is true if each condition holds of the pod.
 func (o *Override) Matches(pod *Pod) bool {
-	return o.Namespaces.allow(pod.Namespace) && (o.Owners == nil || slices.Contains(o.Owners, pod.Owner)) &&
-		(o.Phase == "" || o.Phase == pod.Phase) && (o.Selector == nil || o.Selector.Matches(pod.labels))
+	if !o.Namespaces.allow(pod.Namespace) {
+		return false
+	}
+	if o.Owners != nil && !slices.Contains(o.Owners, pod.Owner) {
+		return false
+	}
+	if o.Phase != "" && o.Phase != pod.Phase {
+		return false
+	}
+	return o.Selector == nil || o.Selector.Matches(pod.labels)
 }
 
 // MinAgeOf is how long a pod stays after it ends, or Never.
 func (p Policy) MinAgeOf(pod *Pod, cause Cause) time.Duration {
-	var override Ages
-	for i := range p.Overrides {
-		if p.Overrides[i].Matches(pod) {
-			override = p.Overrides[i].MinAge
-			break
-		}
-	}
-	ageFor := func(cause Cause) time.Duration {
-		age, set := p.MinAge[cause]
-		if !set || age == Never {
-			return Never
-		}
-		if overridden, set := override[cause]; set {
-			return overridden
-		}
-		if cause == Unmarked { // As at the top level, a boot must not shorten the age of an other pod.
-			return max(age, override[Other])
-		}
-		return age
-	}
+	override := p.overrideFor(pod)
 	// kubectl shows a pod that was rejected under node pressure as Evicted, so whoever keeps those means it too.
-	if pod.StatusReason == "Evicted" && ageFor(Evicted) == Never {
+	if pod.StatusReason == "Evicted" && p.ageFor(Evicted, override) == Never {
 		return Never
 	}
-	return max(ageFor(cause), pod.MinAge)
+	return max(p.ageFor(cause, override), pod.MinAge)
+}
+
+// overrideFor returns the ages of the first override that matches, or nil.
+func (p Policy) overrideFor(pod *Pod) Ages {
+	for i := range p.Overrides {
+		if p.Overrides[i].Matches(pod) {
+			return p.Overrides[i].MinAge
+		}
+	}
+	return nil
+}
+
+// ageFor lets an override replace any age but Never.
+func (p Policy) ageFor(cause Cause, override Ages) time.Duration {
+	age, set := p.MinAge[cause]
+	if !set || age == Never {
+		return Never
+	}
+	if overridden, set := override[cause]; set {
+		return overridden
+	}
+	if cause == Unmarked { // As at the top level, a boot must not shorten the age of an other pod.
+		return max(age, override[Other])
+	}
+	return age
 }
 
 // WithMinAge gives every pod the same age, except those that are never swept.
@@ -71,48 +85,62 @@ func (p Policy) WithMinAgeAtLeast(least time.Duration) Policy {
 	return p.withAges(func(age time.Duration) time.Duration { return max(age, least) })
 }
 
+// withAges changes copies, since the caller's policy shares its maps and its overrides with this one.
 func (p Policy) withAges(change func(time.Duration) time.Duration) Policy {
-	changed := func(ages Ages) Ages {
-		out := Ages{}
-		for cause, age := range ages {
-			if out[cause] = age; age != Never {
-				out[cause] = change(age)
-			}
-		}
-		return out
-	}
-	p.MinAge, p.Overrides = changed(p.MinAge), slices.Clone(p.Overrides)
+	p.MinAge = p.MinAge.changed(change)
+	p.Overrides = slices.Clone(p.Overrides)
 	for i := range p.Overrides {
-		p.Overrides[i].MinAge = changed(p.Overrides[i].MinAge)
+		p.Overrides[i].MinAge = p.Overrides[i].MinAge.changed(change)
 	}
 	return p
 }
 
-var daysPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:([\d.]+)w)?(?:([\d.]+)d)?(\d.*)?$`) })
+// changed returns a copy in which every age but Never is changed.
+func (a Ages) changed(change func(time.Duration) time.Duration) Ages {
+	out := Ages{}
+	for cause, age := range a {
+		if age != Never {
+			age = change(age)
+		}
+		out[cause] = age
+	}
+	return out
+}
+
+const longestDuration = 100 * 365 * 24 * time.Hour
+
+// daysPattern splits a duration into its weeks, its days and the rest.
+var daysPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:([\d.]+)w)?(?:([\d.]+)d)?(\d.*)?$`)
+})
 
 // ParseDuration is time.ParseDuration with leading weeks and days, and with no sign.
 func ParseDuration(s string) (time.Duration, bool) {
-	const longest = 100 * 365 * 24 * time.Hour
 	parts := daysPattern().FindStringSubmatch(s)
 	if parts == nil || s == "" {
 		return 0, false
 	}
-	var total time.Duration
-	for i, scale := range []time.Duration{7 * 24, 24, 1} {
-		text := parts[i+1]
-		if text == "" {
-			continue
-		}
-		if scale > 1 {
-			text += "h"
-		}
-		d, err := time.ParseDuration(text)
-		if err != nil || d > longest/scale {
-			return 0, false
-		}
-		total += d * scale
+	// The time package knows no unit above the hour, so weeks and days are read as hours and multiplied.
+	weeks, weeksOK := parsePart(parts[1], "h", 7*24)
+	days, daysOK := parsePart(parts[2], "h", 24)
+	rest, restOK := parsePart(parts[3], "", 1)
+	if !weeksOK || !daysOK || !restOK {
+		return 0, false
 	}
-	return total, total <= longest
+	total := weeks + days + rest
+	return total, total <= longestDuration
+}
+
+// parsePart reads text with a unit after it, and multiplies the result. A part that was left out is zero.
+func parsePart(text, unit string, factor time.Duration) (time.Duration, bool) {
+	if text == "" {
+		return 0, true
+	}
+	d, err := time.ParseDuration(text + unit)
+	if err != nil || d > longestDuration/factor {
+		return 0, false
+	}
+	return d * factor, true
 }
 
 // The annotations.

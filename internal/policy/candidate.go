@@ -11,16 +11,32 @@ import (
 
 // Candidate is true of a terminated pod of a listed owner, whatever may keep it.
 func (p Policy) Candidate(pod *Pod) bool {
-	return pod.Terminated() && !pod.Mirror && pod.Node != "" && pod.Owner != Owner{} && pod.Owner != Job() && slices.Contains(p.Owners, pod.Owner)
+	if !pod.Terminated() {
+		return false
+	}
+	if pod.Mirror || pod.Node == "" {
+		return false
+	}
+	if pod.Owner == (Owner{}) || pod.Owner == Job() {
+		return false
+	}
+	return slices.Contains(p.Owners, pod.Owner)
 }
 
 // Sweeps is true if the pod is to go at some time, should its node allow. It is as true of one that is going already.
 func (p Policy) Sweeps(pod *Pod) bool {
-	if !p.Candidate(pod) || pod.OptedOut || !p.Namespaces.allow(pod.Namespace) || !p.selects(pod) {
+	if !p.Candidate(pod) || pod.OptedOut {
+		return false
+	}
+	if !p.Namespaces.allow(pod.Namespace) || !p.selects(pod) {
 		return false
 	}
 	cause := causeOf(pod, nil, time.Time{})
-	return p.MinAgeOf(pod, cause) != Never || cause == Other && p.MinAgeOf(pod, Unmarked) != Never
+	if p.MinAgeOf(pod, cause) != Never {
+		return true
+	}
+	// An other pod becomes unmarked at its node's next boot.
+	return cause == Other && p.MinAgeOf(pod, Unmarked) != Never
 }
 
 // Within narrows the policy to a namespace, unless that is empty, and to a selector.
@@ -29,11 +45,13 @@ func (p Policy) Within(namespace string, selector labels.Selector) Policy {
 		requirements, _ := p.Selector.Requirements()
 		selector = selector.Add(requirements...)
 	}
-	switch p.Selector = selector; {
-	case namespace == "":
-	case p.Namespaces.allow(namespace):
+	p.Selector = selector
+	if namespace == "" {
+		return p
+	}
+	if p.Namespaces.allow(namespace) {
 		p.Namespaces = Namespaces{Include: []string{namespace}}
-	default:
+	} else {
 		p.Namespaces = Namespaces{Exclude: []string{"*"}}
 	}
 	return p

@@ -28,7 +28,8 @@ func Ending(pod *Pod, node *Node, now time.Time) Verdict {
 
 // causeOf reads the status reason before the DisruptionTarget condition, which can outlive a reboot.
 func causeOf(pod *Pod, node *Node, finishedAt time.Time) Cause {
-	switch reason := pod.StatusReason; {
+	reason := pod.StatusReason
+	switch {
 	case reason == "Terminated" || reason == "NodeShutdown" || reason == "Shutdown":
 		return Shutdown
 	case pod.Refused():
@@ -37,10 +38,18 @@ func causeOf(pod *Pod, node *Node, finishedAt time.Time) Cause {
 		return Evicted
 	case pod.disruption != "":
 		return pod.disruption
-	case node != nil && node.Ready && !finishedAt.IsZero() && !finishedAt.After(node.ReadySince):
+	case endedBeforeReady(node, finishedAt):
 		return Unmarked
 	}
 	return Other
+}
+
+// endedBeforeReady is true if the pod had ended by the time that its node last became Ready.
+func endedBeforeReady(node *Node, finishedAt time.Time) bool {
+	if node == nil || !node.Ready {
+		return false
+	}
+	return !finishedAt.IsZero() && !finishedAt.After(node.ReadySince)
 }
 
 // Refused is true if the kubelet did not admit the pod.
@@ -76,22 +85,27 @@ func (p *Pod) finishedAt(now time.Time) time.Time {
 	return p.reportedEnd(now)
 }
 
-// reportedEnd is that by the pod's own status.
+// reportedEnd is the latest credible sign of the pod's end in its own status.
 func (p *Pod) reportedEnd(now time.Time) time.Time {
-	latest := func(times ...int64) (last time.Time) {
-		for _, seconds := range times {
-			if t := time.Unix(seconds, 0).UTC(); Credible(t, now) {
-				last = later(last, t)
-			}
-		}
-		return last
-	}
-	ended := latest(p.ends...)
+	ended := latestCredible(now, p.ends...)
 	// A pod may have been unready for days before a container's end whose time the kubelet has since lost.
-	if ended.IsZero() || p.endLost && p.disruption == "" {
-		ended = later(ended, latest(p.statusWrites...))
+	mayBeTooEarly := p.endLost && p.disruption == ""
+	if ended.IsZero() || mayBeTooEarly {
+		ended = later(ended, latestCredible(now, p.statusWrites...))
 	}
-	return later(ended, latest(p.created))
+	return later(ended, latestCredible(now, p.created))
+}
+
+// latestCredible is zero if none of the times is credible.
+func latestCredible(now time.Time, unixSeconds ...int64) time.Time {
+	var latest time.Time
+	for _, seconds := range unixSeconds {
+		t := time.Unix(seconds, 0).UTC()
+		if Credible(t, now) {
+			latest = later(latest, t)
+		}
+	}
+	return latest
 }
 
 // LastWrite is when the pod's status was last written, by the server's clock; zero if that is not known.

@@ -20,7 +20,9 @@ func NewNode(in *corev1.Node) Node {
 	n := Node{Name: in.Name, BootID: in.Status.NodeInfo.BootID, Paused: keeps(in.Annotations)}
 	for _, c := range in.Status.Conditions {
 		if c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue {
-			n.Ready, n.ReadySince, n.SettleFrom = true, c.LastTransitionTime.UTC(), c.LastTransitionTime.UTC()
+			n.Ready = true
+			n.ReadySince = c.LastTransitionTime.UTC()
+			n.SettleFrom = n.ReadySince
 		}
 	}
 	return n

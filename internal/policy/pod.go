@@ -49,12 +49,19 @@ func NewPod(in *corev1.Pod) *Pod {
 	_, mirror := in.Annotations[corev1.MirrorPodAnnotationKey]
 	minAge, readable := askedAge(in.Annotations)
 	p := &Pod{
-		Namespace: shared(in.Namespace), Name: in.Name, UID: string(in.UID), ResourceVersion: in.ResourceVersion,
-		Node: shared(in.Spec.NodeName), Phase: shared(string(in.Status.Phase)),
-		Deleting: in.DeletionTimestamp != nil, Mirror: mirror, OptedOut: keeps(in.Annotations) || !readable, MinAge: minAge,
+		Namespace:       shared(in.Namespace),
+		Name:            in.Name,
+		UID:             string(in.UID),
+		ResourceVersion: in.ResourceVersion,
+		Node:            shared(in.Spec.NodeName),
+		Phase:           shared(string(in.Status.Phase)),
+		MinAge:          minAge,
+		Deleting:        in.DeletionTimestamp != nil,
+		Mirror:          mirror,
+		OptedOut:        keeps(in.Annotations) || !readable,
+		labels:          flatLabels(shared(labels.Set(in.Labels).String())),
 	}
 	p.readOwners(in.OwnerReferences)
-	p.labels = flatLabels(shared(labels.Set(in.Labels).String()))
 	if !p.Terminated() {
 		return p
 	}
@@ -78,9 +85,11 @@ func (p *Pod) readOwners(refs []metav1.OwnerReference) {
 		if group == "" && ref.Kind == "Node" {
 			p.Mirror = true
 		}
+		isController := ref.Controller != nil && *ref.Controller
 		// The server allows one controller. Should a file show more, a Job among them protects the pod.
-		if ref.Controller != nil && *ref.Controller && p.Owner != Job() {
-			p.Owner, p.OwnerName = NewOwner(shared(group), shared(ref.Kind)), shared(ref.Name)
+		if isController && p.Owner != Job() {
+			p.Owner = NewOwner(shared(group), shared(ref.Kind))
+			p.OwnerName = shared(ref.Name)
 		}
 	}
 }
@@ -90,7 +99,8 @@ func (p *Pod) readStatus(status *corev1.PodStatus) {
 	if len(message) > maxMessage {
 		message = strings.ToValidUTF8(message[:maxMessage], "") + "…"
 	}
-	p.StatusReason, p.StatusMessage = shared(status.Reason), shared(message)
+	p.StatusReason = shared(status.Reason)
+	p.StatusMessage = shared(message)
 
 	for _, c := range status.Conditions {
 		switch {
@@ -101,11 +111,20 @@ func (p *Pod) readStatus(status *corev1.PodStatus) {
 			p.disruption = disruptionCause(c.Message)
 		}
 	}
-	for _, containers := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses} {
-		for i := range containers {
-			if end := containers[i].State.Terminated; end != nil {
-				p.ends, p.endLost = append(p.ends, end.FinishedAt.Unix()), p.endLost || end.FinishedAt.IsZero()
-			}
+	p.readEnds(status.InitContainerStatuses)
+	p.readEnds(status.ContainerStatuses)
+	p.readEnds(status.EphemeralContainerStatuses)
+}
+
+func (p *Pod) readEnds(containers []corev1.ContainerStatus) {
+	for i := range containers {
+		end := containers[i].State.Terminated
+		if end == nil {
+			continue
+		}
+		p.ends = append(p.ends, end.FinishedAt.Unix())
+		if end.FinishedAt.IsZero() {
+			p.endLost = true
 		}
 	}
 }
@@ -118,7 +137,8 @@ type flatLabels string
 
 func (l flatLabels) Lookup(key string) (string, bool) {
 	for pair := range strings.SplitSeq(string(l), ",") {
-		if k, value, ok := strings.Cut(pair, "="); ok && k == key {
+		k, value, ok := strings.Cut(pair, "=")
+		if ok && k == key {
 			return value, true
 		}
 	}

@@ -22,7 +22,11 @@ func Default() Policy {
 	return Policy{
 		Owners: []Owner{ReplicaSet(), {"apps", "StatefulSet"}, {"apps", "DaemonSet"}},
 		MinAge: Ages{
-			Shutdown: 0, Unmarked: 0, Rejected: time.Minute, Evicted: time.Hour, Other: time.Hour,
+			Shutdown: 0,
+			Unmarked: 0,
+			Rejected: time.Minute,
+			Evicted:  time.Hour,
+			Other:    time.Hour,
 		},
 		SettleTime: 30 * time.Second,
 	}

@@ -17,7 +17,16 @@ const (
 	Delete
 )
 
-func (a Action) String() string { return [...]string{"keep", "wait", "delete"}[a] }
+func (a Action) String() string {
+	switch a {
+	case Delete:
+		return "delete"
+	case Wait:
+		return "wait"
+	default:
+		return "keep"
+	}
+}
 
 // Reason names the row of the rule that applied.
 type Reason string
@@ -55,7 +64,8 @@ func Decide(pod *Pod, node *Node, p Policy, now time.Time) Verdict {
 		return Verdict{Reason: NotTerminated}
 	}
 	v := Verdict{FinishedAt: pod.finishedAt(now)}
-	if v.Reason = protection(pod, p); v.Reason != "" {
+	v.Reason = protection(pod, p)
+	if v.Reason != "" {
 		return v
 	}
 
@@ -89,7 +99,8 @@ func Decide(pod *Pod, node *Node, p Policy, now time.Time) Verdict {
 	case now.Before(aged) || ageUnknown:
 		v.Reason = TooYoung
 	default:
-		v.Action, v.Reason = Delete, Leftover
+		v.Action = Delete
+		v.Reason = Leftover
 		return v
 	}
 	if !ageUnknown {
