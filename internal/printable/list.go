@@ -28,7 +28,8 @@ func (l *JSONList) Add(item any) {
 
 // Next ends the list, and starts another.
 func (l *JSONList) Next(key string) {
-	if l.before = "\n  "; l.err == nil {
+	l.before = "\n  "
+	if l.err == nil {
 		_, l.err = fmt.Fprintf(l.out, "\n], %q: [", key)
 	}
 }
@@ -40,11 +41,13 @@ func (l *JSONList) End(key string, value any) error {
 }
 
 func (l *JSONList) write(before string, value any, after string) {
-	var text []byte
-	if l.err == nil {
-		text, l.err = json.Marshal(value)
+	if l.err != nil {
+		return
 	}
-	if l.err == nil {
-		_, l.err = fmt.Fprintf(l.out, "%s%s%s", before, text, after)
+	text, err := json.Marshal(value)
+	if err != nil {
+		l.err = err
+		return
 	}
+	_, l.err = fmt.Fprintf(l.out, "%s%s%s", before, text, after)
 }

@@ -35,13 +35,24 @@ func JSON(w io.Writer) io.Writer { return jsonWriter{w} }
 type jsonWriter struct{ out io.Writer }
 
 func (w jsonWriter) Write(p []byte) (int, error) {
-	unescaped := func(r rune) bool { return r > '~' && hidden(r) }
-	if !bytes.ContainsFunc(p, unescaped) {
+	if !bytes.ContainsFunc(p, needsEscape) {
 		return w.out.Write(p)
 	}
+	n, err := w.out.Write(escape(p))
+	if err != nil {
+		// How much of p was written is unknown, so the count says only whether any was.
+		return min(n, 1), err
+	}
+	return len(p), nil
+}
+
+// needsEscape leaves out the controls below the space, which an encoder has escaped already.
+func needsEscape(r rune) bool { return r > '~' && hidden(r) }
+
+func escape(text []byte) []byte {
 	var escaped []byte
-	for _, r := range string(p) {
-		if !unescaped(r) {
+	for _, r := range string(text) {
+		if !needsEscape(r) {
 			escaped = utf8.AppendRune(escaped, r)
 			continue
 		}
@@ -49,10 +60,7 @@ func (w jsonWriter) Write(p []byte) (int, error) {
 			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
 		}
 	}
-	if n, err := w.out.Write(escaped); err != nil {
-		return min(n, len(p), 1), err // How much of p that was is unknown.
-	}
-	return len(p), nil
+	return escaped
 }
 
 func hidden(r rune) bool { return !unicode.IsPrint(r) }
@@ -62,16 +70,24 @@ func JSONTail(text string, most int) (tail string, size int) {
 	start := len(text)
 	for start > 0 {
 		r, width := utf8.DecodeLastRuneInString(text[:start])
-		written := width
-		if hidden(r) {
-			written = len(`\u0000`) * utf16.RuneLen(r)
-		} else if r == '"' || r == '\\' {
-			written++
-		}
+		written := sizeInJSON(r, width)
 		if size+written > most {
 			break
 		}
-		start, size = start-width, size+written
+		start -= width
+		size += written
 	}
 	return text[start:], size
+}
+
+// sizeInJSON is the most bytes that JSON takes for a character, which took width bytes in the text.
+func sizeInJSON(r rune, width int) int {
+	switch {
+	case hidden(r):
+		return len(`\u0000`) * utf16.RuneLen(r)
+	case r == '"' || r == '\\':
+		return len(`\"`)
+	default:
+		return width
+	}
 }

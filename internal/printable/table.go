@@ -30,14 +30,20 @@ type Fit int
 
 // Table also cuts a row's last cell at the edge or moves it underneath, and wraps remarks between words.
 func (f Fit) Table(w io.Writer, blocks ...iter.Seq[[]string]) error {
-	between := ""
+	wroteAny := false
 	for _, rows := range blocks {
-		widths, before := columnWidths(rows), between
+		widths := columnWidths(rows)
+		needsBlankLine := wroteAny
 		for row := range rows {
-			if _, err := io.WriteString(w, before+f.line(row, widths)+"\n"); err != nil {
+			text := f.line(row, widths) + "\n"
+			if needsBlankLine {
+				text = "\n" + text
+				needsBlankLine = false
+			}
+			if _, err := io.WriteString(w, text); err != nil {
 				return err
 			}
-			before, between = "", "\n"
+			wroteAny = true
 		}
 	}
 	return nil
@@ -54,47 +60,79 @@ func (f Fit) Rows(w io.Writer, blocks ...[][]string) error {
 
 func (f Fit) line(row []string, widths []int) string {
 	line := strings.TrimRight(align(row, widths), " ")
-	over := Width(line) - int(f)
-	last := Width(String(row[len(row)-1]))
-	switch {
-	case f == 0 || over <= 0:
-	case len(row) == 1:
-		return wrap(line, int(f))
-	case last-over >= minCut:
-		return Cut(line, int(f))
-	case last > 0: // Too little of it would be left, so it goes underneath.
-		return strings.TrimRight(head(line, int(f)+over-last), " ") + "\n" + wrap("      "+String(row[len(row)-1]), int(f))
+	edge := int(f)
+	if edge == 0 || Width(line) <= edge {
+		return line
 	}
-	return line
+	if len(row) == 1 {
+		return wrap(line, edge)
+	}
+	lastCell := String(row[len(row)-1])
+	lastStart := Width(line) - Width(lastCell)
+	if edge-lastStart >= minCut {
+		return Cut(line, edge)
+	}
+	if Width(lastCell) == 0 {
+		return line
+	}
+	// Too little of the last cell would be left, so it goes underneath.
+	otherCells := strings.TrimRight(head(line, lastStart), " ")
+	return otherCells + "\n" + wrap("      "+lastCell, edge)
 }
 
-// wrap keeps the line's indentation. A command, marked by $, stays whole so that it can be copied, and
-// so does a long word, unless it is of a script that has no spaces.
+// wrap keeps the line's indentation. A command, marked by $, stays whole so that it can be copied.
 func wrap(line string, width int) string {
 	rest := strings.TrimLeft(line, " ")
-	indent, wrapped := line[:len(line)-len(rest)], ""
-	for room, command := width-len(indent), strings.HasPrefix(rest, "$ "); Width(rest) > room && room > minCell && !command; {
-		end, fits := strings.LastIndexByte(head(rest, room+1), ' '), head(rest, room)
-		if end <= 0 && len(fits) > room {
-			end = len(fits)
-		} else if end <= 0 {
-			if end = strings.IndexByte(rest, ' '); end < 0 {
-				break
-			}
+	indent := line[:len(line)-len(rest)]
+	room := width - len(indent)
+	isCommand := strings.HasPrefix(rest, "$ ")
+	if isCommand || room <= minCell {
+		return line
+	}
+	wrapped := ""
+	for Width(rest) > room {
+		end := lineBreak(rest, room)
+		if end < 0 {
+			break
 		}
-		wrapped, rest = wrapped+indent+rest[:end]+"\n", strings.TrimLeft(rest[end:], " ")
+		wrapped += indent + rest[:end] + "\n"
+		rest = strings.TrimLeft(rest[end:], " ")
 	}
 	return wrapped + indent + rest
 }
 
-func columnWidths(rows iter.Seq[[]string]) (widths []int) {
+// lineBreak is where the first line of the text ends, or -1 if it cannot be broken. A long word
+// stays whole so that it can be copied, unless it is of a script that has no spaces.
+func lineBreak(text string, room int) int {
+	lastSpace := strings.LastIndexByte(head(text, room+1), ' ')
+	if lastSpace > 0 {
+		return lastSpace
+	}
+	fits := head(text, room)
+	beyondASCII := len(fits) > room // Only then are there more bytes than columns.
+	if beyondASCII {
+		return len(fits)
+	}
+	return strings.IndexByte(text, ' ')
+}
+
+// columnWidths leaves out each row's last cell, which is never padded.
+func columnWidths(rows iter.Seq[[]string]) []int {
+	var widths []int
 	for row := range rows {
-		for i, cell := range row[:len(row)-1] {
-			if i == len(widths) {
-				widths = append(widths, 0)
-			}
-			widths[i] = max(widths[i], min(maxWidth, Width(String(cell))))
+		widths = widen(widths, row[:len(row)-1])
+	}
+	return widths
+}
+
+// widen makes each column wide enough for its cell.
+func widen(widths []int, cells []string) []int {
+	for i, cell := range cells {
+		if i == len(widths) {
+			widths = append(widths, 0)
 		}
+		needed := min(maxWidth, Width(String(cell)))
+		widths[i] = max(widths[i], needed)
 	}
 	return widths
 }
@@ -105,7 +143,8 @@ func align(row []string, widths []int) string {
 		cell = String(cell)
 		line.WriteString(cell)
 		if i < len(row)-1 {
-			line.WriteString(strings.Repeat(" ", max(0, widths[i]-Width(cell))+gap))
+			padding := max(0, widths[i]-Width(cell))
+			line.WriteString(strings.Repeat(" ", padding+gap))
 		}
 	}
 	return line.String()
@@ -130,13 +169,12 @@ func Few(names []string) string {
 
 // Widths measures each column, with the gap after it.
 func Widths(rows iter.Seq[[]string]) []int {
-	widths := columnWidths(func(yield func([]string) bool) {
-		for row := range rows {
-			if len(row) > 1 && !yield(append(row, "")) {
-				return
-			}
+	var widths []int
+	for row := range rows {
+		if len(row) > 1 { // A remark sets no width.
+			widths = widen(widths, row)
 		}
-	})
+	}
 	for i := range widths {
 		widths[i] += gap
 	}

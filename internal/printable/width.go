@@ -14,7 +14,8 @@ func columns(r rune) int {
 	case unicode.In(r, unicode.Mn, unicode.Me):
 		return 0
 	}
-	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+	kind := width.LookupRune(r).Kind()
+	if kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
 		return 2
 	}
 	return 1
@@ -30,8 +31,10 @@ func Width(text string) (n int) {
 
 // head is as much of the text as fits in some columns.
 func head(text string, most int) string {
+	used := 0
 	for i, r := range text {
-		if most -= columns(r); most < 0 {
+		used += columns(r)
+		if used > most {
 			return text[:i]
 		}
 	}
