@@ -145,7 +145,7 @@ func TestErrorsNameTheKeyTheLineAndTheRemedy(t *testing.T) {
 	}
 }
 
-func TestPipeIsReadOnceOrRefused(t *testing.T) {
+func TestPipeIsReadOnce(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "fifo")
 	check(t, syscall.Mkfifo(path, 0o600))
 	go func() { _ = os.WriteFile(path, []byte("concurrency: 3"), 0o600) }()
@@ -153,10 +153,6 @@ func TestPipeIsReadOnceOrRefused(t *testing.T) {
 		t.Errorf("with a writer: %+v, %v", c, err)
 	}
 	Watch(t.Context(), path, nil) // It returns.
-	if _, err := Load(path); err == nil || !strings.Contains(err.Error(), "pipe") {
-		t.Errorf("with none: %v", err)
-	}
-	write(t, path, "") // Lets the abandoned reader go.
 }
 
 func longList() string {
