@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -26,9 +25,6 @@ const MaxConcurrency = 64
 // maxEntries bounds the parser's memory, which is some 200 bytes for an entry of two.
 const maxEntries = 100_000
 
-// aliasCost ends an alias that contains itself while the stack is still small.
-const aliasCost = 1 << 10
-
 var errEmpty = errors.New("the file is empty; write {} to return to the defaults")
 
 func parse(name string, content []byte) (Config, error) {
@@ -46,8 +42,8 @@ func parse(name string, content []byte) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	if budget := 2 * MaxSize; !fits(root, &budget) {
-		return Config{}, fmt.Errorf("%s: aliases expand it to more than twice the limit of 1 MiB", name)
+	if err := checkAliases(name, content); err != nil {
+		return Config{}, err
 	}
 	c := Default()
 	p := &c.Policy
@@ -139,13 +135,36 @@ func markTags(name string, content []byte, root *yaml.Node) error {
 	return nil
 }
 
-// fits counts an alias as all that it stands for, since it is read that often.
-func fits(node *yaml.Node, budget *int) bool {
-	if *budget -= len(node.Value) + 1; node.Alias != nil {
-		*budget -= aliasCost
-		return *budget >= 0 && fits(node.Alias, budget)
+// checkAliases refuses an anchor that contains itself, and aliases that multiply the file many
+// times over. The YAML library checks both, but only while it decodes nodes into values.
+func checkAliases(name string, content []byte) error {
+	if !bytes.Contains(content, []byte("&")) {
+		return nil // There is no anchor.
 	}
-	return *budget >= 0 && !slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return !fits(child, budget) })
+	scratch, err := document(name, content)
+	if err != nil {
+		return err
+	}
+	dropKeysAndTags(scratch)
+	var expanded any
+	if err := scratch.Decode(&expanded); err != nil {
+		problem := strings.TrimPrefix(err.Error(), "yaml: ")
+		return fmt.Errorf("%s: %s; write out the values that the aliases stand for", name, problem)
+	}
+	return nil
+}
+
+// dropKeysAndTags turns maps into lists, so that the library can object to nothing but aliases.
+// Our own errors for keys and tags say more. The library would also compare every pair of keys,
+// and stop short of the aliases in a map that has a duplicate.
+func dropKeysAndTags(node *yaml.Node) {
+	node.Tag = ""
+	if node.Kind == yaml.MappingNode {
+		node.Kind = yaml.SequenceNode
+	}
+	for _, child := range node.Content {
+		dropKeysAndTags(child)
+	}
 }
 
 // ParseSelector reads a label selector.

@@ -98,7 +98,7 @@ func TestErrorsNameTheKeyTheLineAndTheRemedy(t *testing.T) {
 		"# \u2028\nselector: ! keep":   "needs quotes",
 		"selector: !<!> keep":          "needs quotes",
 		"selector: !!str keep":         "needs quotes",
-		"owners: &a [*a]":              "aliases expand",
+		"owners: &a [*a]":              "config.yaml: anchor 'a' value contains itself",
 		"owners: [" + strings.Repeat("a,", 2e5) + "]": "limit of 100,000",
 		"selector: {app: web}":                        "expected one value",
 		"namespaces: [a]":                             "the keys are exclude, include",
@@ -141,6 +141,45 @@ func TestErrorsNameTheKeyTheLineAndTheRemedy(t *testing.T) {
 	} {
 		if _, err := load(t, content); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.50q: got %v, want %q", content, err, want)
+		}
+	}
+}
+
+func TestRunawayAliasesAreRefusedQuickly(t *testing.T) {
+	laughs := "l0: &l0 [ha]\n"
+	for i := range 9 {
+		laughs += fmt.Sprintf("l%d: &l%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*l%d,", i), 10))
+	}
+	wideOverride := "&o {minAge: 1h, match: {namespaces: [" + strings.Repeat("a,", 10_000) + "]}}"
+	overrides := "overrides: [" + wideOverride + strings.Repeat(",*o", 999) + "]\n"
+	const excessive = "config.yaml: document contains excessive aliasing; write out the values"
+
+	for name, c := range map[string]struct{ content, want string }{
+		"a map that contains itself": {"namespaces: &n {include: *n}", "config.yaml: anchor 'n' value contains itself; write out the values"},
+		"a billion laughs":           {laughs, excessive},
+		"valid overrides":            {overrides, excessive},
+		"beside a duplicate key":     {overrides + "dryRun: true\ndryRun: true", excessive},
+	} {
+		start := time.Now()
+		_, err := load(t, c.content)
+		if err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", name, err, c.want)
+		}
+		if took := time.Since(start); took > 10*time.Second {
+			t.Errorf("%s: took %s", name, took)
+		}
+	}
+}
+
+func TestFileWithAnchorsKeepsOurErrors(t *testing.T) {
+	for rest, want := range map[string]string{
+		strings.Repeat("dryRun: true\n", 1000): "config.yaml:3: dryRun: duplicate key, already set on line 2",
+		"selector: !!int keep":                 "config.yaml:2: selector: starts with !",
+		"<<: *a":                               "config.yaml:2: <<: unknown key",
+	} {
+		_, err := load(t, "settleTime: &a 1h\n"+rest)
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.50q: got %.200v, want %q", rest, err, want)
 		}
 	}
 }
