@@ -12,10 +12,11 @@ import (
 const (
 	// standTime keeps a file that is half written, and so perhaps a wider policy, from being applied.
 	standTime = time.Second
-	// soon is the ticker's period while a change stands. It also bounds how often a busy directory makes us read.
+	// soon is the time between reads while a change stands. It also bounds how often a busy directory makes us read.
 	soon = 100 * time.Millisecond
-	// At rest it is slow. It runs even with inotify, which goes silent when a directory is replaced.
-	pollWithInotify, pollWithout = 10 * time.Second, time.Second
+	// The file is polled even with inotify, which goes silent when a directory is replaced.
+	pollWithInotify = 10 * time.Second
+	pollWithout     = time.Second
 )
 
 // Listener hears what becomes of the file.
@@ -63,57 +64,113 @@ func readNow(path string) reading {
 	return reading{content: string(content)}
 }
 
+// watcher is always in one of two states: it waits for the file to stand, or for it to change.
+type watcher struct {
+	path string
+	poll time.Duration
+	// Without inotify these are nil, and so never ready.
+	events    <-chan fsnotify.Event
+	overflows <-chan error
+
+	seen        reading
+	everChanged bool
+}
+
 func watch(ctx context.Context, path string, l Listener, notify func(string) (*fsnotify.Watcher, error)) {
-	var events <-chan fsnotify.Event
-	var overflows <-chan error
-	poll := pollWithInotify
-	if w, err := notify(path); err != nil {
-		poll = pollWithout
+	w := watcher{path: path, poll: pollWithout}
+	inotify, err := notify(path)
+	if err != nil {
 		l.ConfigPolled(err)
 	} else {
-		defer w.Close()
-		events, overflows = w.Events, w.Errors
+		defer inotify.Close()
+		w.poll = pollWithInotify
+		w.events = inotify.Events
+		w.overflows = inotify.Errors
 	}
 
 	// The first reading is reported too: the file may have changed since Load.
-	seen, since, reported, first := readNow(path), time.Now(), false, true
-	ticker := time.NewTicker(soon)
-	defer ticker.Stop()
-	wake := events // nil while the ticker is fast
+	w.seen = readNow(path)
 	for {
-		select {
-		case <-ctx.Done():
+		if !w.waitToStand(ctx) {
 			return
-		case <-overflows:
-		case <-wake:
-			wake = nil
-			ticker.Reset(soon)
-		case <-ticker.C:
-			if now := readNow(path); now != seen {
-				seen, since, reported, first = now, time.Now(), false, false
-			} else if !reported && time.Since(since) >= standTime {
-				reported = true
-				report(path, seen, first, l)
-			}
-			if reported {
-				wake = events
-				ticker.Reset(poll)
-			} else {
-				ticker.Reset(soon)
-			}
+		}
+		w.report(l)
+		if !w.waitForChange(ctx) {
+			return
 		}
 	}
 }
 
-func report(path string, r reading, first bool, l Listener) {
-	if r.failure != "" {
-		l.ConfigRejected(errors.New(r.failure))
+// waitToStand returns true once the file has been the same for standTime, or false if ctx ends.
+func (w *watcher) waitToStand(ctx context.Context) bool {
+	since := time.Now()
+	for sleep(ctx, soon) {
+		if w.reread() {
+			since = time.Now()
+		} else if time.Since(since) >= standTime {
+			return true
+		}
+	}
+	return false
+}
+
+// waitForChange returns true once the file differs from what was last seen, or false if ctx ends.
+func (w *watcher) waitForChange(ctx context.Context) bool {
+	for w.waitToLook(ctx) {
+		if w.reread() {
+			return true
+		}
+	}
+	return false
+}
+
+// waitToLook returns true when the file is worth reading again, or false if ctx ends.
+func (w *watcher) waitToLook(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(w.poll):
+		return true
+	case <-w.events:
+		return sleep(ctx, soon)
+	case <-w.overflows: // The events that were lost may have been the file's.
+		return sleep(ctx, soon)
+	}
+}
+
+// reread reads the file, and says whether it has changed.
+func (w *watcher) reread() bool {
+	now := readNow(w.path)
+	if now == w.seen {
+		return false
+	}
+	w.seen = now
+	w.everChanged = true
+	return true
+}
+
+func (w *watcher) report(l Listener) {
+	if w.seen.failure != "" {
+		l.ConfigRejected(errors.New(w.seen.failure))
 		return
 	}
-	switch c, err := parse(path, []byte(r.content)); {
-	case err == nil:
-		l.ConfigRead(c)
-	case !first || !errors.Is(err, errEmpty): // Load accepts an empty file.
+	c, err := parse(w.path, []byte(w.seen.content))
+	if errors.Is(err, errEmpty) && !w.everChanged {
+		return // Load accepts a file that is empty from the start.
+	}
+	if err != nil {
 		l.ConfigRejected(err)
+		return
+	}
+	l.ConfigRead(c)
+}
+
+// sleep returns false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
 	}
 }
