@@ -9,76 +9,73 @@ import (
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-// maxOverrides bounds the work of one verdict.
-const maxOverrides = 1000
-
 // ages reads one age for every cause, or some by name.
 func ages(v value) (policy.Ages, error) {
-	read := policy.Ages{}
-	fields := map[string]func(value) error{}
+	if v.node.Kind == yaml.MappingNode {
+		return agesByCause(v)
+	}
+	age, err := scalar(v, ParseAge)
+	if err != nil {
+		return nil, err
+	}
+	all := policy.Ages{}
 	for _, cause := range policy.Causes() {
-		fields[string(cause)] = func(v value) (err error) {
-			read[cause], err = scalar(v, ParseAge)
-			return err
-		}
-	}
-	if v.node.Kind != yaml.MappingNode {
-		age, err := scalar(v, ParseAge)
-		for _, cause := range policy.Causes() {
-			read[cause] = age
-		}
-		return read, err
-	}
-	return read, v.fields(fields)
-}
-
-func overrides(v value) (all []policy.Override, err error) {
-	if v.null() {
-		return nil, nil
-	}
-	if v.node.Kind != yaml.SequenceNode || len(v.node.Content) > maxOverrides {
-		return nil, v.errorf("expected a list of at most 1,000 entries, each with match and minAge")
-	}
-	for _, node := range v.node.Content {
-		var o policy.Override
-		entry, matched := v.at("", node), false
-		err := entry.fields(map[string]func(value) error{
-			"match":  func(v value) error { matched = true; return match(v, &o) },
-			"minAge": func(v value) (err error) { o.MinAge, err = ages(v); return err },
-		})
-		if err != nil {
-			return nil, err
-		}
-		if !matched || len(o.MinAge) == 0 {
-			return nil, entry.errorf("an override needs both match and minAge")
-		}
-		all = append(all, o)
+		all[cause] = age
 	}
 	return all, nil
 }
 
-// match refuses a condition with nothing in it. A template that came out empty would match every pod.
-func match(v value, o *policy.Override) error {
-	filled := func(read func(value) error) func(value) error {
-		return func(v value) error {
-			if v.null() || len(v.node.Content) == 0 && strings.TrimSpace(v.node.Value) == "" {
-				return v.errorf("is empty; say which pods it is for, or leave it out")
-			}
-			return read(v)
+func agesByCause(v value) (policy.Ages, error) {
+	named := policy.Ages{}
+	setters := map[string]setter{}
+	for _, cause := range policy.Causes() {
+		setters[string(cause)] = func(v value) (err error) {
+			named[cause], err = scalar(v, ParseAge)
+			return err
 		}
 	}
-	return filled(func(v value) error {
-		return v.fields(map[string]func(value) error{
-			"namespaces": filled(func(v value) error {
-				globs, err := list(v, parseGlob)
-				o.Namespaces = policy.Namespaces{Include: globs}
-				return err
-			}),
-			"owners":   filled(func(v value) (err error) { o.Owners, err = list(v, parseOwner); return err }),
-			"phase":    into(&o.Phase, parsePhase),
-			"selector": filled(into(&o.Selector, ParseSelector)),
-		})
-	})(v)
+	err := v.fields(setters)
+	return named, err
+}
+
+func overrides(v value) ([]policy.Override, error) {
+	return entries(v, "match and minAge", override)
+}
+
+func override(v value) (policy.Override, error) {
+	var o policy.Override
+	err := v.fields(map[string]setter{
+		"match":  intoMatch(&o),
+		"minAge": intoWith(&o.MinAge, ages),
+	})
+	if err != nil {
+		return o, err
+	}
+	if !v.has("match") || len(o.MinAge) == 0 {
+		return o, v.errorf("an override needs both match and minAge")
+	}
+	return o, nil
+}
+
+// intoMatch stores an override's conditions.
+func intoMatch(o *policy.Override) setter {
+	conditions := map[string]setter{
+		"namespaces": filled(intoList(&o.Namespaces.Include, parseGlob)),
+		"owners":     filled(intoList(&o.Owners, parseOwner)),
+		"phase":      into(&o.Phase, parsePhase),
+		"selector":   filled(into(&o.Selector, ParseSelector)),
+	}
+	return filled(func(v value) error { return v.fields(conditions) })
+}
+
+// filled refuses a condition with nothing in it. A template that came out empty would match every pod.
+func filled(set setter) setter {
+	return func(v value) error {
+		if v.empty() {
+			return v.errorf("is empty; say which pods it is for, or leave it out")
+		}
+		return set(v)
+	}
 }
 
 func parsePhase(s string) (string, error) {
@@ -91,21 +88,30 @@ func parsePhase(s string) (string, error) {
 func formatOverrides(all []policy.Override) string {
 	var texts []string
 	for _, o := range all {
-		var parts []string
-		add := func(set bool, key string, value any) {
-			if set {
-				parts = append(parts, fmt.Sprintf("%s: %v", key, value))
-			}
-		}
-		add(o.Namespaces.Include != nil, "namespaces", o.Namespaces.Include)
-		add(o.Owners != nil, "owners", o.Owners)
-		add(o.Phase != "", "phase", o.Phase)
-		add(o.Selector != nil, "selector", o.Selector)
-		for _, cause := range policy.Causes() {
-			age, set := o.MinAge[cause]
-			add(set, string(cause), FormatAge(age))
-		}
-		texts = append(texts, "{"+strings.Join(parts, ", ")+"}")
+		texts = append(texts, "{"+formatOverride(o)+"}")
 	}
 	return fmt.Sprint(texts)
+}
+
+// formatOverride lists the conditions and the ages that are set.
+func formatOverride(o policy.Override) string {
+	var parts []string
+	if o.Namespaces.Include != nil {
+		parts = append(parts, fmt.Sprintf("namespaces: %v", o.Namespaces.Include))
+	}
+	if o.Owners != nil {
+		parts = append(parts, fmt.Sprintf("owners: %v", o.Owners))
+	}
+	if o.Phase != "" {
+		parts = append(parts, "phase: "+o.Phase)
+	}
+	if o.Selector != nil {
+		parts = append(parts, "selector: "+o.Selector.String())
+	}
+	for _, cause := range policy.Causes() {
+		if age, set := o.MinAge[cause]; set {
+			parts = append(parts, fmt.Sprintf("%s: %s", cause, FormatAge(age)))
+		}
+	}
+	return strings.Join(parts, ", ")
 }

@@ -43,8 +43,9 @@ func Load(path string) (Config, error) {
 func Parse(name string, content []byte) (Config, error) {
 	c, err := parse(name, content)
 	if errors.Is(err, errEmpty) {
-		c, err = Default(), nil
+		c = Default()
 		c.Empty = true
+		return c, nil
 	}
 	return c, err
 }

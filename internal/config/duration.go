@@ -42,9 +42,11 @@ func respell(s string) string {
 		return fmt.Sprintf("it with a unit: %[1]ss, %[1]sm or %[1]sh", s)
 	}
 	guess := strings.NewReplacer(" ", "", "and", "").Replace(strings.ToLower(s))
-	guess = regexp.MustCompile(`^pt?|(w)(?:ee)?ks?|(d)(?:ays?|t)|(h)(?:ou)?rs?|(m)in(?:ute)?s?|(s)ec(?:ond)?s?`).
-		ReplaceAllString(guess, "$1$2$3$4$5")
-	guess = regexp.MustCompile(`(\d),(\d\D)`).ReplaceAllString(guess, "$1.$2")
+	// This drops the P or PT of ISO 8601, and cuts each unit's name down to its first letter.
+	longUnits := regexp.MustCompile(`^pt?|(w)(?:ee)?ks?|(d)(?:ays?|t)|(h)(?:ou)?rs?|(m)in(?:ute)?s?|(s)ec(?:ond)?s?`)
+	guess = longUnits.ReplaceAllString(guess, "$1$2$3$4$5")
+	decimalComma := regexp.MustCompile(`(\d),(\d\D)`)
+	guess = decimalComma.ReplaceAllString(guess, "$1.$2")
 	if _, ok := policy.ParseDuration(guess); ok {
 		return guess
 	}

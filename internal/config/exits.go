@@ -3,37 +3,27 @@ package config
 import (
 	"fmt"
 	"strconv"
-	"strings"
 
-	"go.yaml.in/yaml/v3"
-
-	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-func cleanExits(v value) (all []record.CleanExit, err error) {
-	if v.null() {
-		return nil, nil
+func cleanExits(v value) ([]record.CleanExit, error) {
+	return entries(v, "match and codes", cleanExit)
+}
+
+func cleanExit(v value) (record.CleanExit, error) {
+	var e record.CleanExit
+	err := v.fields(map[string]setter{
+		"match": intoMatch(&e.Match),
+		"codes": intoList(&e.Codes, parseExitCode),
+	})
+	if err != nil {
+		return e, err
 	}
-	if v.node.Kind != yaml.SequenceNode || len(v.node.Content) > maxOverrides {
-		return nil, v.errorf("expected a list of at most 1,000 entries, each with match and codes")
+	if !v.has("match") || len(e.Codes) == 0 {
+		return e, v.errorf("an entry needs both match and codes")
 	}
-	for _, node := range v.node.Content {
-		var e record.CleanExit
-		entry, matched := v.at("", node), false
-		err := entry.fields(map[string]func(value) error{
-			"match": func(v value) error { matched = true; return match(v, &e.Match) },
-			"codes": func(v value) (err error) { e.Codes, err = list(v, parseExitCode); return err },
-		})
-		if err != nil {
-			return nil, err
-		}
-		if !matched || len(e.Codes) == 0 {
-			return nil, entry.errorf("an entry needs both match and codes")
-		}
-		all = append(all, e)
-	}
-	return all, nil
+	return e, nil
 }
 
 func parseExitCode(s string) (int32, error) {
@@ -47,7 +37,7 @@ func parseExitCode(s string) (int32, error) {
 func formatCleanExits(all []record.CleanExit) string {
 	var texts []string
 	for _, e := range all {
-		texts = append(texts, fmt.Sprintf("%s, codes: %v}", strings.TrimSuffix(formatOverrides([]policy.Override{e.Match})[1:], "}]"), e.Codes))
+		texts = append(texts, fmt.Sprintf("{%s, codes: %v}", formatOverride(e.Match), e.Codes))
 	}
 	return fmt.Sprint(texts)
 }

@@ -22,7 +22,8 @@ func (f *Flags) RegisterAges(set *pflag.FlagSet) {
 
 // RegisterDryRun adds --dry-run.
 func (f *Flags) RegisterDryRun(set *pflag.FlagSet) {
-	set.VarPF(&f.dryRun, "dry-run", "", "log what would be deleted, and write nothing to the cluster").NoOptDefVal = "true"
+	flag := set.VarPF(&f.dryRun, "dry-run", "", "log what would be deleted, and write nothing to the cluster")
+	flag.NoOptDefVal = "true"
 }
 
 // Apply returns the configuration with the flags that were given.
@@ -49,9 +50,11 @@ func (*ageFlag) Type() string     { return "duration" }
 
 // Set lets an empty value through, so that it is refused in the same words as any other flag's.
 func (a *ageFlag) Set(text string) (err error) {
-	if a.text = text; text != "" {
-		a.age, err = ParseAge(text)
+	a.text = text
+	if text == "" {
+		return nil
 	}
+	a.age, err = ParseAge(text)
 	return err
 }
 
@@ -63,10 +66,25 @@ func (*dryRunFlag) Type() string     { return "bool" }
 func (*dryRunFlag) IsBoolFlag() bool { return true }
 
 func (d *dryRunFlag) Set(text string) error {
-	on, err := strconv.ParseBool(text)
-	if err != nil && text != "client" && text != "none" {
-		return errors.New("write --dry-run or --dry-run=client; a dry run sends the server no delete")
+	on, err := parseDryRun(text)
+	if err != nil {
+		return err
 	}
-	d.set, d.on = true, on || text == "client"
+	d.set = true
+	d.on = on
 	return nil
+}
+
+func parseDryRun(text string) (bool, error) {
+	switch text {
+	case "client":
+		return true, nil
+	case "none":
+		return false, nil
+	}
+	on, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, errors.New("write --dry-run or --dry-run=client; a dry run sends the server no delete")
+	}
+	return on, nil
 }

@@ -1,9 +1,11 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -25,46 +27,64 @@ func pattern(text string) func() *regexp.Regexp {
 
 // parseOwner refuses what could never match, since an owner that silently matches nothing looks like a fault.
 func parseOwner(s string) (policy.Owner, error) {
-	refuse := func(format string, args ...any) (policy.Owner, error) {
-		return policy.Owner{}, fmt.Errorf("%q %s", s, fmt.Sprintf(format, args...))
-	}
-	kind, group, _ := strings.Cut(s, ".")
-	if slash := strings.Split(s, "/"); len(slash) > 1 { // apps/v1/ReplicaSet, or ReplicaSet.apps/v1
-		if last := slash[len(slash)-1]; last != strings.ToLower(last) {
-			kind, group = last, slash[0]
-		}
-	}
-	group = versionPattern().ReplaceAllString(group, "")
-	owner := policy.NewOwner(group, kind)
-
-	if owner.Group == "" || owner.Group == "core" || owner.Group == "apps" || owner.Group == "batch" {
-		builtIn, _ := nearest(kind, []string{"ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController", "Deployment", "Job", "CronJob", "Node"})
-		switch builtIn {
-		case "Job", "CronJob":
-			return refuse("is refused: a Job's pods are its history; set ttlSecondsAfterFinished on the Job instead")
-		case "Node":
-			return refuse("is refused: a Node owns only mirror pods, which its kubelet manages")
-		case "Deployment":
-			return refuse("owns no pods itself; write ReplicaSet.apps")
-		case "":
-			if owner.Group == "" {
-				return refuse("has no group; write Kind.group, as in CloneSet.apps.kruise.io")
-			}
-			return refuse("is not a built-in owner of pods; write the whole group, as in CloneSet.apps.kruise.io")
-		case "ReplicationController":
-			owner = policy.Owner{Kind: builtIn}
-		default:
-			owner = policy.Owner{Group: "apps", Kind: builtIn}
-		}
-	}
-	if !kindPattern().MatchString(owner.Kind) ||
-		owner.Group != "" && len(validation.IsDNS1123Subdomain(owner.Group)) > 0 {
-		return refuse("is not Kind.group, spelt as in the pod's ownerReferences: for example CloneSet.apps.kruise.io")
+	owner, err := intendedOwner(s)
+	if err != nil {
+		return policy.Owner{}, fmt.Errorf("%q %w", s, err)
 	}
 	if s != owner.String() && s != owner.Kind+".extensions" {
-		return refuse("is not Kind.group; write %s", owner)
+		return policy.Owner{}, fmt.Errorf("%q is not Kind.group; write %s", s, owner)
 	}
 	return owner, nil
+}
+
+// intendedOwner works out which owner was meant, however it was spelt.
+func intendedOwner(s string) (policy.Owner, error) {
+	owner := splitOwner(s)
+	if slices.Contains([]string{"", "core", "apps", "batch"}, owner.Group) {
+		return builtInOwner(owner)
+	}
+	validKind := kindPattern().MatchString(owner.Kind)
+	validGroup := len(validation.IsDNS1123Subdomain(owner.Group)) == 0
+	if !validKind || !validGroup {
+		return policy.Owner{}, errors.New("is not Kind.group, spelt as in the pod's ownerReferences: for example CloneSet.apps.kruise.io")
+	}
+	return owner, nil
+}
+
+// splitOwner also reads spellings with a version, such as ReplicaSet.apps/v1 and apps/v1/ReplicaSet.
+func splitOwner(s string) policy.Owner {
+	kind, group, _ := strings.Cut(s, ".")
+	parts := strings.Split(s, "/")
+	last := parts[len(parts)-1]
+	hasCapital := last != strings.ToLower(last) // A kind has one, and a version has none.
+	if len(parts) > 1 && hasCapital {
+		kind = last
+		group = parts[0]
+	}
+	group = versionPattern().ReplaceAllString(group, "")
+	return policy.NewOwner(group, kind)
+}
+
+// builtInOwner finds the built-in kind that was meant, and refuses those whose pods are never swept.
+func builtInOwner(typed policy.Owner) (policy.Owner, error) {
+	kinds := []string{"ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController", "Deployment", "Job", "CronJob", "Node"}
+	kind, _ := nearest(typed.Kind, kinds)
+	switch kind {
+	case "ReplicaSet", "StatefulSet", "DaemonSet":
+		return policy.Owner{Group: "apps", Kind: kind}, nil
+	case "ReplicationController":
+		return policy.Owner{Kind: kind}, nil
+	case "Deployment":
+		return policy.Owner{}, errors.New("owns no pods itself; write ReplicaSet.apps")
+	case "Job", "CronJob":
+		return policy.Owner{}, errors.New("is refused: a Job's pods are its history; set ttlSecondsAfterFinished on the Job instead")
+	case "Node":
+		return policy.Owner{}, errors.New("is refused: a Node owns only mirror pods, which its kubelet manages")
+	}
+	if typed.Group == "" {
+		return policy.Owner{}, errors.New("has no group; write Kind.group, as in CloneSet.apps.kruise.io")
+	}
+	return policy.Owner{}, errors.New("is not a built-in owner of pods; write the whole group, as in CloneSet.apps.kruise.io")
 }
 
 // parseGlob refuses what no namespace could match: in an exclusion, that would protect nothing.

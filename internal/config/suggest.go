@@ -20,21 +20,25 @@ func suggestKey(typed string, known []string) string {
 func nearest(typed string, known []string) (best string, ok bool) {
 	const longest = 64
 	typed = strings.ToLower(typed[:min(len(typed), longest)])
-	least := len(typed)/3 + 2
+	least := len(typed)/3 + 2 // A word this far away is not close.
 	for _, word := range known {
-		d := distance(typed, strings.ToLower(word))
-		if len(typed) > 3 && strings.HasPrefix(strings.ToLower(word), typed) {
+		lower := strings.ToLower(word)
+		d := distance(typed, lower)
+		abbreviates := len(typed) > 3 && strings.HasPrefix(lower, typed)
+		if abbreviates {
 			d = min(d, 1)
 		}
 		if d < least {
-			best, least = word, d
+			best = word
+			least = d
 		}
 	}
 	return best, best != ""
 }
 
-// distance is Levenshtein's.
+// distance is Levenshtein's: the fewest insertions, deletions and replacements that turn a into b.
 func distance(a, b string) int {
+	// row[j] is the distance from the letters of a so far to the first j letters of b.
 	row := make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j
@@ -43,10 +47,14 @@ func distance(a, b string) int {
 		diagonal := row[0]
 		row[0] = i + 1
 		for j := range len(b) {
+			replaced := diagonal
 			if a[i] != b[j] {
-				diagonal++
+				replaced++
 			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+			inserted := row[j] + 1
+			deleted := row[j+1] + 1
+			diagonal = row[j+1]
+			row[j+1] = min(replaced, inserted, deleted)
 		}
 	}
 	return row[len(b)]
