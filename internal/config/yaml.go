@@ -37,7 +37,7 @@ func parseYAML(name string, content []byte) (*yaml.Node, error) {
 	if err := markTags(name, content, root); err != nil {
 		return nil, err
 	}
-	if err := checkAliases(name, content); err != nil {
+	if err := checkAliases(name, content, root); err != nil {
 		return nil, err
 	}
 	return root, nil
@@ -109,32 +109,13 @@ func copyTagMarks(node, twin *yaml.Node) {
 
 // checkAliases refuses an anchor that contains itself, and aliases that multiply the file many
 // times over. The YAML library checks both, but only while it decodes nodes into values.
-func checkAliases(name string, content []byte) error {
+func checkAliases(name string, content []byte, root *yaml.Node) error {
 	if !bytes.Contains(content, []byte("&")) {
-		return nil // There is no anchor.
+		return nil // There is no anchor, and our own errors for anything else say more.
 	}
-	scratch, err := document(name, content)
-	if err != nil {
-		return err
-	}
-	dropKeysAndTags(scratch)
 	var expanded any
-	if err := scratch.Decode(&expanded); err != nil {
-		problem := strings.TrimPrefix(err.Error(), "yaml: ")
-		return fmt.Errorf("%s: %s; write out the values that the aliases stand for", name, problem)
+	if err := root.Decode(&expanded); err != nil {
+		return fmt.Errorf("%s: %s", name, strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	return nil
-}
-
-// dropKeysAndTags turns maps into lists, so that the library can object to nothing but aliases.
-// Our own errors for keys and tags say more. The library would also compare every pair of keys,
-// and stop short of the aliases in a map that has a duplicate.
-func dropKeysAndTags(node *yaml.Node) {
-	node.Tag = ""
-	if node.Kind == yaml.MappingNode {
-		node.Kind = yaml.SequenceNode
-	}
-	for _, child := range node.Content {
-		dropKeysAndTags(child)
-	}
 }

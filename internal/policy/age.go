@@ -128,7 +128,8 @@ func ParseDuration(s string) (time.Duration, bool) {
 		return 0, false
 	}
 	total := weeks + days + rest
-	return total, total <= longestDuration
+	overflowed := total < 0
+	return total, !overflowed && total <= longestDuration
 }
 
 // parsePart reads text with a unit after it, and multiplies the result. A part that was left out is zero.
