@@ -5,6 +5,8 @@ linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, forbidigo, gocritic, misspell, nilerr, noctx, revive, unconvert, unparam, usetesting]
   settings:
+    gocritic:
+      enabled-checks: [initClause]
     depguard:
       rules:
         only-sweep-deletes:
@@ -12,11 +14,15 @@ linters:
           deny:
             - {pkg: k8s.io/client-go, desc: "only kube, sweep and the journal's exec may build a request"}
         observe-holds-no-client:
-          files: ["**/internal/observe/**", "**/internal/journal/**"]
+          files: ["**/internal/observe/**", "**/internal/journal/**", "**/internal/nodewatch/**"]
           deny:
             - {pkg: github.com/nodesweep/nodesweep/internal/sweep, desc: what is observed never widens what is deleted}
             - {pkg: github.com/nodesweep/nodesweep/internal/telemetry, desc: it imports sweep}
-            - {pkg: net, desc: observe takes what the watches bring}
+            - {pkg: github.com/nodesweep/nodesweep/internal/kube, desc: these take what the watches bring}
+            - {pkg: net, desc: the same}
+        observe-is-pure:
+          files: ["**/internal/observe/**", "!$test"]
+          allow: [cmp$, maps$, slices$, time$, github.com/nodesweep/nodesweep/internal/nodewatch, github.com/nodesweep/nodesweep/internal/policy, github.com/nodesweep/nodesweep/internal/record]
         reboot-is-pure:
           files: ["**/internal/reboot/**", "!$test"]
           allow: [bytes$, cmp$, maps$, slices$, time$, github.com/nodesweep/nodesweep/internal/policy, github.com/nodesweep/nodesweep/internal/record]
@@ -33,7 +39,7 @@ linters:
           files: ["**/internal/sweep/**"]
           deny:
             - {pkg: github.com/nodesweep/nodesweep/internal/config, desc: cmd/agent passes sweep its Settings}
-            - {pkg: github.com/nodesweep/nodesweep/internal/telemetry, desc: sweep reports through a Listener}
+            - {pkg: github.com/nodesweep/nodesweep/internal/telemetry, desc: sweep reports through a Reporter}
             - {pkg: github.com/nodesweep/nodesweep/internal/observe, desc: what is observed never widens what is deleted}
             - {pkg: github.com/nodesweep/nodesweep/internal/reboot, desc: the same}
             - {pkg: github.com/nodesweep/nodesweep/internal/inspect, desc: a reviewer of sweep need not read it}

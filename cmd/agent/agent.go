@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodesweep/nodesweep/internal/config"
@@ -20,114 +18,175 @@ import (
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/logging"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
-	"github.com/nodesweep/nodesweep/internal/observe"
 	"github.com/nodesweep/nodesweep/internal/record"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 	"github.com/nodesweep/nodesweep/internal/telemetry"
 )
 
-// sweepNode wires the agent's parts together, and returns when they have stopped.
-func (f *runFlags) sweepNode(ctx context.Context, client kube.Writer, log *logging.Log, settings *reloader) error {
-	nodeLog := log.With(zap.String("node", f.node))
-	metrics, events := telemetry.NewMetrics(currentVersion()), telemetry.NewEvents(client, f.node, nodeLog)
-	outlet := telemetry.Agent{Deletes: telemetry.Deletes{Log: log}, Node: f.node, Metrics: metrics, Events: events}
-	node := nodewatch.New(f.node, client.Now)
+// agent is the parts of `run`.
+type agent struct {
+	flags    *runFlags
+	client   kube.Writer
+	log      *logging.Log
+	nodeLog  *zap.Logger // names the node in each line
+	settings *liveSettings
 
-	var agent *sweep.Agent
-	evidence, unrecorded, flush := sweep.Evidence{Log: log.Keep}, log.Out.Problem, log.Flush
-	surroundings := observe.Options{
-		Node: f.node, State: node.Node, Now: client.Now, Wall: time.Now, Relist: func() { agent.AskForList() },
-		Uptime: observe.Uptime(f.node == os.Getenv("NODE_NAME") && inPod() && f.kubeconfig == ""),
-		Logs:   (*journal.PodLogs)(nil),
-	}
-	if f.journal != "" {
-		j := f.openJournal(client.Now, nodeLog)
-		evidence.Journal, outlet.Journal, surroundings.Journal, surroundings.Logs, flush = j.Keep, j.Add, j, j.Logs, j.Flush
-		unrecorded = func() error { return cmp.Or(j.Problem(), log.Out.Problem()) }
-	}
-	surroundings.Outlet = outlet
-	observer := observe.New(surroundings, observeSettings(settings.current))
-	tally := &observe.Tally{Finished: func(s observe.Sweep) { outlet.SweepFinished(s, agent.Counts()) }}
-	evidence.Describe = observer.Describe
-	agent = sweep.NewAgent(f.node, node, sweep.Client{Writer: client}, evidence, telemetry.Listeners{outlet, observer, tally}, engineSettings(settings.current))
-	settings.agent, settings.observer, settings.metrics, settings.events, settings.log = agent, observer, metrics, events, nodeLog
-	settings.announceDryRun(settings.current)
+	journal  *journal.Journal // nil for none
+	view     *nodewatch.View
+	metrics  *telemetry.Metrics
+	reporter *telemetry.Reporter
+	recorder *telemetry.Recorder
+	sweeps   *telemetry.Sweeps
+	sweeper  *sweep.Agent
+}
 
-	stopServing, err := serve(ctx, f.listen, telemetry.Handler(metrics, telemetry.State{
-		Alive: agent.Alive, Connected: agent.Connected, Unrecorded: unrecorded, Counts: agent.Counts,
-		NodeExists: node.Exists, NodeReady: func() bool { n, _ := node.Node(); return n.Ready },
-	}), nodeLog)
+// newAgent builds each part once, from parts that exist already.
+func newAgent(f *runFlags, cfg config.Config, client kube.Writer, log *logging.Log) *agent {
+	a := &agent{flags: f, client: client, log: log}
+	a.nodeLog = log.With(zap.String("node", f.node))
+	a.settings = newLiveSettings(cfg)
+
+	a.journal = f.openJournal(client.Now, a.nodeLog)
+	facts := &telemetry.Facts{}
+	signOfLife, err := a.journal.Recall(func(fact record.Line) { facts.Add(fact) })
+	if err != nil {
+		a.nodeLog.Error("cannot read the journal", zap.Error(err),
+			zap.String("remedy", "the last reboot will show as not complete; check the node's disk"))
+	}
+
+	a.view = nodewatch.New(nodewatch.Options{
+		Node:    f.node,
+		Now:     client.Now,
+		Wall:    time.Now,
+		Uptime:  nodewatch.Uptime(f.inPodOnNode()),
+		Earlier: record.NewSignOfLife(signOfLife),
+	})
+
+	a.metrics = telemetry.NewMetrics(currentVersion())
+	events := &telemetry.Events{Server: client, Node: f.node, Log: a.nodeLog}
+	a.reporter = telemetry.NewReporter(telemetry.ReporterOptions{
+		View:       a.view,
+		Facts:      facts,
+		Metrics:    a.metrics,
+		Events:     events,
+		HasJournal: a.journal != nil,
+		DryRun:     a.settings.dryRun,
+	})
+	a.recorder = telemetry.NewRecorder(telemetry.RecorderOptions{
+		Node:     f.node,
+		View:     a.view,
+		Records:  a.settings.records,
+		Log:      log,
+		Journal:  a.journal,
+		Reporter: a.reporter,
+	})
+
+	a.sweeps = telemetry.NewSweeps(telemetry.DeleteLog{Log: log, Node: f.node}, a.metrics, events)
+	a.sweeper = sweep.NewAgent(a.view, sweep.Options{
+		Settings: a.settings.forSweep,
+		Server:   sweep.Client{Writer: client},
+		Journal:  a.journal,
+		Log:      log,
+		Reporter: a.sweeps,
+	})
+	return a
+}
+
+// run returns when ctx has ended, and all that was under way is written down.
+func (a *agent) run(ctx context.Context) error {
+	stopServing, err := a.serve(ctx)
 	if err != nil {
 		return err
 	}
 	defer stopServing()
-	nodeLog.Info("starting", zap.String("version", currentVersion()), zap.Bool("impersonateNode", f.impersonate), configField(settings.current))
-	warnIfEmpty(log, settings.current, f.config)
-	if !log.Level().Enabled(zap.InfoLevel) {
-		log.WarnAtAnyLevel(record.NotLogged, zap.String("node", f.node), zap.String("remedy",
-			"at --log-level "+f.logLevel+" pods are deleted with no record in the log; set it to info to keep one"))
-	}
+	cfg := a.settings.get()
+	a.nodeLog.Info("starting", zap.String("version", currentVersion()), zap.Bool("impersonateNode", a.flags.impersonate), configField(cfg))
+	warnIfEmpty(a.log, cfg, a.flags.config)
+	a.startWatches(ctx)
 
-	// Nothing waits for these at exit. Each watch goes to both the sweep and the observer.
-	report := telemetry.NewConnection(nodeLog).Report
-	go func() {
-		if err := observer.Recall(); err != nil {
-			nodeLog.Error("cannot read the journal", zap.Error(err), zap.String("remedy", "the last reboot will show as not complete; check the node's disk"))
-		}
-		go client.WatchNode(ctx, f.node, kube.Both[*corev1.Node](node, observer.Nodes()), report)
-		<-observer.NodeWasRead() // A pod's record needs the boot ID.
-		client.WatchPods(ctx, f.node, kube.Both[*corev1.Pod](observer, agent), agent.Relist(), report)
-	}()
-	if f.config != "" {
-		go config.Watch(ctx, f.config, settings)
-	}
+	// The Events outlast the work, whose last sweep ends as it stops.
+	afterWork, stopPosting := context.WithCancel(context.WithoutCancel(ctx))
+	var posting sync.WaitGroup
+	posting.Go(func() { a.reporter.Run(afterWork) })
+	posting.Go(func() { a.sweeps.Run(afterWork) })
 
-	// The Events outlast the agent, whose last sweep ends as it stops.
-	afterAgent, stopEvents := context.WithCancel(context.WithoutCancel(ctx))
-	var writing sync.WaitGroup
-	writing.Go(func() { events.Run(afterAgent) })
-	writing.Go(func() { observer.Run(ctx) })
-	agent.Run(ctx)
-	tally.Finish()
-	stopEvents()
-	writing.Wait()
-	_ = flush(context.WithoutCancel(ctx))
-	nodeLog.Info("stopped")
+	var working sync.WaitGroup
+	working.Go(func() { a.recorder.Run(ctx) })
+	working.Go(func() { a.sweeper.Run(ctx) })
+	working.Wait()
+
+	stopPosting()
+	posting.Wait()
+	_ = a.journal.Flush(context.WithoutCancel(ctx)) // If it fails, that has been logged.
+	a.nodeLog.Info("stopped")
 	return nil
 }
 
-func (f *runFlags) openJournal(now func() time.Time, log *zap.Logger) *journal.Journal {
-	o := journal.Options{Dir: f.journal, Now: now, Report: func(err error) {
-		remedy := "free space on the node's disk, or make the directory writable by the agent"
-		if errors.Is(err, journal.ErrRemoved) {
-			remedy = "the pod restarts to make it again; if it does not, delete the pod"
-			time.AfterFunc(time.Second, restartPod)
-		}
-		if err == nil {
-			log.Info("writing the journal again")
-		} else {
-			log.Error("cannot write the journal", zap.Error(err), zap.String("remedy", "no pod is deleted meanwhile; "+remedy))
-		}
-	}}
-	if seldom := (&rate.Sometimes{Interval: time.Hour}); f.podLogs != "" {
-		o.Logs = &journal.PodLogs{Dir: f.podLogs, Report: func(err error) {
-			seldom.Do(func() {
-				log.Warn("cannot read a pod's log", zap.Error(err),
-					zap.String("remedy", "its record has no last lines; the agent needs the kubelet's log directory, and group 0 to read it"))
-			})
-		}}
+// startWatches starts what nothing waits for at exit.
+func (a *agent) startWatches(ctx context.Context) {
+	connection := telemetry.NewConnection(a.nodeLog)
+	node := kube.Watch[*corev1.Node, *corev1.Node]{
+		Query:  kube.NodeQuery(a.flags.node),
+		Shrink: kube.Whole[*corev1.Node],
+		Store:  a.view.NodeStore(),
+		Report: connection.Report,
+		// It may not lag: until a resumed watch had caught up, a node that went down would look Ready.
+		MayLag: false,
 	}
-	return journal.Open(o)
+	pods := kube.Watch[*corev1.Pod, *record.Pod]{
+		Query:  kube.PodQuery{Node: a.flags.node}.Query(),
+		Shrink: a.view.PodStore().Shrink,
+		Store:  a.view.PodStore(),
+		Report: connection.Report,
+		// A stale pod is caught by its delete's preconditions.
+		MayLag: true,
+	}
+	go node.Run(ctx, a.client.Reader)
+	go pods.Run(ctx, a.client.Reader)
+
+	if a.journal != nil {
+		go telemetry.WatchJournal(ctx, a.journal, a.nodeLog)
+	}
+	if a.flags.config != "" {
+		reloader := &reloader{flags: &a.flags.settings, settings: a.settings, sweeper: a.sweeper, metrics: a.metrics, log: a.nodeLog}
+		go config.Watch(ctx, a.flags.config, reloader)
+	}
 }
 
-func serve(ctx context.Context, address string, handler http.Handler, log *zap.Logger) (stop func(), err error) {
-	if address == "" {
+func (a *agent) serve(ctx context.Context) (stop func(), err error) {
+	if a.flags.listen == "" {
 		return func() {}, nil
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", a.flags.listen)
 	if err != nil {
 		return nil, fmt.Errorf("--listen: %w; give a free address such as :9808, or an empty one for none", err)
 	}
-	log.Info("listening", zap.Stringer("address", listener.Addr()))
-	return telemetry.Serve(listener, handler, log), nil
+	a.nodeLog.Info("listening", zap.Stringer("address", listener.Addr()))
+	return telemetry.Serve(listener, a.handler(), a.nodeLog), nil
+}
+
+func (a *agent) handler() http.Handler {
+	return telemetry.Handler(a.metrics, telemetry.State{
+		View:       a.view,
+		Agent:      a.sweeper,
+		DryRun:     a.settings.dryRun,
+		Unrecorded: func() error { return cmp.Or(a.journal.Problem(), a.log.Problem()) },
+	})
+}
+
+func (f *runFlags) openJournal(now func() time.Time, log *zap.Logger) *journal.Journal {
+	if f.journal == "" {
+		return nil
+	}
+	options := journal.Options{Dir: f.journal, Now: now}
+	if f.podLogs != "" {
+		options.Logs = &journal.PodLogs{Dir: f.podLogs, Report: telemetry.UnreadablePodLogs(log)}
+	}
+	return journal.Open(options)
+}
+
+// inPodOnNode is true if the agent runs in a pod of its own cluster, and sweeps the node that the kubelet named to it.
+func (f *runFlags) inPodOnNode() bool {
+	inPod := os.Getenv("KUBERNETES_SERVICE_HOST") != "" && f.kubeconfig == ""
+	return inPod && f.node == os.Getenv("NODE_NAME")
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
@@ -10,12 +11,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/nodesweep/nodesweep/internal/config"
-	"github.com/nodesweep/nodesweep/internal/sweep"
-	"github.com/nodesweep/nodesweep/internal/telemetry"
+	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/logging"
 )
 
 var checkout = os.DirFS("../..")
@@ -74,10 +76,21 @@ func TestDocsHaveEveryConfigKey(t *testing.T) {
 	}
 }
 
+const unreachableCluster = `{current-context: a, contexts: [{name: a, context: {cluster: a}}], clusters: [{name: a, cluster: {server: "https://127.0.0.1:1"}}]}`
+
 func TestDocsHaveEveryMetric(t *testing.T) {
-	yes, none, scrape := func() bool { return true }, func() sweep.Counts { return sweep.Counts{} }, httptest.NewRecorder()
-	telemetry.Handler(telemetry.NewMetrics(""), telemetry.State{Connected: yes, NodeReady: yes, Counts: none}).
-		ServeHTTP(scrape, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+	options := &runFlags{}
+	style, err := logging.ParseStyle("info", "json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	client, err := kube.NewWriter(kube.Options{Kubeconfig: file(t, unreachableCluster)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	log := logging.New(io.Discard, style, time.Now)
+	scrape := httptest.NewRecorder()
+	newAgent(options, config.Default(), client, log).handler().ServeHTTP(scrape, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
 	served, text := matches(`# TYPE (nodesweep_\w+)`, scrape.Body.String()), page(t, "docs/operating.md")
 	served = append(served, "nodesweep_unclean_exits_total", "nodesweep_last_reboot_info") // They have no series until there is one.
 	for _, name := range served {

@@ -29,16 +29,6 @@ func stoppable(ctx context.Context, status int) context.Context {
 	return ctx
 }
 
-func inPod() bool { return os.Getenv("KUBERNETES_SERVICE_HOST") != "" }
-
-// restartPod ends the pod's sandbox, which is process 1 where the pod shares its processes. Only that makes
-// the kubelet run the init step again. A user other than root can signal no process 1 but that one.
-func restartPod() {
-	if inPod() && os.Getuid() != 0 && os.Getpid() != 1 {
-		_ = syscall.Kill(1, syscall.SIGTERM)
-	}
-}
-
 // staySmall sets what the environment has not. Sweeping waits on the server and little else, so more
 // threads only cost the node CPU and memory. The limit is the one that the installs give.
 func staySmall() {

@@ -36,7 +36,7 @@ The configuration file is reloaded when it changes.`,
 	f.settings.RegisterDryRun(cmd.Flags())
 	cmd.Flags().BoolVar(&f.impersonate, "impersonate-node", false, "act as the node, through constrained impersonation (Kubernetes 1.36+)")
 	cmd.Flags().StringVar(&f.listen, "listen", ":9808", "`address` for /healthz, /readyz and /metrics; empty for none")
-	cmd.Flags().StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error; the record of each pod is at info")
+	cmd.Flags().StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error; the records of pods and reboots are written at every level")
 	cmd.Flags().StringVar(&f.logFormat, "log-format", "json", "json or console")
 	cmd.Flags().StringVar(&f.journal, "journal", "", "`directory` in which to keep each pod's record across reboots")
 	cmd.Flags().StringVar(&f.podLogs, "pod-logs", "", "the kubelet's log `directory`, from which the journal takes an unclean pod's last lines")
@@ -58,11 +58,10 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	log, err := logging.New(cmd.ErrOrStderr(), f.logLevel, f.logFormat)
+	style, err := logging.ParseStyle(f.logLevel, f.logFormat)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = log.Flush(cmd.Context()) }()
 	cluster := f.cluster()
 	if f.impersonate {
 		cluster.ImpersonateNode = f.node
@@ -71,8 +70,10 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	log.Now = client.Now // A node often boots with a wrong clock, and history reads these times.
+	// The lines are dated by the cluster's clock. A node often boots with a wrong one, and history reads these times.
+	log := logging.New(cmd.ErrOrStderr(), style, client.Now)
+	defer func() { _ = log.Flush(cmd.Context()) }()
 
 	staySmall()
-	return f.sweepNode(ctx, client, log, &reloader{override: f.settings.Apply, current: cfg})
+	return newAgent(f, cfg, client, log).run(ctx)
 }

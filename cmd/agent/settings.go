@@ -1,42 +1,57 @@
 package main
 
 import (
+	"sync/atomic"
+
 	"go.uber.org/zap"
 
 	"github.com/nodesweep/nodesweep/internal/config"
 	"github.com/nodesweep/nodesweep/internal/logging"
-	"github.com/nodesweep/nodesweep/internal/observe"
+	"github.com/nodesweep/nodesweep/internal/record"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 	"github.com/nodesweep/nodesweep/internal/telemetry"
 )
 
+// liveSettings is the configuration in force. Each part asks for it when it needs it, so a change holds from the very next verdict.
+type liveSettings struct{ current atomic.Pointer[config.Config] }
+
+func newLiveSettings(c config.Config) *liveSettings {
+	s := &liveSettings{}
+	s.set(c)
+	return s
+}
+
+func (s *liveSettings) set(c config.Config)     { s.current.Store(&c) }
+func (s *liveSettings) get() config.Config      { return *s.current.Load() }
+func (s *liveSettings) dryRun() bool            { return s.get().DryRun }
+func (s *liveSettings) records() record.Options { return s.get().Records() }
+
+func (s *liveSettings) forSweep() sweep.Settings {
+	c := s.get()
+	return sweep.Settings{Policy: c.Policy, Records: c.Records(), DryRun: c.DryRun, Concurrency: c.Concurrency}
+}
+
 // reloader carries a changed config file to the running agent.
 type reloader struct {
-	agent    *sweep.Agent
-	observer *observe.Observer
+	flags    *config.Flags
+	settings *liveSettings
+	sweeper  *sweep.Agent
 	metrics  *telemetry.Metrics
-	events   *telemetry.Events
 	log      *zap.Logger
-	override func(config.Config) config.Config
-	current  config.Config
 	rejected bool
 }
 
-func (r *reloader) ConfigRead(c config.Config) {
-	c = r.override(c)
-	if changes := c.Changes(r.current); len(changes) > 0 || r.rejected {
-		r.announceDryRun(c)
-		r.observer.SetSettings(observeSettings(c))
-		r.agent.SetSettings(engineSettings(c))
-		r.metrics.SetConfigOK(true)
-		r.log.Info("config reloaded", zap.Strings("changes", changes))
+func (r *reloader) ConfigRead(file config.Config) {
+	c := r.flags.Apply(file)
+	changes := c.Changes(r.settings.get())
+	if len(changes) == 0 && !r.rejected {
+		return
 	}
-	r.current, r.rejected = c, false
-}
-
-func (r *reloader) announceDryRun(c config.Config) {
-	r.metrics.SetDryRun(c.DryRun)
-	r.events.SetDryRun(c.DryRun)
+	r.settings.set(c)
+	r.sweeper.QueueAll()
+	r.rejected = false
+	r.metrics.SetConfigOK(true)
+	r.log.Info("config reloaded", zap.Strings("changes", changes))
 }
 
 func (r *reloader) ConfigRejected(err error) {
@@ -50,18 +65,10 @@ func (r *reloader) ConfigPolled(reason error) {
 	r.log.Warn("cannot watch the config file, so polling it", zap.Error(reason))
 }
 
-func engineSettings(c config.Config) sweep.Settings {
-	return sweep.Settings{Policy: c.Policy, DryRun: c.DryRun, Concurrency: c.Concurrency}
-}
-
-func observeSettings(c config.Config) observe.Settings {
-	return observe.Settings{Policy: c.Policy, Records: c.Records()}
-}
-
 // warnIfEmpty speaks up because an empty file is more often a slip in a template than a choice.
 func warnIfEmpty(log *logging.Log, c config.Config, path string) {
 	if c.Empty {
-		log.WarnAtAnyLevel("config file is empty", zap.String("file", path), zap.String("remedy",
+		log.Always.Warn("config file is empty", zap.String("file", path), zap.String("remedy",
 			"the defaults apply, so leftovers are swept in every namespace; write {} if that is meant"))
 	}
 }

@@ -9,9 +9,10 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"github.com/nodesweep/nodesweep/internal/config"
+	"github.com/nodesweep/nodesweep/internal/journal"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/logging"
-	"github.com/nodesweep/nodesweep/internal/observe"
 	"github.com/nodesweep/nodesweep/internal/printable"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 	"github.com/nodesweep/nodesweep/internal/telemetry"
@@ -52,14 +53,15 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if f.allNodes == (f.node != "") {
+	if oneNode := f.node != ""; oneNode == f.allNodes {
 		return errors.New("give exactly one of --node NAME and --all-nodes")
 	}
-	stderr, forPerson := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout()), f.logFormat == "" && terminalWidth(cmd.ErrOrStderr()) > 0
-	log, err := logging.New(stderr, "info", cmp.Or(f.logFormat, map[bool]string{true: "console", false: "json"}[forPerson]))
+	style, err := logging.ParseStyle("info", f.formatOfLog(cmd))
 	if err != nil {
 		return err
 	}
+	status := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout())
+	log := logging.New(status, style, time.Now)
 	client, err := kube.NewWriter(f.cluster())
 	if err != nil {
 		return err
@@ -70,43 +72,76 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if len(differences) > 0 && forPerson {
-		remark(cmd, differs(differences))
-	} else if len(differences) > 0 {
-		log.Warn("the install's policy differs", zap.Strings("differences", differences), zap.String("remedy", useInstalled))
-	}
+	f.warnOfDifferences(cmd, log, differences)
 	warnIfEmpty(log, cfg, f.config)
 
-	deletes, tally := telemetry.Deletes{Log: log}, &observe.Tally{}
-	pass := sweep.Pass{
-		Cluster: sweep.Client{Writer: client}, Settings: engineSettings(cfg), Node: f.node, Namespace: f.namespace,
-		Evidence: sweep.Evidence{Describe: observe.Glance(observeSettings(cfg)), Log: log.Keep}, Listener: telemetry.Listeners{deletes, tally},
-		Progress: func(done, total int) {
-			stderr.set(fmt.Sprintf("%d of %s", done, printable.Count(total, "terminated pod")))
-		},
-	}
-	if forPerson {
-		pass.Evidence.Log, pass.Listener = brief{log}.Keep, brief{log}
-	}
-	// The rule applies it, so that it holds for a pod that is relabelled during the sweep.
-	pass.Settings.Policy = cfg.Policy.Within("", f.selector)
-	stderr.set("listing pods")
-	started := time.Now()
-	s, err := pass.Run(ctx)
-	took := time.Since(started)
-	stderr.set("")
-	if swept := tally.Finish(); swept.Swept > 0 {
-		swept.Duration = took
-		deletes.SweepFinished(swept, s)
-	}
+	pass := f.newPass(cmd, cfg, client, log, status)
+	status.set("listing pods")
+	summary, err := pass.Run(ctx)
+	status.set("")
 	unlogged := log.Flush(cmd.Context())
-	if err == nil || s.Swept+s.Failed > 0 {
-		fmt.Fprintln(cmd.OutOrStdout(), summary(s, took, cfg.DryRun))
+	if err == nil || summary.Swept+summary.Failed > 0 {
+		fmt.Fprintln(cmd.OutOrStdout(), describeSweep(summary, cfg.DryRun))
 	}
 	if unlogged != nil { // Standard error is no place to say so.
 		fmt.Fprintf(cmd.OutOrStdout(), "No pod is deleted without its record, and %v.\n", unlogged)
-		err = cmp.Or(err, unlogged)
 	}
+	return sweepError(summary, cmp.Or(err, unlogged))
+}
+
+// forPerson is true if the log goes to a terminal, in no format that was asked for.
+func (f *sweepFlags) forPerson(cmd *cobra.Command) bool {
+	return f.logFormat == "" && terminalWidth(cmd.ErrOrStderr()) > 0
+}
+
+func (f *sweepFlags) formatOfLog(cmd *cobra.Command) string {
+	if f.forPerson(cmd) {
+		return "console"
+	}
+	return cmp.Or(f.logFormat, "json")
+}
+
+func (f *sweepFlags) warnOfDifferences(cmd *cobra.Command, log *logging.Log, differences []string) {
+	if len(differences) == 0 {
+		return
+	}
+	if f.forPerson(cmd) {
+		remark(cmd, differs(differences))
+		return
+	}
+	log.Warn("the install's policy differs", zap.Strings("differences", differences), zap.String("remedy", useInstalled))
+}
+
+func (f *sweepFlags) newPass(cmd *cobra.Command, cfg config.Config, client kube.Writer, log *logging.Log, status *statusLine) sweep.Pass {
+	// The rule applies the selector, so that it holds for a pod that is relabelled during the sweep.
+	cfg.Policy = cfg.Policy.Within("", f.selector)
+	var noJournal *journal.Journal
+	options := sweep.Options{
+		Settings: newLiveSettings(cfg).forSweep,
+		Server:   sweep.Client{Writer: client},
+		Journal:  noJournal,
+		Log:      log,
+		Reporter: telemetry.DeleteLog{Log: log},
+	}
+	if f.forPerson(cmd) {
+		options.Log = brief{log}
+		options.Reporter = brief{log}
+	}
+	progress := func(done, total int) {
+		status.set(fmt.Sprintf("%d of %s", done, printable.Count(total, "terminated pod")))
+	}
+	return sweep.Pass{Options: options, Lister: client, Node: f.node, Namespace: f.namespace, Progress: progress}
+}
+
+func describeSweep(s sweep.Summary, dryRun bool) string {
+	if dryRun {
+		return fmt.Sprintf("Dry run: would sweep %s; %d waiting, %d kept.", printable.Count(s.WouldSweep, "pod"), s.Waiting, s.Kept)
+	}
+	return fmt.Sprintf("Swept %s in %s; %d failed, %d already gone, %d waiting, %d kept.",
+		printable.Count(s.Swept, "pod"), s.Duration.Round(time.Millisecond), s.Failed, s.Gone, s.Waiting, s.Kept)
+}
+
+func sweepError(s sweep.Summary, err error) error {
 	switch {
 	case errors.Is(err, kube.ErrNoSuchNode):
 		return err
@@ -116,12 +151,4 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 		return failed(fmt.Errorf(`%s could not be deleted; the "delete failed" lines say why`, printable.Count(s.Failed, "pod")))
 	}
 	return nil
-}
-
-func summary(s sweep.Counts, took time.Duration, dryRun bool) string {
-	if dryRun {
-		return fmt.Sprintf("Dry run: would sweep %s; %d waiting, %d kept.", printable.Count(s.WouldSweep, "pod"), s.Waiting, s.Kept)
-	}
-	return fmt.Sprintf("Swept %s in %s; %d failed, %d already gone, %d waiting, %d kept.",
-		printable.Count(s.Swept, "pod"), took.Round(time.Millisecond), s.Failed, s.Gone, s.Waiting, s.Kept)
 }

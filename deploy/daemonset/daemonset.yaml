@@ -55,7 +55,7 @@ spec:
             timeoutSeconds: 3
           resources:
             requests: {cpu: 5m, memory: 24Mi}
-            limits: {memory: 64Mi}
+            limits: {memory: 256Mi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -36,12 +36,12 @@ journal:
   # The kubelet's podLogsDir.
   podLogsPath: /var/log/pods
 
-# The agent's requests and limits.
+# The agent's requests and limits. It seldom needs more than 48Mi. The limit leaves room for a page of very large pods.
 resources:
   requests: {cpu: 5m, memory: 24Mi}
-  limits: {memory: 64Mi}
+  limits: {memory: 256Mi}
 
-# The Go runtime's soft limit. Keep it at about half of the memory limit. With null, the agent sets 32MiB itself.
+# The Go runtime's soft limit. Near it, the agent spends CPU to stay small. With null, the agent sets 32MiB itself.
 goMemLimit: 32MiB
 
 # Every taint is tolerated, or a tainted node would silently never be swept.

@@ -9,8 +9,6 @@ spec:
       # The kubelet stops critical pods last, so the agent sees the others end.
       priorityClassName: system-node-critical
       terminationGracePeriodSeconds: 12
-      # If the journal's directory is removed, the agent ends the sandbox, so that the init step runs again.
-      shareProcessNamespace: true
       securityContext:
         supplementalGroups: [0] # The kubelet's logs are 0640 root:root.
       initContainers:
@@ -21,7 +19,7 @@ spec:
           args: [journal, prepare, /var/log/nodesweep]
           resources:
             requests: {cpu: 5m, memory: 24Mi}
-            limits: {memory: 64Mi}
+            limits: {memory: 256Mi}
           securityContext:
             runAsNonRoot: false
             runAsUser: 0

@@ -27,7 +27,7 @@ func Default() Config {
 
 // Records are the settings that shape a record, and no verdict.
 func (c Config) Records() record.Options {
-	return record.Options{NoMessages: !c.TerminationMessages, CleanExits: c.CleanExits}
+	return record.Options{Policy: c.Policy, NoMessages: !c.TerminationMessages, CleanExits: c.CleanExits}
 }
 
 // Load reads a file at start, where an empty one means the defaults.

@@ -4,10 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -17,35 +14,67 @@ import (
 
 // The sign of life is the whole of one line in runningName. While only its time changes, that goes
 // to aliveName instead, in place and within one sector.
-const runningName, aliveName = "running.json", "alive.json"
+const (
+	runningName = "running.json"
+	aliveName   = "alive.json"
+	sectorSize  = 512
+)
 
 // SaveAlive replaces the sign of life, after every fact that came before it. One call at a time.
+// If it fails, that shows in Problem.
 func (j *Journal) SaveAlive(ctx context.Context, alive record.Line) error {
+	if j == nil {
+		return nil
+	}
 	if err := j.reboots.Commit(ctx, nil); err != nil {
 		return err
 	}
-	timeless := alive
-	timeless.TS = time.Time{}
-	sum := sha256.Sum256(timeless.Encode())
 	err := j.disk.write(func(dir *os.File) error {
-		path := filepath.Join(j.Dir, runningName)
-		if info, err := os.Stat(path); err == nil && info.Size() > 0 && sum == j.saved {
-			alive.Change = record.Change{}
-			return j.disk.overwrite(filepath.Join(j.Dir, aliveName), fmt.Appendf(nil, "%-511s\n", bytes.TrimSpace(alive.Encode())), 0)
+		if j.onlyTimeChanged(alive) {
+			return j.saveTime(alive)
 		}
-		if err := j.disk.overwrite(path+".tmp", alive.Encode(), os.O_TRUNC); err != nil {
-			return err
-		}
-		if err := os.Rename(path+".tmp", path); err != nil {
-			return err
-		}
-		j.saved = sum
-		return j.disk.sync(dir)
+		return j.saveWhole(dir, alive)
 	})
 	if err != nil && j.Problem() == nil {
-		j.Add(record.Line{TS: alive.TS, Msg: record.NodeAlive, Record: alive.Record}) // If this fails too, that is the journal's problem.
+		// A ring's writer tries this line until the disk takes it, and the journal has a problem meanwhile.
+		j.Add(timeOf(alive))
 	}
 	return err
+}
+
+func (j *Journal) onlyTimeChanged(alive record.Line) bool {
+	info, err := os.Stat(filepath.Join(j.Dir, runningName))
+	stillThere := err == nil && info.Size() > 0
+	return stillThere && digest(alive) == j.saved
+}
+
+func (j *Journal) saveTime(alive record.Line) error {
+	line := timeOf(alive)
+	sector := fmt.Appendf(nil, "%-*s\n", sectorSize-1, bytes.TrimSpace(line.Encode()))
+	return j.disk.overwrite(filepath.Join(j.Dir, aliveName), sector, 0)
+}
+
+func (j *Journal) saveWhole(dir *os.File, alive record.Line) error {
+	path := filepath.Join(j.Dir, runningName)
+	if err := j.disk.overwrite(path+".tmp", alive.Encode(), os.O_TRUNC); err != nil {
+		return err
+	}
+	if err := os.Rename(path+".tmp", path); err != nil {
+		return err
+	}
+	j.saved = digest(alive)
+	return j.disk.sync(dir)
+}
+
+// timeOf is a sign of life with nothing but its node, its boot and its time.
+func timeOf(alive record.Line) record.Line {
+	alive.Change = record.Change{}
+	return alive
+}
+
+func digest(alive record.Line) [32]byte {
+	alive.TS = time.Time{}
+	return sha256.Sum256(alive.Encode())
 }
 
 func (d disk) overwrite(path string, text []byte, flags int) error {
@@ -60,44 +89,18 @@ func (d disk) overwrite(path string, text []byte, flags int) error {
 	return d.sync(f)
 }
 
-// Recall returns the last sign of life, or a zero Line, and passes on the facts of its boot and of the one
-// before that. If the disk does not answer it gives up, and each may be called even after that.
-func (j *Journal) Recall(each func(record.Line)) (record.Line, error) {
-	var alive record.Line
-	done := make(chan error, 1)
-	go func() {
-		alive = j.parse(runningName)
-		if later := j.parse(aliveName); later.BootID == alive.BootID && later.TS.After(alive.TS) {
-			alive.TS = later.TS
-		}
-		if alive.BootID == "" {
-			done <- nil
-			return
-		}
-		done <- read(j.Dir, func(journal io.Reader) error {
-			return record.ScanText(journal, func(text []byte) {
-				if bytes.Contains(text, []byte(alive.BootID)) || alive.PreviousBootID != "" && bytes.Contains(text, []byte(alive.PreviousBootID)) {
-					if l, err := record.Parse(text); err == nil {
-						each(l)
-					}
-				}
-			})
-		})
-	}()
-	select {
-	case err := <-done:
-		if errors.Is(err, fs.ErrNotExist) {
-			err = nil
-		}
-		return alive, err
-	case <-time.After(stallTime):
-		return record.Line{}, errBlocked
+// readAlive is a zero Line if there is none, or it is damaged. That shows as a reboot that is not complete.
+func (j *Journal) readAlive() record.Line {
+	alive := j.readLine(runningName)
+	later := j.readLine(aliveName)
+	if later.BootID == alive.BootID && later.TS.After(alive.TS) {
+		alive.TS = later.TS
 	}
+	return alive
 }
 
-// parse is a zero Line for a file that is missing or damaged, which shows as a reboot that is not complete.
-func (j *Journal) parse(name string) record.Line {
+func (j *Journal) readLine(name string) record.Line {
 	text, _ := os.ReadFile(filepath.Join(j.Dir, name))
-	l, _ := record.Parse(text)
-	return l
+	line, _ := record.Parse(text)
+	return line
 }

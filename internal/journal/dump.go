@@ -8,10 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-)
 
-// floodName is format 1's file of the pods that never started. It is read, and never written.
-const floodName = "never-started.jsonl"
+	"github.com/nodesweep/nodesweep/internal/record"
+)
 
 // A dump has these as its first line and its last, since exec can be cut short and still report success.
 const (
@@ -21,35 +20,31 @@ const (
 
 // Dump writes all of the journal in a directory.
 func Dump(dir string, out io.Writer) error {
-	return read(dir, func(journal io.Reader) error {
-		_, err := io.Copy(out, io.MultiReader(strings.NewReader(DumpBegins+"\n"), journal, strings.NewReader(DumpEnds+"\n")))
+	return read(dir, []ring{reboots(), others(), floods()}, func(lines io.Reader) error {
+		_, err := io.Copy(out, io.MultiReader(strings.NewReader(DumpBegins+"\n"), lines, strings.NewReader(DumpEnds+"\n")))
 		return err
 	})
 }
 
-// read passes on the files as they stood at one moment, and holds up no writer meanwhile.
-func read(path string, do func(io.Reader) error) error {
+// read passes on the rings' files as they stood at one moment, and holds up no writer meanwhile.
+func read(path string, rings []ring, do func(io.Reader) error) error {
 	dir, err := lock(path, syscall.LOCK_SH)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	var paths []string
-	for _, r := range []ring{reboots(), others(), floods()} {
-		found, err := r.segments(dir)
-		if err != nil {
-			return err
-		}
-		for _, s := range found {
-			paths = append(paths, r.path(dir, s))
-		}
+	paths, err := pathsOf(dir, rings)
+	if err != nil {
+		return err
 	}
+
 	var parts []io.Reader
-	for _, name := range append(paths, filepath.Join(path, floodName)) {
-		f, err := os.Open(name)
+	for _, path := range paths {
+		f, err := os.Open(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		defer f.Close()
@@ -63,4 +58,20 @@ func read(path string, do func(io.Reader) error) error {
 		return err
 	}
 	return do(io.MultiReader(parts...))
+}
+
+func pathsOf(dir *os.File, rings []ring) (paths []string, _ error) {
+	for _, r := range rings {
+		segments, err := r.segments(dir)
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range segments {
+			paths = append(paths, r.path(dir, s))
+		}
+		if r == floods() {
+			paths = append(paths, filepath.Join(dir.Name(), record.Format1Floods))
+		}
+	}
+	return paths, nil
 }

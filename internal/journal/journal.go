@@ -7,10 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/commit"
+	"github.com/nodesweep/nodesweep/internal/logging"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
@@ -19,89 +18,113 @@ const stallTime = 5 * time.Second
 
 var errBlocked = errors.New("the disk does not answer, or another process holds the directory's lock")
 
-// Options say where a journal is, and whom it tells of trouble.
+// Options say where a journal is.
 type Options struct {
 	Dir  string
 	Logs *PodLogs
 	Now  func() time.Time
-	// Report hears of each change between working and not, with nil for the first.
-	Report func(error)
 }
 
 // Journal writes what it is given, and keeps no index of that. Facts that come together share one sync.
+// A nil Journal is that of an agent with none: it keeps nothing, and never fails.
 type Journal struct {
 	Options
 	disk                    disk
-	reboots, others, floods *commit.Writer
+	reboots, others, floods *logging.Writer
 	saved                   [32]byte // the digest of the last whole sign of life
-
-	mu      sync.Mutex
-	failing bool
 }
 
 // Open does not touch the disk. Any trouble shows in the first write.
 func Open(o Options) *Journal { return open(o, (*os.File).Sync) }
 
 func open(o Options, sync func(*os.File) error) *Journal {
-	j := &Journal{Options: o, disk: disk{o.Dir, sync}}
-	writer := func(r ring) *commit.Writer {
-		return commit.New(commit.Options{
-			Out: func(lines []byte) error { return j.disk.append(r, lines) }, Stall: stallTime, Blocked: errBlocked, Changed: j.report,
-		})
+	d := disk{o.Dir, sync}
+	writer := func(r ring) *logging.Writer {
+		return &logging.Writer{Out: ringOnDisk{r, d}, Stall: stallTime, Blocked: errBlocked}
 	}
-	j.reboots, j.others, j.floods = writer(reboots()), writer(others()), writer(floods())
-	return j
+	return &Journal{Options: o, disk: d, reboots: writer(reboots()), others: writer(others()), floods: writer(floods())}
+}
+
+// ringOnDisk takes all of some lines, or none.
+type ringOnDisk struct {
+	ring ring
+	disk disk
+}
+
+func (r ringOnDisk) Write(lines []byte) (int, error) {
+	if err := r.disk.append(r.ring, lines); err != nil {
+		return 0, err
+	}
+	return len(lines), nil
 }
 
 // Add writes a fact soon. If the disk fails for long it may be dropped, and its reboot is then not complete.
 func (j *Journal) Add(fact record.Line) {
-	to := j.reboots
-	if fact.Blip || fact.Msg == record.NodeAlive || fact.Outcome == record.NeverStarted || fact.Seen == record.NodeUp && !fact.Drained {
-		to = j.aside(fact.Outcome)
-	}
-	if fact.Pods() == 0 { // The watch on the Node must not fall behind.
-		to.WriteAtOnce(fact.Encode())
+	if j == nil {
 		return
 	}
 	fact.Record = j.Logs.withLastLines(fact.Record)
-	_, _ = to.Write(fact.Encode())
+	_, _ = j.writerOf(&fact).Write(fact.Encode())
+}
+
+func (j *Journal) writerOf(fact *record.Line) *logging.Writer {
+	switch {
+	case fact.Outcome == record.NeverStarted:
+		return j.floods
+	case fact.Blip || fact.Msg == record.NodeAlive:
+		return j.others
+	case fact.Pods() > 0 && !fact.OfAReboot():
+		return j.others
+	}
+	return j.reboots
 }
 
 // Keep returns nil once the record of a pod that is to be deleted is on the disk. It writes the pod
 // again though Add has, since nothing says that the first line is still there.
 func (j *Journal) Keep(ctx context.Context, r record.Record) error {
+	if j == nil {
+		return nil
+	}
 	if err := j.Problem(); err != nil {
 		return err
 	}
+	// No reboot depends on this copy, so it must push none out.
+	to := j.others
+	if r.Outcome == record.NeverStarted {
+		to = j.floods
+	}
 	line := record.Line{TS: j.Now().UTC().Truncate(time.Millisecond), Msg: record.PodEnded, Record: j.Logs.withLastLines(r)}
-	return j.explain(j.aside(r.Outcome).Commit(ctx, line.Encode()))
+	return j.explain(to.Commit(ctx, line.Encode()))
 }
 
-// aside is where a line goes that no reboot depends on.
-func (j *Journal) aside(outcome record.Outcome) *commit.Writer {
-	if outcome == record.NeverStarted {
-		return j.floods
+// HoldLogs keeps a pod's logs readable for its record, after their files have gone.
+func (j *Journal) HoldLogs(pod record.Running) {
+	if j != nil {
+		j.Logs.Hold(pod)
 	}
-	return j.others
+}
+
+// ReleaseLogs ends that.
+func (j *Journal) ReleaseLogs(uid string) {
+	if j != nil {
+		j.Logs.Release(uid)
+	}
 }
 
 // Flush returns once every fact so far has been written, or cannot be.
 func (j *Journal) Flush(ctx context.Context) error {
+	if j == nil {
+		return nil
+	}
 	return j.explain(cmp.Or(j.reboots.Commit(ctx, nil), j.others.Commit(ctx, nil), j.floods.Commit(ctx, nil)))
 }
 
 // Problem is nil while the journal can be written.
 func (j *Journal) Problem() error {
-	return j.explain(cmp.Or(j.reboots.Problem(), j.others.Problem(), j.floods.Problem()))
-}
-
-func (j *Journal) report() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if err := j.Problem(); j.failing != (err != nil) {
-		j.failing = err != nil
-		j.Report(err)
+	if j == nil {
+		return nil
 	}
+	return j.explain(cmp.Or(j.reboots.Problem(), j.others.Problem(), j.floods.Problem()))
 }
 
 func (j *Journal) explain(err error) error {

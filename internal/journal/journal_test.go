@@ -14,7 +14,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/commit"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
@@ -26,7 +25,7 @@ func check(t *testing.T, err error) {
 }
 
 func start(dir string) *Journal {
-	return Open(Options{Dir: dir, Now: time.Now, Report: func(error) {}})
+	return Open(Options{Dir: dir, Now: time.Now})
 }
 
 func pod(uid any, seen record.Seen, outcome record.Outcome) record.Line {
@@ -133,8 +132,7 @@ func TestRebootsPodsOutlastADiskFaultBehindABacklog(t *testing.T) {
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
 		var broken atomic.Bool
-		reports := make(chan error, 10)
-		j := open(Options{Dir: dir, Now: time.Now, Report: func(err error) { reports <- err }}, func(*os.File) error {
+		j := open(Options{Dir: dir, Now: time.Now}, func(*os.File) error {
 			return map[bool]error{true: syscall.EIO}[broken.Load()]
 		})
 		broken.Store(true)
@@ -143,18 +141,16 @@ func TestRebootsPodsOutlastADiskFaultBehindABacklog(t *testing.T) {
 		}
 		j.Add(killed("db"))
 		for range 12 {
-			if time.Sleep(time.Second); j.Keep(t.Context(), killed("left").Record) == nil {
-				t.Error("a pod may go")
+			time.Sleep(time.Second)
+			if err := j.Keep(t.Context(), killed("left").Record); !errors.Is(err, syscall.EIO) {
+				t.Errorf("a pod may go: %v", err)
 			}
 		}
 		broken.Store(false)
-		time.Sleep(2 * commit.RetryEvery)
+		time.Sleep(2 * time.Second)
 		check(t, j.Problem())
 		if pods, damaged := contents(t, dir); pods["db"] != 1 || pods["0"] != 1 || len(pods) > 2500 || damaged > 0 {
 			t.Errorf("%d pods, %d damaged", len(pods), damaged)
-		}
-		if len(reports) != 2 || !errors.Is(<-reports, syscall.EIO) || <-reports != nil {
-			t.Error("the fault and its end were not each reported once")
 		}
 	})
 }
@@ -162,14 +158,16 @@ func TestRebootsPodsOutlastADiskFaultBehindABacklog(t *testing.T) {
 func TestFrozenDiskIsReported(t *testing.T) {
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
-		thawed, reports := make(chan struct{}), make(chan error)
-		j := open(Options{Dir: dir, Now: time.Now, Report: func(err error) { reports <- err }}, func(*os.File) error { <-thawed; return nil })
+		thawed := make(chan struct{})
+		j := open(Options{Dir: dir, Now: time.Now}, func(*os.File) error { <-thawed; return nil })
 		j.Add(killed("a"))
-		if err := <-reports; !errors.Is(err, errBlocked) || j.Keep(t.Context(), killed("a").Record) == nil {
+		time.Sleep(stallTime + time.Second)
+		if err := j.Problem(); !errors.Is(err, errBlocked) || j.Keep(t.Context(), killed("a").Record) == nil {
 			t.Error(err)
 		}
 		close(thawed)
-		check(t, <-reports)
+		check(t, j.Flush(t.Context()))
+		check(t, j.Problem())
 	})
 }
 
@@ -218,7 +216,7 @@ func TestSignOfLifeOfFormat2IsRecalled(t *testing.T) {
 	pods := map[string]bool{}
 	last, err := start("../inspect/history/testdata/format-2").Recall(func(l record.Line) { pods[l.UID] = true })
 	delete(pods, "")
-	if err != nil || last.TS.Format(time.TimeOnly) != "09:02:41" || len(last.Running) != 1 || len(pods) != 12 {
+	if err != nil || last.TS.Format(time.TimeOnly) != "09:02:41" || len(last.Running) != 1 || len(pods) != 11 { // all but the one that never started
 		t.Errorf("%+v, %d pods, %v", last, len(pods), err)
 	}
 }
@@ -250,5 +248,20 @@ func TestSignOfLifeIsOneSmallWriteUntilThePodsChange(t *testing.T) {
 		if len(written) != 1 || (written[0] <= 512) != step.small || err != nil || !got.TS.Equal(want.TS) || len(got.Running) != step.pods || facts != 1 {
 			t.Errorf("%+v: wrote %v, and read %d pods at %s with %d facts, %v", step, written, len(got.Running), got.TS, facts, err)
 		}
+	}
+}
+
+// A pod that lay through several boots has its first record in none of the two that are recalled.
+func TestCopyFromBeforeADeleteIsNotRecalled(t *testing.T) {
+	dir := t.TempDir()
+	j := start(dir)
+	j.Add(pod("while up", record.NodeUp, record.Failed))
+	j.Add(killed("in a shutdown"))
+	check(t, j.Keep(t.Context(), pod("swept", record.NodeBack, record.Failed).Record))
+	check(t, j.SaveAlive(t.Context(), alive("boot-a", 0)))
+	var pods []string
+	_, err := start(dir).Recall(func(l record.Line) { pods = append(pods, l.Pod) })
+	if got := strings.Join(pods, ", "); err != nil || got != "in a shutdown, while up" {
+		t.Error(got, err)
 	}
 }

@@ -77,13 +77,17 @@ func (d disk) write(do func(dir *os.File) error) error {
 		return err
 	}
 	defer dir.Close()
+	err = do(dir)
 	// Only in such a directory can a file not be created for lack of its parent.
-	if err = do(dir); errors.Is(err, syscall.ENOENT) {
-		if _, gone := os.Stat(d.path); gone == nil {
-			return ErrRemoved
-		}
+	if errors.Is(err, syscall.ENOENT) && exists(d.path) {
+		return ErrRemoved
 	}
 	return err
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // lock returns the directory, which is locked until it is closed.
@@ -142,7 +146,8 @@ func (d disk) appendTo(dir *os.File, path string, lines []byte) error {
 			lines = append([]byte("\n"), lines...)
 		}
 	}
-	if _, err = f.Write(lines); err == nil {
+	_, err = f.Write(lines)
+	if err == nil {
 		err = d.sync(f)
 	}
 	if err == nil && size == 0 {

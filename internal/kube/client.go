@@ -41,61 +41,96 @@ type Reader struct {
 
 // NewReader finds the cluster as kubectl does, or else from inside a pod. It sends no request.
 func NewReader(o Options) (*Reader, error) {
+	config, err := findCluster(o)
+	if err != nil {
+		return nil, err
+	}
+	scheme := newScheme()
+	config.APIPath = "/api"
+	config.GroupVersion = &corev1.SchemeGroupVersion
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.UserAgent = o.UserAgent
+	config.QPS = -1                           // The bound is on deletes in flight; the default of 5 a second would take 200 s over 1,000 pods.
+	config.WarningHandler = rest.NoWarnings{} // An admission warning would be logged once for every delete.
+	config.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	if o.ImpersonateNode != "" {
+		config.Impersonate = rest.ImpersonationConfig{UserName: "system:node:" + o.ImpersonateNode}
+	}
+
+	clock := &clock{wall: o.WallClock}
+	if clock.wall == nil {
+		clock.wall = time.Now
+	}
+	config.Wrap(readHeaders(clock))
+	rereadTokenAfter401(config)
+	if err := shortenPings(); err != nil {
+		return nil, err
+	}
+
+	client, err := rest.RESTClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
+	}
+	return &Reader{
+		config:  config,
+		rest:    client,
+		formats: runtime.NewClientNegotiator(config.NegotiatedSerializer, corev1.SchemeGroupVersion),
+		params:  runtime.NewParameterCodec(scheme),
+		clock:   clock,
+	}, nil
+}
+
+func findCluster(o Options) (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = o.Kubeconfig, nil, false
+	rules.ExplicitPath = o.Kubeconfig
+	rules.MigrationRules = nil
+	rules.WarnIfAllMissing = false
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: o.Context}
-	cfg, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no cluster found: give --kubeconfig or set KUBECONFIG to a file with a current context, or run in a pod")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
+	return config, nil
+}
 
+func newScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Node{}, &corev1.Event{})
-	scheme.AddKnownTypeWithName(corev1.SchemeGroupVersion.WithKind("Pod"), &leanPod{})
+	scheme.AddKnownTypes(corev1.SchemeGroupVersion,
+		&corev1.Pod{}, &corev1.PodList{},
+		&corev1.Node{}, &corev1.NodeList{},
+		&corev1.ConfigMap{}, &corev1.ConfigMapList{},
+		&corev1.NamespaceList{},
+		&corev1.Event{},
+	)
 	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
-	c := &Reader{params: runtime.NewParameterCodec(scheme), clock: &clock{wall: o.WallClock}}
-	if c.clock.wall == nil {
-		c.clock.wall = time.Now
-	}
+	return scheme
+}
 
-	cfg.APIPath, cfg.GroupVersion = "/api", &corev1.SchemeGroupVersion
-	cfg.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	c.formats = runtime.NewClientNegotiator(cfg.NegotiatedSerializer, corev1.SchemeGroupVersion)
-	cfg.ContentType = runtime.ContentTypeProtobuf
-	cfg.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	cfg.UserAgent = o.UserAgent
-	cfg.QPS = -1                           // The bound is on deletes in flight; the default of 5 a second would take 200 s over 1,000 pods.
-	cfg.WarningHandler = rest.NoWarnings{} // An admission warning would be logged once for every delete.
-	cfg.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
-	cfg.Wrap(observe(c.clock))
-	if o.ImpersonateNode != "" {
-		cfg.Impersonate = rest.ImpersonationConfig{UserName: "system:node:" + o.ImpersonateNode}
+// rereadTokenAfter401 replaces the default source of a token file, which holds a dead token for a minute.
+func rereadTokenAfter401(config *rest.Config) {
+	if config.BearerTokenFile == "" {
+		return
 	}
-	if cfg.BearerTokenFile != "" {
-		// This source rereads the file after a 401. The default one holds a dead token for a minute.
-		cfg.Wrap(transport.ResettableTokenSourceWrapTransport(transport.NewCachedFileTokenSource(cfg.BearerTokenFile)))
-		cfg.BearerToken, cfg.BearerTokenFile = "", ""
-	}
-	if err := shortenPings(); err != nil {
-		return nil, err
-	}
-	c.config = cfg
-	if c.rest, err = rest.RESTClientFor(cfg); err != nil {
-		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
-	}
-	return c, nil
+	source := transport.NewCachedFileTokenSource(config.BearerTokenFile)
+	config.Wrap(transport.ResettableTokenSourceWrapTransport(source))
+	config.BearerToken = ""
+	config.BearerTokenFile = ""
 }
 
 // shortenPings makes a silently dead connection show after 12 s, not 45. client-go has no other knob for it.
 func shortenPings() error {
-	for name, seconds := range map[string]string{"HTTP2_READ_IDLE_TIMEOUT_SECONDS": "7", "HTTP2_PING_TIMEOUT_SECONDS": "5"} {
-		if os.Getenv(name) == "" {
-			if err := os.Setenv(name, seconds); err != nil {
-				return fmt.Errorf("setting %s: %w", name, err)
-			}
+	defaults := map[string]string{"HTTP2_READ_IDLE_TIMEOUT_SECONDS": "7", "HTTP2_PING_TIMEOUT_SECONDS": "5"}
+	for name, seconds := range defaults {
+		if os.Getenv(name) != "" {
+			continue
+		}
+		if err := os.Setenv(name, seconds); err != nil {
+			return fmt.Errorf("setting %s: %w", name, err)
 		}
 	}
 	return nil

@@ -34,7 +34,8 @@ func (c *clock) now() time.Time {
 	// While the two agree the local clock is the finer. If it has stepped back since they did, the
 	// server's may have too, as on a cluster of one machine, and the earlier time keeps more pods.
 	server := s.date.Add(time.Since(s.at))
-	if agree(local, server) || s.agreed && local.Before(server) {
+	steppedBack := s.agreed && local.Before(server)
+	if agree(local, server) || steppedBack {
 		return local
 	}
 	return server

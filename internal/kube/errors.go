@@ -50,40 +50,60 @@ const maxRetryAfter = 10 * time.Minute
 
 // classify takes the reply's Retry-After header. An error inside a watch has none, only its Status.
 func classify(err error, retryAfter time.Duration) *Error {
-	e := &Error{Failure: Unreachable, Err: err}
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok {
-		return e
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	if !answered {
+		return &Error{Failure: Unreachable, Err: err}
+	}
+	// A webhook chooses its own code and delay, and speaks only for the pods that it covers.
+	if fromWebhook(err.Error()) {
+		return &Error{Failure: Refused, Err: err}
 	}
 	if details := status.Status().Details; details != nil {
 		retryAfter = max(retryAfter, time.Duration(details.RetryAfterSeconds)*time.Second)
 	}
-	e.RetryAfter = min(retryAfter, maxRetryAfter)
-	switch code := status.Status().Code; {
-	// A webhook chooses its own code and delay, and speaks only for the pods that it covers.
-	case strings.Contains(err.Error(), "failed calling webhook") || strings.HasPrefix(err.Error(), "admission webhook "):
-		e.Failure, e.RetryAfter = Refused, 0
-	case code == http.StatusNotFound && !apierrors.IsUnexpectedServerError(err):
-		e.Failure = Gone
-	case code == http.StatusConflict:
-		e.Failure = Conflict
-	case code == http.StatusTooManyRequests:
-		e.Failure = Throttled
-	case code == http.StatusUnauthorized:
-		e.Failure = Unauthorized
-	// Admission answers 403 too. Only the wording tells the two apart.
-	case code == http.StatusForbidden && strings.Contains(err.Error(), `User "`) && strings.Contains(err.Error(), `" cannot `):
-		e.Failure = Forbidden
-	case strings.Contains(err.Error(), "not yet ready to handle request"): // admission, while the server starts
-		e.Failure = ServerError
-	// A 404 that is not the server's own comes from something in front of it, and says nothing of the pod.
-	case code >= http.StatusInternalServerError || code == http.StatusNotFound:
-		e.Failure = ServerError
-	default:
-		e.Failure = Refused
-	}
-	return e
+	return &Error{Failure: failureOf(status), RetryAfter: min(retryAfter, maxRetryAfter), Err: err}
 }
+
+func failureOf(err *apierrors.StatusError) Failure {
+	code := err.Status().Code
+	switch {
+	// A 404 that is not the server's own comes from something in front of it, and says nothing of the pod.
+	case code == http.StatusNotFound && apierrors.IsUnexpectedServerError(err):
+		return ServerError
+	case code == http.StatusNotFound:
+		return Gone
+	case code == http.StatusConflict:
+		return Conflict
+	case code == http.StatusTooManyRequests:
+		return Throttled
+	case code == http.StatusUnauthorized:
+		return Unauthorized
+	case code == http.StatusForbidden && fromAuthorization(err.Error()):
+		return Forbidden
+	case strings.Contains(err.Error(), "not yet ready to handle request"): // admission, while the server starts
+		return ServerError
+	case code >= http.StatusInternalServerError:
+		return ServerError
+	}
+	return Refused
+}
+
+func fromWebhook(message string) bool {
+	return strings.Contains(message, "failed calling webhook") || strings.HasPrefix(message, "admission webhook ")
+}
+
+// fromAuthorization goes by the wording, since admission answers 403 too.
+func fromAuthorization(message string) bool {
+	return strings.Contains(message, `User "`) && strings.Contains(message, `" cannot `)
+}
+
+// MayHaveTakenEffect is true if a write that failed in this way may have been carried out all the same.
+func (e *Error) MayHaveTakenEffect() bool {
+	return e.Failure == Unreachable || e.Failure == ServerError
+}
+
+// IsStale is true if the object has changed or gone since it was read, which is no fault.
+func (e *Error) IsStale() bool { return e.Failure == Gone || e.Failure == Conflict }
 
 // Remedy tells an operator what to do.
 func (e *Error) Remedy() string {

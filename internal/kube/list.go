@@ -4,11 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"time"
+	"io"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
@@ -16,92 +16,28 @@ import (
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-// The server holds a page whole, and pods differ a hundredfold in size, so each page is sized from the one before.
-const (
-	firstPage, smallestPage, largestPage = 100, 10, 500
-	pageBytes                            = 8 << 20
-)
-
-// PodQuery picks pods on the server. Its zero value is every pod.
-type PodQuery struct {
-	Node, Namespace, Name string
-	Labels                string // a label selector
-	// Ended leaves out Running and Pending pods. A selector cannot say "Succeeded or Failed".
-	Ended bool
-}
-
-// Query picks objects of the core group on the server.
-type Query struct{ Resource, Namespace, Fields, Labels string }
-
-func (c *Reader) get(q Query) *rest.Request {
-	return c.rest.Get().NamespaceIfScoped(q.Namespace, q.Namespace != "").Resource(q.Resource)
-}
-
-func (c *Reader) each(ctx context.Context, q Query, each func(item) error) (string, error) {
-	return c.list(ctx, q.Resource, metav1.ListOptions{FieldSelector: q.Fields, LabelSelector: q.Labels}, each, func() *rest.Request { return c.get(q) })
-}
-
-// Query spells the selectors out.
-func (q PodQuery) Query() Query {
-	var terms []fields.Selector
-	for _, term := range [][2]string{{"spec.nodeName", q.Node}, {"metadata.name", q.Name}} {
-		if term[1] != "" {
-			terms = append(terms, fields.OneTermEqualSelector(term[0], term[1]))
-		}
-	}
-	if q.Ended {
-		terms = append(terms,
-			fields.OneTermNotEqualSelector("status.phase", string(corev1.PodRunning)),
-			fields.OneTermNotEqualSelector("status.phase", string(corev1.PodPending)))
-	}
-	return Query{Resource: "pods", Namespace: q.Namespace, Fields: fields.AndSelectors(terms...).String(), Labels: q.Labels}
-}
-
-func nodeQuery(name string) Query {
-	if name == "" {
-		return Query{Resource: "nodes"}
-	}
-	return Query{Resource: "nodes", Fields: fields.OneTermEqualSelector("metadata.name", name).String()}
-}
+// pageSize takes a full node's pods in one page. The server answers only a first page from its index of pods by node.
+const pageSize = 250
 
 // EachPod pages through pods in their small form, and returns the list's resourceVersion.
 func (c *Reader) EachPod(ctx context.Context, q PodQuery, each func(*record.Pod)) (string, error) {
-	return c.each(ctx, q.Query(), decoding(func(pod *leanPod) { each(record.NewPod(&pod.Pod)) }))
+	return c.EachWholePod(ctx, q, func(pod *corev1.Pod) { each(record.NewPod(pod)) })
 }
 
 // EachWholePod is EachPod for those who need more than the rule does.
 func (c *Reader) EachWholePod(ctx context.Context, q PodQuery, each func(*corev1.Pod)) (string, error) {
-	return c.each(ctx, q.Query(), decoding(each))
+	return list(ctx, c, q.Query(), each)
 }
 
 // EachNode pages through the nodes, or reads the named one, and returns the list's resourceVersion.
 func (c *Reader) EachNode(ctx context.Context, name string, each func(*corev1.Node)) (string, error) {
-	return c.each(ctx, nodeQuery(name), decoding(each))
+	return list(ctx, c, NodeQuery(name), each)
 }
 
-// EachName pages through the names of a resource. Every object has its metadata in the same place.
+// EachName pages through the names of the nodes or the namespaces.
 func (c *Reader) EachName(ctx context.Context, resource string, each func(string)) error {
-	_, err := c.each(ctx, Query{Resource: resource}, decoding(func(o *metav1.PartialObjectMetadata) { each(o.Name) }))
+	_, err := list(ctx, c, Query{Resource: resource}, func(object metav1.Object) { each(object.GetName()) })
 	return err
-}
-
-// Object is a pointer to one of the API's types.
-type Object[T any] interface {
-	*T
-	metav1.Object
-	runtime.Object
-	Unmarshal([]byte) error
-}
-
-func decoding[T any, O Object[T]](each func(O)) func(item) error {
-	return func(i item) error {
-		object := O(new(T))
-		err := i.into(object)
-		if err == nil {
-			each(object)
-		}
-		return err
-	}
 }
 
 // Nodes maps every node, or the named one if it exists, by name.
@@ -111,16 +47,91 @@ func (c *Reader) Nodes(ctx context.Context, name string) (map[string]policy.Node
 	return nodes, err
 }
 
+// list holds one page at a time. It asks for no resourceVersion: "0" may be stale, and makes the server
+// ignore the limit.
+func list[O any](ctx context.Context, c *Reader, q Query, each func(O)) (resourceVersion string, _ error) {
+	options := metav1.ListOptions{Limit: pageSize}
+	for {
+		page, err := c.readPage(ctx, c.request(q, options))
+		if err != nil {
+			return "", fmt.Errorf("listing %s: %w", q.Resource, err)
+		}
+		// This copies each item, so that one which is kept does not keep its whole page.
+		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+			object, ok := item.(O)
+			if !ok {
+				return fmt.Errorf("the server sent a %T", item)
+			}
+			each(object)
+			return nil
+		})
+		if err != nil {
+			return "", fmt.Errorf("listing %s: %w", q.Resource, err)
+		}
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
+			return page.GetResourceVersion(), nil
+		}
+	}
+}
+
+// listPage is a PodList or the like.
+type listPage interface {
+	runtime.Object
+	metav1.ListInterface
+}
+
+func (c *Reader) readPage(ctx context.Context, req *rest.Request) (listPage, error) {
+	var object runtime.Object
+	err := read(ctx, req, func(r *reply) error {
+		decoder, err := c.formats.Decoder(r.mediaType, nil)
+		if err != nil {
+			return err
+		}
+		body, err := io.ReadAll(r)
+		if err != nil {
+			return err
+		}
+		object, err = runtime.Decode(decoder, body)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	page, ok := object.(listPage)
+	if !ok {
+		return nil, fmt.Errorf("the server sent a %T", object)
+	}
+	return page, nil
+}
+
 // EachJSON pages through a list of any kind, so that its Go types need not be linked.
 func (c *Reader) EachJSON(ctx context.Context, path, labels string, each func(json.RawMessage) error) error {
-	_, err := c.list(ctx, path, metav1.ListOptions{LabelSelector: labels}, func(i item) error { return each(i.raw) },
-		func() *rest.Request { return c.jsonRequest(path) })
-	return err
+	options := metav1.ListOptions{LabelSelector: labels, Limit: pageSize}
+	for {
+		var page struct {
+			Metadata metav1.ListMeta
+			Items    []json.RawMessage
+		}
+		err := readJSON(ctx, c.jsonRequest(path).VersionedParams(&options, c.params), &page)
+		if err != nil {
+			return fmt.Errorf("listing %s: %w", path, err)
+		}
+		for _, item := range page.Items {
+			if err := each(item); err != nil {
+				return fmt.Errorf("listing %s: %w", path, err)
+			}
+		}
+		options.Continue = page.Metadata.Continue
+		if options.Continue == "" {
+			return nil
+		}
+	}
 }
 
 // GetJSON reads one path.
 func (c *Reader) GetJSON(ctx context.Context, path string, into any) error {
-	if err := read(ctx, c.jsonRequest(path), func(r *reply) error { return json.NewDecoder(r).Decode(into) }); err != nil {
+	if err := readJSON(ctx, c.jsonRequest(path), into); err != nil {
 		return fmt.Errorf("reading %s: %w", path, err)
 	}
 	return nil
@@ -130,44 +141,6 @@ func (c *Reader) jsonRequest(path string) *rest.Request {
 	return c.rest.Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON)
 }
 
-// list asks for no resourceVersion: "0" may be stale, and makes the server ignore the limit. Nor does
-// it ask for a streaming list, which walks every pod in the cluster.
-func (c *Reader) list(ctx context.Context, what string, options metav1.ListOptions, each func(item) error, request func() *rest.Request) (string, error) {
-	var meta metav1.ListMeta
-	for limit := int64(firstPage); ; {
-		size := 1
-		options.Limit, options.Continue = limit, meta.Continue
-		err := read(ctx, request().VersionedParams(&options, c.params), func(r *reply) (err error) {
-			meta, err = readPage(r, r.mediaType, func(i item) error {
-				r.deadline.Reset(readTimeout)
-				size += len(i.raw)
-				return each(i)
-			})
-			return err
-		})
-		if err != nil {
-			return "", fmt.Errorf("listing %s: %w", what, err)
-		}
-		if meta.Continue == "" {
-			return meta.ResourceVersion, nil
-		}
-		limit = min(max(limit*pageBytes/int64(size), smallestPage), largestPage)
-	}
-}
-
-// read sits out a few short requests to wait, so that one 429 does not lose the pages before it.
-func read(ctx context.Context, req *rest.Request, decode func(*reply) error) error {
-	const attempts, longest = 4, 10 * time.Second
-	r, err := open(ctx, readTimeout, req)
-	for attempt := 1; err != nil; attempt++ {
-		if wait := AsError(err).RetryAfter; attempt == attempts || wait == 0 || wait > longest || !sleep(ctx, wait) {
-			return err
-		}
-		r, err = open(ctx, readTimeout, req)
-	}
-	defer r.end()
-	if err := decode(r); err != nil {
-		return r.failed(err)
-	}
-	return nil
+func readJSON(ctx context.Context, req *rest.Request, into any) error {
+	return read(ctx, req, func(r *reply) error { return json.NewDecoder(r).Decode(into) })
 }

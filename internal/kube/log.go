@@ -24,9 +24,11 @@ func (c *Reader) ReadLog(ctx context.Context, of Container, lines int, out io.Wr
 	}
 	err := read(ctx, req, func(r *reply) error {
 		for {
-			if _, err := io.CopyN(out, r, 32<<10); errors.Is(err, io.EOF) {
+			_, err := io.CopyN(out, r, 32<<10)
+			if errors.Is(err, io.EOF) {
 				return nil
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 			r.deadline.Reset(readTimeout)

@@ -12,11 +12,16 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-const readTimeout = 30 * time.Second
+const (
+	readTimeout = 30 * time.Second
+	// A read sits out a few short requests to wait, so that one 429 does not lose the pages before it.
+	readAttempts = 4
+	longestWait  = 10 * time.Second
+)
 
 var errSilent = errors.New("the API server did not answer in time")
 
-// reply is the body of a request that succeeded. It is never held whole, since its size is the server's to choose.
+// reply is the body of a request that succeeded.
 type reply struct {
 	io.ReadCloser
 	mediaType  string
@@ -34,12 +39,44 @@ func open(ctx context.Context, timeout time.Duration, req *rest.Request) (*reply
 	r := &reply{}
 	r.ctx, r.cancel = context.WithCancelCause(context.WithValue(ctx, replyKey{}, r))
 	r.deadline = time.AfterFunc(timeout, func() { r.cancel(errSilent) })
-	var err error
-	if r.ReadCloser, err = req.MaxRetries(0).Stream(r.ctx); err != nil {
+	body, err := req.MaxRetries(0).Stream(r.ctx)
+	if err != nil {
 		defer r.end()
 		return nil, r.failed(err)
 	}
+	r.ReadCloser = body
 	return r, nil
+}
+
+// read makes a request that changes nothing, and hands its reply to decode.
+func read(ctx context.Context, req *rest.Request, decode func(*reply) error) error {
+	r, err := openPatiently(ctx, req)
+	if err != nil {
+		return err
+	}
+	defer r.end()
+	if err := decode(r); err != nil {
+		return r.failed(err)
+	}
+	return nil
+}
+
+func openPatiently(ctx context.Context, req *rest.Request) (*reply, error) {
+	for attempt := 1; ; attempt++ {
+		r, err := open(ctx, readTimeout, req)
+		if err == nil {
+			return r, nil
+		}
+		wait := AsError(err).RetryAfter
+		worthWaiting := wait > 0 && wait <= longestWait
+		if !worthWaiting || attempt == readAttempts {
+			return nil, err
+		}
+		Sleep(ctx, wait)
+		if ctx.Err() != nil {
+			return nil, err
+		}
+	}
 }
 
 // failed sorts an error that the request, or the reading of its body, met.
@@ -62,8 +99,8 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
-// observe reads the headers that client-go does not pass on.
-func observe(c *clock) func(http.RoundTripper) http.RoundTripper {
+// readHeaders notes the headers that client-go does not pass on.
+func readHeaders(c *clock) func(http.RoundTripper) http.RoundTripper {
 	return func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(req *http.Request) (*http.Response, error) {
 			resp, err := next.RoundTrip(req)
@@ -71,7 +108,8 @@ func observe(c *clock) func(http.RoundTripper) http.RoundTripper {
 				return nil, err
 			}
 			// A failure may come from a load balancer, with a clock of its own.
-			if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil && resp.StatusCode == http.StatusOK {
+			date, err := http.ParseTime(resp.Header.Get("Date"))
+			if err == nil && resp.StatusCode == http.StatusOK {
 				c.set(date)
 			}
 			if r, ok := req.Context().Value(replyKey{}).(*reply); ok {
@@ -83,13 +121,4 @@ func observe(c *clock) func(http.RoundTripper) http.RoundTripper {
 			return resp, nil
 		})
 	}
-}
-
-// sleep is false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

@@ -41,7 +41,7 @@ func (s *script) RoundTrip(req *http.Request) (*http.Response, error) {
 	query := req.URL.Query()
 	if query.Get("watch") == "" {
 		s.step("list")
-		resp.Body = io.NopCloser(strings.NewReader(`{"metadata": {"resourceVersion": "1"}}`))
+		resp.Body = io.NopCloser(strings.NewReader(`{"apiVersion": "v1", "kind": "PodList", "metadata": {"resourceVersion": "1"}}`))
 		return resp, nil
 	}
 	s.step("watch@%s", query.Get("resourceVersion"))
@@ -55,7 +55,7 @@ func (s *script) RoundTrip(req *http.Request) (*http.Response, error) {
 	r, w := io.Pipe()
 	go func() {
 		_, _ = io.WriteString(w, next.events)
-		sleep(req.Context(), next.lasts)
+		Sleep(req.Context(), next.lasts)
 		w.CloseWithError(req.Context().Err())
 	}()
 	resp.Body = r
@@ -70,10 +70,10 @@ func (s *script) report(_ string, err error) {
 
 type view[T any] struct{ *script }
 
-func (view[T]) Replace(list func(func(T)) error) error { return list(func(T) {}) }
-func (v view[T]) Put(T)                                { v.step("put") }
-func (v view[T]) Remove(T)                             { v.step("remove") }
-func (view[T]) SetCurrent(bool)                        {}
+func (view[T]) Replace([]T)     {}
+func (v view[T]) Put(T)         { v.step("put") }
+func (v view[T]) Remove(T)      { v.step("remove") }
+func (view[T]) SetCurrent(bool) {}
 
 func event(kind, of, version string) string {
 	return fmt.Sprintf(`{"type": %q, "object": {"apiVersion": "v1", "kind": %q, "metadata": {"resourceVersion": %q}}}`, kind, of, version)
@@ -105,17 +105,24 @@ func TestWatchLoop(t *testing.T) {
 		check(t, err)
 		synctest.Test(t, func(t *testing.T) {
 			s := &script{streams: c.streams, start: time.Now()}
-			client.rest.Client = &http.Client{Transport: observe(client.clock)(s)}
+			client.rest.Client = &http.Client{Transport: readHeaders(client.clock)(s)}
 			ctx, cancel := context.WithTimeout(t.Context(), 11*time.Minute)
 			defer cancel()
 			if c.node {
-				client.WatchNode(ctx, "n", view[*corev1.Node]{s}, s.report)
+				Watch[*corev1.Node, *corev1.Node]{Query: NodeQuery("n"), Shrink: Whole[*corev1.Node], Store: view[*corev1.Node]{s}, Report: s.report}.Run(ctx, client)
 			} else {
-				client.WatchPods(ctx, "n", view[*corev1.Pod]{s}, nil, s.report)
+				Watch[*corev1.Pod, *corev1.Pod]{Query: PodQuery{}.Query(), Shrink: Whole[*corev1.Pod], Store: view[*corev1.Pod]{s}, Report: s.report, MayLag: true}.Run(ctx, client)
 			}
 			if got := strings.Join(s.steps, " "); !strings.HasPrefix(got, c.want) || c.gap > 0 && s.at[3] < c.gap {
 				t.Errorf("%s: got %s at %v, want %s", name, got, s.at, c.want)
 			}
 		})
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

@@ -13,7 +13,10 @@ import (
 
 // Identity names a record's pod.
 func Identity(r record.Record) zap.Field {
-	return inline(func(f fields) error { f.identity(&r); return nil })
+	return inline(func(f fields) error {
+		f.identity(&r)
+		return nil
+	})
 }
 
 // Record is all of one.
@@ -44,7 +47,7 @@ func Record(r record.Record) zap.Field {
 }
 
 func change(l record.Line) zap.Field {
-	return inline(func(f fields) (err error) {
+	return inline(func(f fields) error {
 		f.AddString("node", l.Node)
 		f.AddString("bootID", l.BootID)
 		f.time("since", l.Since)
@@ -55,10 +58,11 @@ func change(l record.Line) zap.Field {
 		f.text("previousBootID", l.PreviousBootID)
 		f.time("lastAlive", l.LastAlive)
 		f.flag("agentStopped", l.AgentStopped)
-		if f.flag("watched", l.Watched); len(l.Expected) > 0 {
-			err = f.AddReflected("expected", l.Expected)
+		f.flag("watched", l.Watched)
+		if len(l.Expected) == 0 {
+			return nil
 		}
-		return err
+		return f.AddReflected("expected", l.Expected)
 	})
 }
 

@@ -14,7 +14,6 @@ import (
 	"go.uber.org/zap/zapcore"
 	"k8s.io/klog/v2"
 
-	"github.com/nodesweep/nodesweep/internal/commit"
 	"github.com/nodesweep/nodesweep/internal/printable"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
@@ -24,111 +23,115 @@ const stallTime = time.Second
 
 var errBlocked = errors.New("the log is blocked: nothing reads standard error")
 
-// Log is a logger that never samples.
+// Log is a logger that never samples. Its level never leaves out a record or a fact, since history is read from those.
 type Log struct {
 	*zap.Logger
-	// Now dates the lines. Set it before the first.
-	Now func() time.Time
+	// Always is the same log, with no level.
+	Always *zap.Logger
 	// Out takes whole lines of any other kind.
-	Out     *commit.Writer
+	Out *Writer
+
+	now     func() time.Time
 	encoder zapcore.Encoder
 }
 
-// New returns a Log, and routes client-go's own lines through it.
-func New(out io.Writer, level, format string) (*Log, error) {
+// Style is a log's level and format.
+type Style struct {
+	threshold zapcore.Level
+	encoder   zapcore.Encoder
+}
+
+// ParseStyle reads the values of --log-level and --log-format.
+func ParseStyle(level, format string) (Style, error) {
 	threshold, err := zapcore.ParseLevel(level)
 	if err != nil || threshold > zapcore.ErrorLevel {
-		return nil, fmt.Errorf("--log-level: %q is not debug, info, warn or error", level)
+		return Style{}, fmt.Errorf("--log-level: %q is not debug, info, warn or error", level)
 	}
+	encoder, err := newEncoder(format)
+	return Style{threshold: threshold, encoder: encoder}, err
+}
+
+// New returns a Log whose lines are dated by now, and routes client-go's own lines through it.
+func New(out io.Writer, style Style, now func() time.Time) *Log {
+	encoder := style.encoder
+	lost := func(lines int) []byte {
+		entry := zapcore.Entry{Level: zapcore.WarnLevel, Time: now(), Message: "log lines were lost"}
+		return encode(encoder, entry, zap.Int("lines", lines))
+	}
+	writer := &Writer{Out: out, Stall: stallTime, Blocked: errBlocked, Lost: lost}
+	logger := func(threshold zapcore.Level) *zap.Logger {
+		core := zapcore.NewCore(encoder, zapcore.AddSync(printable.JSON(writer)), threshold)
+		return zap.New(core, zap.WithClock(clock{zapcore.DefaultClock, now}))
+	}
+	l := &Log{Logger: logger(style.threshold), Always: logger(zapcore.DebugLevel), Out: writer, now: now, encoder: encoder}
+	klog.SetLoggerWithOptions(zapr.NewLogger(l.Named("client-go")), klog.ContextualLogger(true))
+	return l
+}
+
+func newEncoder(format string) (zapcore.Encoder, error) {
 	layout := zapcore.EncoderConfig{
-		TimeKey: "ts", LevelKey: "level", NameKey: "logger", MessageKey: "msg",
-		EncodeLevel: zapcore.LowercaseLevelEncoder, EncodeDuration: zapcore.SecondsDurationEncoder,
+		TimeKey:        "ts",
+		LevelKey:       "level",
+		NameKey:        "logger",
+		MessageKey:     "msg",
+		EncodeLevel:    zapcore.LowercaseLevelEncoder,
+		EncodeDuration: zapcore.SecondsDurationEncoder,
 		EncodeTime: func(t time.Time, enc zapcore.PrimitiveArrayEncoder) {
 			enc.AppendString(t.UTC().Format("2006-01-02T15:04:05.000Z"))
 		},
 	}
-	l := &Log{Now: time.Now}
 	switch format {
 	case "json":
-		l.encoder = zapcore.NewJSONEncoder(layout)
+		return zapcore.NewJSONEncoder(layout), nil
 	case "console":
-		l.encoder = zapcore.NewConsoleEncoder(layout)
-	default:
-		return nil, fmt.Errorf("--log-format: %q is neither json nor console", format)
+		return zapcore.NewConsoleEncoder(layout), nil
 	}
-	l.Out = commit.New(commit.Options{
-		Out: wholeLines(printable.JSON(out)), Stall: stallTime, Blocked: errBlocked,
-		Notice: func(lost int) []byte {
-			return l.line(l.Now(), zapcore.WarnLevel, "log lines were lost", zap.Int("lines", lost))
-		},
-	})
-	l.Logger = zap.New(zapcore.NewCore(l.encoder, zapcore.AddSync(l.Out), threshold), zap.WithClock(clock{zapcore.DefaultClock, l}))
-	klog.SetLoggerWithOptions(zapr.NewLogger(l.Named("client-go")), klog.ContextualLogger(true))
-	return l, nil
+	return nil, fmt.Errorf("--log-format: %q is neither json nor console", format)
 }
 
 type clock struct {
 	zapcore.Clock
-	log *Log
+	now func() time.Time
 }
 
-func (c clock) Now() time.Time { return c.log.Now() }
+func (c clock) Now() time.Time { return c.now() }
 
-// wholeLines keeps a line that a failed write tore from taking the next one with it.
-func wholeLines(out io.Writer) func([]byte) error {
-	torn := false
-	return func(text []byte) error {
-		if torn {
-			text = append([]byte("\n"), text...)
-		}
-		n, err := out.Write(text)
-		if n > 0 {
-			torn = text[n-1] != '\n'
-		}
-		if err != nil {
-			return fmt.Errorf("the log cannot be written: %w", err)
-		}
-		return nil
-	}
-}
-
-// Keep returns nil once a pod's record is out. At a level that leaves the line out there is none to fail.
+// Keep returns nil once a pod's record is out.
 func (l *Log) Keep(ctx context.Context, msg string, r record.Record) error {
-	if !l.Level().Enabled(zapcore.InfoLevel) {
-		return nil
-	}
-	return l.Out.Commit(ctx, l.line(l.Now(), zapcore.InfoLevel, msg, Record(r)))
+	entry := zapcore.Entry{Level: zapcore.InfoLevel, Time: l.now(), Message: msg}
+	return explain(l.Out.Commit(ctx, encode(l.encoder, entry, Record(r))))
 }
 
 // Fact logs one under its own time, so that it reads back as the journal's copy does.
 func (l *Log) Fact(fact record.Line) {
-	switch {
-	case !l.Level().Enabled(zapcore.InfoLevel):
-	case fact.Pods() > 0:
-		_, _ = l.Out.Write(l.line(fact.TS, zapcore.InfoLevel, fact.Msg, Record(fact.Record)))
-	default: // The watch on the Node must not fall behind.
-		l.Out.WriteAtOnce(l.line(fact.TS, zapcore.InfoLevel, fact.Msg, change(fact)))
+	line := l.Always.Check(zapcore.InfoLevel, fact.Msg)
+	line.Time = fact.TS
+	if fact.Pods() > 0 {
+		line.Write(Record(fact.Record))
+	} else {
+		line.Write(change(fact))
 	}
 }
 
-// AtOnce logs without waiting for room, as the watch on the Node must: deletes go on meanwhile.
-func (l *Log) AtOnce(level zapcore.Level, msg string, fields ...zap.Field) {
-	if l.Level().Enabled(level) {
-		l.Out.WriteAtOnce(l.line(l.Now(), level, msg, fields...))
+// Flush returns once every line so far has been written, or cannot be.
+func (l *Log) Flush(ctx context.Context) error { return explain(l.Out.Commit(ctx, nil)) }
+
+// Problem is nil while the log can be written.
+func (l *Log) Problem() error { return explain(l.Out.Problem()) }
+
+func explain(err error) error {
+	if err == nil || errors.Is(err, errBlocked) {
+		return err
 	}
+	return fmt.Errorf("the log cannot be written: %w", err)
 }
 
-// WarnAtAnyLevel is for what the choice of level must not hide.
-func (l *Log) WarnAtAnyLevel(msg string, fields ...zap.Field) {
-	_, _ = l.Out.Write(l.line(l.Now(), zapcore.WarnLevel, msg, fields...))
-}
-
-// Flush returns once every line so far has been written, or ctx has ended.
-func (l *Log) Flush(ctx context.Context) error { return l.Out.Commit(ctx, nil) }
-
-func (l *Log) line(at time.Time, level zapcore.Level, msg string, fields ...zap.Field) []byte {
+// encode makes a line that is safe to print.
+func encode(encoder zapcore.Encoder, entry zapcore.Entry, fields ...zap.Field) []byte {
 	// Neither encoder fails: a field that cannot be encoded becomes one that says so.
-	encoded, _ := l.encoder.EncodeEntry(zapcore.Entry{Level: level, Time: at, Message: msg}, fields)
+	encoded, _ := encoder.EncodeEntry(entry, fields)
 	defer encoded.Free()
-	return bytes.Clone(encoded.Bytes())
+	var line bytes.Buffer
+	_, _ = printable.JSON(&line).Write(encoded.Bytes())
+	return line.Bytes()
 }

@@ -13,7 +13,6 @@ import (
 
 	"sigs.k8s.io/randfill"
 
-	"github.com/nodesweep/nodesweep/internal/commit"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
@@ -22,6 +21,7 @@ type disk struct {
 	mu           sync.Mutex
 	text         string
 	room, writes int
+	takes        time.Duration
 	unblocked    chan struct{}
 }
 
@@ -29,6 +29,7 @@ func (d *disk) Write(p []byte) (int, error) {
 	if d.unblocked != nil {
 		<-d.unblocked
 	}
+	time.Sleep(d.takes)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	n := min(len(p), d.room)
@@ -40,11 +41,11 @@ func (d *disk) Write(p []byte) (int, error) {
 }
 
 func newLog(t *testing.T, d *disk) *Log {
-	log, err := New(d, "info", "json")
+	style, err := ParseStyle("error", "json")
 	if err != nil {
 		t.Fatal(err)
 	}
-	return log
+	return New(d, style, time.Now)
 }
 
 func TestLineIsReadBackAsItsFact(t *testing.T) {
@@ -85,8 +86,8 @@ func TestFullLogFailsItsRecordsAndRecoversByItself(t *testing.T) {
 		d.mu.Lock()
 		d.room = 1 << 20
 		d.mu.Unlock()
-		time.Sleep(2 * commit.RetryEvery)
-		if log.Out.Problem() != nil || !regexp.MustCompile(`^.{10}\n\{.*"log lines were lost","lines":1\}\n$`).MatchString(d.text) {
+		time.Sleep(2 * retryEvery)
+		if log.Out.Problem() != nil || !regexp.MustCompile(`^\{"level":"info",.*"containers":null\}\n$`).MatchString(d.text) {
 			t.Errorf("%v: %q", log.Out.Problem(), d.text)
 		}
 	})
@@ -97,13 +98,14 @@ func TestBlockedLogHoldsLittleAndBlocksNobodyElse(t *testing.T) {
 		d := &disk{room: 1 << 30, unblocked: make(chan struct{})}
 		log, started := newLog(t, d), time.Now()
 		for range 10_000 {
-			log.Info(strings.Repeat("a", 1000))
+			log.Error(strings.Repeat("a", 1000))
 		}
 		if !errors.Is(log.Out.Problem(), errBlocked) || time.Since(started) > 2*stallTime {
 			t.Errorf("%v after %s", log.Out.Problem(), time.Since(started))
 		}
 		close(d.unblocked)
-		if err := log.Flush(t.Context()); err != nil || len(d.text) > 3*commit.MaxPending || !strings.Contains(d.text, "log lines were lost") {
+		synctest.Wait()
+		if err := log.Flush(t.Context()); err != nil || len(d.text) > 3*maxPending || !strings.Contains(d.text, "log lines were lost") {
 			t.Errorf("%v, %d bytes", err, len(d.text))
 		}
 	})
@@ -111,12 +113,12 @@ func TestBlockedLogHoldsLittleAndBlocksNobodyElse(t *testing.T) {
 
 func TestSlowLogLosesNothingAndSharesWrites(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d := &disk{room: 1 << 30}
+		d := &disk{room: 1 << 30, takes: stallTime / 2}
 		log := newLog(t, d)
 		for range 2000 {
-			log.Info(strings.Repeat("a", 1000))
+			log.Error(strings.Repeat("a", 1000))
 		}
-		if err := log.Flush(t.Context()); err != nil || strings.Count(d.text, `"info"`) != 2000 || d.writes > 20 {
+		if err := log.Flush(t.Context()); err != nil || strings.Count(d.text, `"error"`) != 2000 || d.writes > 20 {
 			t.Errorf("%v, %d lines in %d writes", err, strings.Count(d.text, "\n"), d.writes)
 		}
 	})

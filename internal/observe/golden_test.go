@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,8 +37,7 @@ func TestWatchEventsGiveTheirHistory(t *testing.T) {
 	}
 	for _, scenario := range scenarios {
 		t.Run(filepath.Base(scenario), func(t *testing.T) {
-			var got string
-			synctest.Test(t, func(t *testing.T) { got = play(t, readEvents(t, scenario)) })
+			got := play(t, readEvents(t, scenario))
 			golden := strings.TrimSuffix(scenario, ".jsonl") + ".txt"
 			if *update {
 				check(t, os.WriteFile(golden, []byte(got), 0o600))

@@ -1,149 +1,91 @@
-// Package observe turns what the watches bring into facts. It holds no client, and nothing in it bears on a delete.
+// Package observe turns changes of the view into facts. It holds no client, reads no clock and
+// opens no file, and nothing in it bears on a delete.
 package observe
 
 import (
-	"context"
-	"sync"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/reboot"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-// aliveEvery bounds the writes of a node at rest, which may run on an SD card.
-const aliveEvery = time.Minute
-
-// Outlet takes what is observed, from several goroutines.
-type Outlet interface {
-	Fact(record.Line)
-	NodeMissing()
-	NodePaused(bool)
-	RemovedByAnother(record.Record)
-	// Unclean is a pod to count. With mayRepeat, an earlier agent of this boot may have done so.
-	Unclean(r record.Record, byReboot, mayRepeat bool)
-	LastReboot(kind reboot.Kind, at time.Time)
-}
-
-// Journal is the part of one that lasts from one agent to the next.
-type Journal interface {
-	Recall(each func(record.Line)) (alive record.Line, err error)
-	SaveAlive(context.Context, record.Line) error
-}
-
-// Logs keeps a pod's log readable after its files have gone.
-type Logs interface {
-	Hold(record.Running)
-	Release(uid string)
-}
-
-// Settings are what an operator chooses.
-type Settings struct {
-	Policy  policy.Policy
-	Records record.Options
-}
-
-// Options are an Observer's surroundings.
-type Options struct {
-	Node string
-	// State is the Node as the rule sees it, which has each change before the Observer does.
-	State func() (policy.Node, bool)
-	// Now is the server's clock, and Wall this machine's.
-	Now, Wall func() time.Time
-	// Uptime is false unless this machine is the node with that boot ID.
-	Uptime  func(bootID string) (time.Duration, bool)
-	Relist  func()
-	Outlet  Outlet
-	Journal Journal // nil for none
-	Logs    Logs
-}
-
-// Observer is a view of one node's pods. Nodes returns its view of the Node, which must be read first.
+// Observer takes a view's changes in order, from one goroutine. Its zero value has seen none.
 type Observer struct {
-	Options
-	nodeRead chan struct{}
-	changed  chan struct{} // The sign of life is out of date in a way that cannot wait.
-
-	mu          sync.Mutex
-	settings    Settings
-	outbox      []func() // for when the lock is let go
-	node        node
-	boot        boot
-	recalled    record.Line         // the sign of life that this agent found
-	cutOffAt    time.Time           // when the watch on the pods closed, while it is
-	listedEarly bool                // before there was a Node
-	running     map[string]*running // nil until there is one
-	ended       map[string]*ended
-	held        int // bytes of pods in ended
-	last        lastReboot
+	ledger *ledger // nil until the Node has been found
 }
 
-// New returns an Observer that has seen nothing.
-func New(options Options, s Settings) *Observer {
-	return &Observer{Options: options, settings: s, changed: make(chan struct{}, 1), nodeRead: make(chan struct{})}
+// Observation is what one change came to.
+type Observation struct {
+	Facts []record.Line
+	// SignOfLifeDue is true if the last one is out of date in a way that cannot wait.
+	SignOfLifeDue bool
 }
 
-// Recall reads what the journal has from earlier agents. It comes before either watch.
-func (o *Observer) Recall() error {
-	if o.Journal == nil {
+// Observe takes the next change.
+func (o *Observer) Observe(c nodewatch.Change, options record.Options) Observation {
+	switch c.Kind {
+	case nodewatch.NodeChanged:
+		return o.nodeChanged(c)
+	case nodewatch.PodChanged:
+		o.ledger.found(c.Pod.UID)
+		return Observation{Facts: o.enter(c, podChanged(c, options))}
+	case nodewatch.PodGone:
+		return Observation{Facts: o.enter(c, podGone(c))}
+	case nodewatch.Listed:
+		return o.listed(c)
+	}
+	return Observation{}
+}
+
+func (o *Observer) nodeChanged(c nodewatch.Change) Observation {
+	if !c.Node.Exists {
+		return Observation{}
+	}
+	if c.Node.Boot != c.WasNode.Boot {
+		o.ledger = newLedger(c.Node.Boot)
+	}
+	facts := append(cordonFacts(c), readyFacts(c, o.ledger.hasBeenReady)...)
+	o.ledger.nodeChanged(c.Node)
+	return Observation{Facts: facts, SignOfLifeDue: c.Node.Shutdown.UnderWay != c.WasNode.Shutdown.UnderWay}
+}
+
+// listed closes the account of the reboot, at a boot's first list.
+func (o *Observer) listed(c nodewatch.Change) Observation {
+	if o.ledger.listed {
+		return Observation{}
+	}
+	var facts []record.Line
+	for _, pod := range o.ledger.notFound() {
+		facts = append(facts, o.enter(c, goneWithNoAgent(pod, c.Node))...)
+	}
+	o.ledger.listed = true
+
+	boot := c.Node.Boot
+	if !boot.Resumed() && boot.ID != "" {
+		facts = append(facts, nodeFact(c.Now, c.Node, record.NodeBooted, o.ledger.booted(c.Now)))
+	}
+	return Observation{Facts: facts, SignOfLifeDue: true}
+}
+
+// enter notes a pod's end in the ledger, and makes its fact. With no end there is none.
+func (o *Observer) enter(c nodewatch.Change, end *record.Record) []record.Line {
+	if end == nil {
 		return nil
 	}
-	alive, err := o.Journal.Recall(func(l record.Line) { o.update(func() { o.last.add(l) }) })
-	o.update(func() { o.recalled = alive })
-	return err
+	o.ledger.enter(end, c.Skew)
+	fact := record.Line{TS: stamp(c.Now), Msg: record.PodEnded, Record: *end}
+	fact.Node = c.Node.Boot.Node
+	fact.BootID = c.Node.Boot.ID
+	return []record.Line{fact}
 }
 
-// NodeWasRead is closed once the Node has been looked for, found or not.
-func (o *Observer) NodeWasRead() <-chan struct{} { return o.nodeRead }
-
-// SetSettings applies to what is seen from now on.
-func (o *Observer) SetSettings(s Settings) { o.update(func() { o.settings = s }) }
-
-// update holds the lock only to change the state, and never while an outlet waits.
-func (o *Observer) update(change func()) {
-	o.mu.Lock()
-	change()
-	outbox := o.outbox
-	o.outbox = nil
-	o.mu.Unlock()
-	for _, send := range outbox {
-		send()
+func nodeFact(now time.Time, node *record.Node, msg string, change record.Change) record.Line {
+	return record.Line{
+		TS:     stamp(now),
+		Msg:    msg,
+		Record: record.Record{Node: node.Boot.Node, BootID: node.Boot.ID},
+		Change: change,
 	}
 }
 
-func (o *Observer) later(send func()) { o.outbox = append(o.outbox, send) }
-
-func (o *Observer) line(msg string, c record.Change) record.Line {
-	return record.Line{TS: o.Now().UTC().Truncate(time.Millisecond), Msg: msg, Record: record.Record{Node: o.Node, BootID: o.boot.id}, Change: c}
-}
-
-func (o *Observer) emit(l record.Line) {
-	o.later(func() { o.Outlet.Fact(l) })
-	if o.last.add(l) {
-		o.reportSoon()
-	}
-}
-
-// Run keeps the sign of life until ctx ends. Its last one says that the agent was told to stop.
-func (o *Observer) Run(ctx context.Context) {
-	for stopped := o.Journal == nil; !stopped; {
-		select {
-		case <-ctx.Done():
-		case <-o.changed:
-		case <-time.After(aliveEvery):
-		}
-		stopped = ctx.Err() != nil
-		var alive record.Line
-		o.update(func() { alive = o.alive(stopped) })
-		if alive.BootID != "" {
-			_ = o.Journal.SaveAlive(context.WithoutCancel(ctx), alive) // The journal reports its own trouble.
-		}
-	}
-}
-
-func (o *Observer) saveSoon() {
-	select {
-	case o.changed <- struct{}{}:
-	default:
-	}
-}
+func stamp(now time.Time) time.Time { return now.UTC().Truncate(time.Millisecond) }

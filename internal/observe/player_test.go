@@ -1,77 +1,124 @@
 package observe
 
 import (
-	"context"
-	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
 )
+
+// player is a node's machine, its journal and the agent that runs on it, on the clock of the events.
+type player struct {
+	now, bootedAt time.Time
+	clockBehind   time.Duration
+
+	facts   []*record.Line
+	alive   record.Line
+	savedAt time.Time
+
+	journal  bool
+	view     *nodewatch.View // nil while there is no agent
+	feed     *nodewatch.Feed
+	observer *Observer
+}
 
 // play gives the events to the agents that they start, and returns each history that they ask for.
 func play(t *testing.T, events []event) (text string) {
-	r := &rig{T: t, stop: func() {}}
-	var nodes kube.View[*corev1.Node]
+	p := &player{}
 	for _, e := range events {
-		time.Sleep(time.Until(e.At))
-		synctest.Wait()
+		p.waitUntil(e.At)
 		switch e.What {
 		case "machine boots":
-			r.bootedAt, r.behind = e.At, time.Duration(e.ClockBehindS)*time.Second
+			p.bootedAt = e.At
+			p.clockBehind = time.Duration(e.ClockBehindS) * time.Second
 		case "agent starts":
-			node := nodewatch.New("n", time.Now)
-			options := Options{
-				Node: "n", Now: time.Now, Wall: r.wall, Outlet: r, Logs: r, Relist: func() {}, State: node.Node,
-				Uptime: func(string) (time.Duration, bool) { return time.Since(r.bootedAt), true },
-			}
-			r.crashed = false
-			if e.Journal {
-				options.Journal = r
-			} else {
-				r.facts = nil
-			}
-			agent := New(options, Settings{Policy: policy.Default()})
-			check(t, agent.Recall())
-			ctx, cancel := context.WithCancel(t.Context())
-			var running sync.WaitGroup
-			running.Go(func() { agent.Run(ctx) })
-			r.agent, r.stop, nodes = agent, func() { cancel(); running.Wait() }, kube.Both[*corev1.Node](node, agent.Nodes())
+			p.start(e.Journal)
 		case "agent stops":
-			r.stop()
+			p.saveSignOfLife(true)
+			p.view = nil
 		case "power cut":
-			r.crash()
-		case "node":
-			nodes.Put(e.Node)
-		case "node gone":
-			nodes.Remove(e.Node)
-		case "list":
-			check(t, r.agent.Replace(func(each func(*corev1.Pod)) error {
-				for _, pod := range e.Pods {
-					each(pod)
-				}
-				return nil
-			}))
-			r.agent.SetCurrent(true)
-		case "pod":
-			r.agent.Put(e.Pod)
-		case "pod gone":
-			r.agent.Remove(e.Pod)
-		case "watch cut":
-			r.agent.SetCurrent(false)
+			p.view = nil
 		case "history":
-			text += history(r.facts, e.At)
+			text += history(p.facts, e.At)
 		default:
-			t.Fatalf("no such event: %q", e.What)
+			p.watch(t, e)
+			p.observe()
 		}
-		synctest.Wait()
 	}
-	r.stop()
-	time.Sleep(time.Second)
 	return text
+}
+
+func (p *player) waitUntil(at time.Time) {
+	for p.view != nil && !p.savedAt.Add(SignOfLifeEvery).After(at) {
+		p.now = p.savedAt.Add(SignOfLifeEvery)
+		p.saveSignOfLife(false)
+	}
+	p.now = at
+}
+
+func (p *player) start(journal bool) {
+	if !journal {
+		p.facts = nil // The last agent's log is gone.
+	}
+	p.journal = journal
+	p.savedAt = p.now
+	p.view = nodewatch.New(nodewatch.Options{
+		Node:    "n",
+		Now:     func() time.Time { return p.now },
+		Wall:    func() time.Time { return p.now.Add(-p.clockBehind) },
+		Uptime:  func(string) (time.Duration, bool) { return p.now.Sub(p.bootedAt), true },
+		Earlier: record.NewSignOfLife(p.alive),
+	})
+	p.feed = p.view.NewFeed()
+	p.observer = &Observer{}
+}
+
+func (p *player) watch(t *testing.T, e event) {
+	pods := p.view.PodStore()
+	switch e.What {
+	case "node":
+		p.view.NodeStore().Put(e.Node)
+	case "node gone":
+		p.view.NodeStore().Remove(e.Node)
+	case "pod":
+		pods.Put(pods.Shrink(e.Pod))
+	case "pod gone":
+		pods.Remove(pods.Shrink(e.Pod))
+	case "watch cut":
+		pods.SetCurrent(false)
+	case "list":
+		var listed []*record.Pod
+		for _, pod := range e.Pods {
+			listed = append(listed, pods.Shrink(pod))
+		}
+		pods.Replace(listed)
+		pods.SetCurrent(true)
+	default:
+		t.Fatalf("no such event: %q", e.What)
+	}
+}
+
+func (p *player) observe() {
+	due := false
+	for _, change := range p.feed.Take() {
+		seen := p.observer.Observe(change, record.Options{Policy: policy.Default()})
+		for _, fact := range seen.Facts {
+			fact.V = record.Version
+			p.facts = append(p.facts, &fact)
+		}
+		due = due || seen.SignOfLifeDue
+	}
+	if due {
+		p.saveSignOfLife(false)
+	}
+}
+
+func (p *player) saveSignOfLife(stopping bool) {
+	p.savedAt = p.now
+	alive, ok := p.observer.SignOfLife(p.view.Snapshot(), stopping)
+	if ok && p.journal {
+		p.alive = alive
+	}
 }

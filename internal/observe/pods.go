@@ -1,197 +1,148 @@
 package observe
 
 import (
-	"maps"
-	"slices"
+	"cmp"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-const (
-	// maxEnded bounds the terminated pods that are followed. The others are recorded when they are swept.
-	maxEnded = 20_000
-	// maxHeld bounds the bytes of those that are held whole, in case they go while the watch is down.
-	maxHeld = 1 << 20
-	// maxStopped is several times the pods that a node runs.
-	maxStopped = 2000
-	// maxContainers of a running pod are named.
-	maxContainers = 16
-)
+// Each function here returns the record of a pod's end, or nil if the change shows no end that is new.
 
-// running is a pod that has not terminated.
-type running struct {
-	record.Running
-	stopAt           int64 // when it was evicted, by the server's clock
-	recorded         int16 // 1 more than the ends in its record of the last reboot; 0 for none
-	started, own     bool
-	leaving, drained bool // it is being deleted, as in a rollout; and that is an eviction from the cordoned node
+func podChanged(c nodewatch.Change, options record.Options) *record.Record {
+	switch {
+	case c.Pod.Mirror:
+		return nil // A static pod's mirror never shows how it ended.
+	case c.Pod.Terminated():
+		return terminated(c, options)
+	}
+	return restartedInPlace(c, options)
 }
 
-// Replace takes a fresh list.
-func (o *Observer) Replace(list func(each func(*corev1.Pod)) error) error {
-	gone, bootID := map[string]bool{}, ""
-	o.update(func() {
-		bootID = o.boot.id
-		for _, uid := range slices.AppendSeq(slices.Collect(maps.Keys(o.running)), maps.Keys(o.ended)) {
-			gone[uid] = true
+// terminated records a pod once, and again whenever the kubelet reports the end of one more of its containers.
+func terminated(c nodewatch.Change, options record.Options) *record.Record {
+	hasARecord := c.WasPod != nil && c.WasPod.Terminated() && matters(c.WasPod, c, options)
+	if hasARecord {
+		if c.Pod.Ends() > c.WasPod.Ends() {
+			return describe(c.Pod, c, options)
 		}
-	})
-	err := list(func(in *corev1.Pod) {
-		delete(gone, string(in.UID))
-		o.update(func() { o.put(in, false) })
-	})
-	if err != nil {
-		return err
+		return nil
 	}
-	o.update(func() {
-		for uid := range gone {
-			if r := o.running[uid]; r != nil && !r.leaving { // Nothing says what took it, and on a cordoned node a drain is likeliest.
-				r.drained = o.node.cordoned
-			}
-			o.remove(uid, nil)
-		}
-		if o.listedEarly = o.running == nil; !o.boot.listed && !o.listedEarly && o.boot.id == bootID {
-			o.finishBoot()
-		}
-	})
+	if !matters(c.Pod, c, options) || leftToAnEarlierAgent(c) {
+		return nil
+	}
+	return describe(c.Pod, c, options)
+}
+
+// matters is true of a pod that a sweep may delete, or that a reboot or a drain ended.
+// A rollout's pod is being deleted before it ends, and a Job's that ends in the ordinary way is no candidate.
+func matters(pod *record.Pod, c nodewatch.Change, options record.Options) bool {
+	if options.Policy.Candidate(&pod.Pod) && !pod.Deleting {
+		return true
+	}
+	return describe(pod, c, options).OfAReboot()
+}
+
+func describe(pod *record.Pod, c nodewatch.Change, options record.Options) *record.Record {
+	ending := policy.Ending(&pod.Pod, &c.Node.Node, c.Now)
+	return new(options.Describe(pod, c.Node, ending))
+}
+
+// leftToAnEarlierAgent is true of a pod that had ended when the last agent last looked, and is in the journal if it matters.
+func leftToAnEarlierAgent(c nodewatch.Change) bool {
+	pod := c.Pod
+	boot := c.Node.Boot
+	switch {
+	case c.WasPod != nil:
+		return false
+	case boot.RanBeforeBoot(pod.UID) || boot.RanBeforeResuming(pod.UID):
+		return false
+	case boot.StoppedBeforeBoot(pod.UID):
+		return false // The reboot has it, and the kubelet may have reported more of it since.
+	}
+	lastLooked := cmp.Or(boot.Earlier.CutOffAt, boot.Earlier.TS).Add(-2 * time.Second) // A pod's times are whole seconds.
+	created := time.Unix(pod.CreatedAt, 0)
+	admitted := time.Unix(pod.AdmittedAt, 0).Add(c.Skew)
+	return created.Before(lastLooked) && admitted.Before(lastLooked)
+}
+
+// restartedInPlace records a pod that the node had before this boot, and that the boot therefore ended.
+// It keeps its name and its phase, and shows that only in its containers' last states.
+func restartedInPlace(c nodewatch.Change, options record.Options) *record.Record {
+	boot := c.Node.Boot
+	pod := asBeforeBoot(c.Pod, boot)
+	if pod == nil {
+		return nil
+	}
+	was := asBeforeBoot(c.WasPod, boot)
+	if was != nil && pod.Ends() <= was.Ends() {
+		return nil
+	}
+	return new(options.New(pod, policy.Verdict{}, boot.ID, record.NodeBack, boot.LastStop()))
+}
+
+// asBeforeBoot returns the pod with its last runs before the boot, or nil if there is nothing to tell of those.
+func asBeforeBoot(pod *record.Pod, boot *record.Boot) *record.Pod {
+	if pod == nil || boot.Resumed() {
+		return nil
+	}
+	before := pod.Before(boot.AtByNode)
+	switch {
+	case pod.IsAgent && before.Ends() == 0:
+		return nil // An agent cannot see its own end, and that must not make every reboot's unknown.
+	case boot.RanBeforeBoot(pod.UID):
+		return before
+	case admittedBefore(pod, boot) && before.Ran():
+		return before
+	}
 	return nil
 }
 
-// Put takes a pod that is new or has changed.
-func (o *Observer) Put(in *corev1.Pod) { o.update(func() { o.put(in, true) }) }
-
-// Remove takes a pod that is gone, in its last version.
-func (o *Observer) Remove(in *corev1.Pod) {
-	o.update(func() {
-		if o.running[string(in.UID)] != nil {
-			o.put(in, true)
-		}
-		o.remove(string(in.UID), in)
-	})
+// admittedBefore asks both clocks, since the node's may have been stepped after the boot.
+func admittedBefore(pod *record.Pod, boot *record.Boot) bool {
+	byNode := pod.AdmittedAt != 0 && pod.AdmittedAt < boot.AtByNode.Unix()
+	byServer := boot.At.IsZero() || pod.CreatedAt < boot.At.Unix()
+	return byNode && byServer
 }
 
-// SetCurrent says whether the watch is open.
-func (o *Observer) SetCurrent(current bool) {
-	o.update(func() {
-		if current {
-			o.cutOffAt = time.Time{}
-		} else if o.cutOffAt.IsZero() {
-			o.cutOffAt = o.Now().UTC().Truncate(time.Second)
-		}
-	})
-}
-
-func (o *Observer) put(in *corev1.Pod, watched bool) {
-	_, static := in.Annotations[corev1.MirrorPodAnnotationKey]
+// podGone records a running pod that a drain or a shutdown took, and whose end never showed.
+func podGone(c nodewatch.Change) *record.Record {
+	if !isRunningWorkload(c.Pod) {
+		return nil
+	}
+	witnessed := c.Pod.Witnessed
 	switch {
-	case static || in.Spec.NodeName != o.Node || o.running == nil:
-	case in.Status.Phase == corev1.PodSucceeded || in.Status.Phase == corev1.PodFailed:
-		o.putEnded(in, watched)
-	default:
-		o.putRunning(in)
+	case witnessed.Leaving && !witnessed.Drained:
+		return nil // a rollout's
+	case !witnessed.Leaving && !c.Watched:
+		return vanished(c.Pod.Running(), c.Node, c.Node.Cordoned) // Nothing says what took it, and on a cordoned node a drain is likeliest.
 	}
+	return vanished(c.Pod.Running(), c.Node, witnessed.Drained)
 }
 
-func (o *Observer) putRunning(in *corev1.Pod) {
-	r := o.running[string(in.UID)]
-	if r == nil && in.Status.Phase != corev1.PodRunning && len(o.running) >= maxStopped { // Any number can be Pending.
-		return
+// goneWithNoAgent records a pod that the last agent left running, and that this one did not find.
+func goneWithNoAgent(pod record.Running, node *record.Node) *record.Record {
+	if node.Boot.Resumed() {
+		return vanished(pod, node, node.Cordoned)
 	}
-	if r == nil {
-		r = &running{Running: record.Running{Identity: record.NewPod(in).Identity()}}
-		// An agent cannot see its own end, and that must not make every reboot's unknown.
-		r.own = r.OwnerKind == "DaemonSet" && in.Labels["app.kubernetes.io/name"] == "nodesweep"
-		for _, c := range in.Spec.Containers[:min(len(in.Spec.Containers), maxContainers)] {
-			r.Containers = append(r.Containers, c.Name)
-		}
-		o.running[r.UID] = r
-	}
-	r.started = r.started || in.Status.Phase == corev1.PodRunning
-	o.noteDeletion(r, in)
-
-	// A pod that the node had before this boot was ended by it. It keeps its name, and shows that only in its containers' last states.
-	b := &o.boot
-	_, wasRunning := b.unaccounted[r.UID]
-	if b.inherited || !wasRunning && r.recorded == 0 && !o.fromBeforeBoot(in) {
-		return
-	}
-	pod := record.NewPodBefore(in, b.line)
-	if ends := int16(min(pod.Ends(), maxContainers)); ends >= r.recorded && (wasRunning || pod.Ran()) && (!r.own || ends > 0) {
-		r.recorded = ends + 1
-		delete(b.unaccounted, r.UID)
-		o.emitPod(o.settings.Records.New(pod, policy.Verdict{}, b.id, record.NodeBack, o.lastStop()))
-	}
+	return new(record.Unseen(pod, record.NodeBack, false))
 }
 
-// fromBeforeBoot asks both clocks, since the node's may have been stepped after the boot.
-func (o *Observer) fromBeforeBoot(in *corev1.Pod) bool {
-	b := &o.boot
-	return in.Status.StartTime != nil && in.Status.StartTime.Unix() < b.line.Unix() && (b.at.IsZero() || in.CreationTimestamp.Time.Before(b.at))
+// vanished records a running pod that went in this boot, unless that was no part of a drain or a shutdown.
+func vanished(pod record.Running, node *record.Node, drained bool) *record.Record {
+	switch {
+	case node.Shutdown.UnderWay:
+		return new(record.Unseen(pod, record.NodeDown, drained))
+	case drained:
+		return new(record.Unseen(pod, record.NodeUp, drained))
+	}
+	return nil
 }
 
-// lastStop is the shutdown before this boot, if an agent saw it begin.
-func (o *Observer) lastStop() record.Stop {
-	return record.Stop{Began: o.boot.lastShutdown, Shutdown: !o.boot.lastShutdown.IsZero()}
-}
-
-// noteDeletion reads the start of a stop from the first deletionTimestamp, which a later one overwrites.
-func (o *Observer) noteDeletion(r *running, in *corev1.Pod) {
-	if in.DeletionTimestamp == nil {
-		return
-	}
-	evicted := slices.ContainsFunc(in.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue && c.Reason == "EvictionByEvictionAPI"
-	})
-	if grace := in.DeletionGracePeriodSeconds; evicted && r.stopAt == 0 && grace != nil && *grace > 0 {
-		r.stopAt = in.DeletionTimestamp.Unix() - *grace
-		pod := r.Running
-		o.later(func() { o.Logs.Hold(pod) })
-	}
-	// The news of the cordon can come second.
-	r.leaving, r.drained = r.leaving || !o.node.shuttingDown, r.drained || evicted && o.node.cordoned
-}
-
-// remove takes the pod's last version, if that is known.
-func (o *Observer) remove(uid string, last *corev1.Pod) {
-	if r := o.running[uid]; r != nil {
-		delete(o.running, uid)
-		if r.started && !r.own && (r.drained || o.node.shuttingDown && !r.leaving) {
-			o.emitPod(o.unseen(r.Running, map[bool]record.Seen{true: record.NodeDown, false: record.NodeUp}[o.node.shuttingDown], r.drained))
-		}
-	}
-	if e := o.ended[uid]; e != nil {
-		e.gone = true
-		o.went(uid, e, last)
-	}
-	o.later(func() { o.Logs.Release(uid) })
-}
-
-// unseen is the record of a pod that was running, and whose end never showed.
-func (o *Observer) unseen(pod record.Running, seen record.Seen, drained bool) record.Record {
-	r := record.Record{
-		Node: o.Node, Identity: pod.Identity, BootID: o.boot.id, Seen: seen, Drained: drained, Phase: string(corev1.PodRunning), Outcome: record.Unknown,
-	}
-	for _, name := range pod.Containers {
-		r.Containers = append(r.Containers, record.Container{Name: name})
-	}
-	if len(r.Containers) > 0 {
-		r.Container = r.Containers[0].Name
-	}
-	return r
-}
-
-func (o *Observer) emitPod(r record.Record) {
-	switch b := &o.boot; {
-	case r.Seen == record.NodeBack:
-		o.account(&r)
-	case (r.Seen == record.NodeDown || r.Drained) && r.Outcome != record.NeverStarted && len(b.stopped) < maxStopped:
-		b.stopped[record.IDOf(r.UID)] = r.Drained
-	}
-	l := o.line(record.PodEnded, record.Change{})
-	l.Record = r
-	o.emit(l)
+// isRunningWorkload is true of a pod whose end a reboot must account for.
+func isRunningWorkload(pod *record.Pod) bool {
+	running := pod.Witnessed.Started && !pod.Terminated()
+	return running && !pod.Mirror && !pod.IsAgent
 }

@@ -38,12 +38,6 @@ func (p *Pod) Terminated() bool {
 	return p.Phase == string(corev1.PodSucceeded) || p.Phase == string(corev1.PodFailed)
 }
 
-// Size is roughly the bytes that the pod points to, counting shared strings as its own.
-func (p *Pod) Size() int {
-	return 8*(cap(p.ends)+cap(p.statusWrites)) + len(p.Name) + len(p.UID) + len(p.ResourceVersion) + len(p.StatusReason) + len(p.StatusMessage) +
-		len(p.Owner.Group) + len(p.Owner.Kind) + len(p.OwnerName) + len(p.labels)
-}
-
 // NewPod shrinks a pod.
 func NewPod(in *corev1.Pod) *Pod {
 	_, mirror := in.Annotations[corev1.MirrorPodAnnotationKey]

@@ -4,6 +4,9 @@ import "github.com/nodesweep/nodesweep/internal/policy"
 
 // This file is only for reading earlier journal formats, and the lines of earlier releases.
 
+// Format1Floods is format 1's file of the pods that never started. It is read, and never written.
+const Format1Floods = "never-started.jsonl"
+
 // mayBeIncomplete is true of a record that does not name the container which gave its outcome.
 // A pod that was clean, or never started, has none to name.
 func (l *Line) mayBeIncomplete() bool {

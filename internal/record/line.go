@@ -19,9 +19,6 @@ const Version = 2
 // PodEnded is the message of a pod's record.
 const PodEnded = "pod ended"
 
-// NotLogged is the line with which an agent says that its log level leaves the records out.
-const NotLogged = "swept pods are not logged"
-
 // maxLine is several times the longest that is written.
 const maxLine = 8 << 20
 

@@ -71,40 +71,34 @@ type Container struct {
 	LogOfRun *int32 `json:"-"`
 }
 
-// Seen is when a pod ended, as the agent saw it. Only package reboot says which reboot that was.
-type Seen string
-
-// The three places.
-const (
-	NodeDown Seen = "node-down" // in a shutdown that began under this boot ID
-	NodeBack Seen = "node-back" // in a shutdown or a crash before this boot
-	NodeUp   Seen = "node-up"   // at any other time
-)
-
 // Options are what an operator chooses about records.
 type Options struct {
+	// Policy says which owners' pods are followed between reboots.
+	Policy policy.Policy
 	// NoMessages leaves out what the application wrote.
 	NoMessages bool
 	CleanExits []CleanExit
 }
 
-// Identity names the pod.
-func (p *Pod) Identity() Identity {
-	return Identity{
-		Namespace: p.Namespace, Pod: p.Name, UID: p.UID, Workload: shared(clip(p.Workload())),
-		OwnerKind: clip(p.Owner.Kind), OwnerName: clip(p.OwnerName), OwnerUID: p.ownerUID, OwnerAPIVersion: p.ownerAPIVersion,
-	}
-}
-
-// New makes the record of a pod, with the cause and finish time of a verdict.
+// New makes the record of a pod whose end has been placed, with the cause and finish time of a verdict.
 func (o Options) New(pod *Pod, v policy.Verdict, bootID string, seen Seen, stop Stop) Record {
 	j := o.judge(pod, v.Cause, stop)
 	outcome, culprit := j.pod()
 	startedAt, endedAt := pod.Span()
 	r := Record{
-		Node: pod.Node, Identity: pod.Identity(), BootID: bootID, Seen: seen, Drained: stop.Drained,
-		Phase: pod.Phase, Cause: v.Cause, Outcome: outcome, StatusReason: clip(pod.StatusReason), StatusMessage: pod.StatusMessage,
-		StartedAt: stamp(startedAt), FinishedAt: cmp.Or(stamp(v.FinishedAt.Unix()), stamp(endedAt)), GraceSeconds: pod.grace,
+		Node:          pod.Node,
+		Identity:      pod.Identity(),
+		BootID:        bootID,
+		Seen:          seen,
+		Drained:       stop.Drained,
+		Phase:         pod.Phase,
+		Cause:         v.Cause,
+		Outcome:       outcome,
+		StatusReason:  clip(pod.StatusReason),
+		StatusMessage: pod.StatusMessage,
+		StartedAt:     stamp(startedAt),
+		FinishedAt:    cmp.Or(stamp(v.FinishedAt.Unix()), stamp(endedAt)),
+		GraceSeconds:  pod.grace,
 	}
 	if outcome == Clean || outcome.Unclean() {
 		r.StopSeconds = j.took(endedAt)
@@ -112,35 +106,72 @@ func (o Options) New(pod *Pod, v policy.Verdict, bootID string, seen Seen, stop 
 	if outcome == Killed {
 		r.Limit = j.limit(r.StopSeconds)
 	}
-	if culprit != nil && outcome != Clean && outcome != NeverStarted {
+	hasSomethingToTell := outcome != Clean && outcome != NeverStarted
+	if culprit != nil && hasSomethingToTell {
 		r.Container = clip(culprit.Name)
 	}
-	runs := pod.Runs
-	if len(runs) > maxContainers {
-		runs = slices.Clone(runs)
-		slices.SortStableFunc(runs, func(a, b Run) int { return cmp.Or(cmp.Compare(a.role, b.role), j.run(&a).Rank()-j.run(&b).Rank()) })
-		runs = runs[:maxContainers]
+	r.Containers = o.containers(pod, worstRuns(pod, j), r.Container)
+	return r
+}
+
+// worstRuns is all of a pod's runs if they fit in a record. Otherwise the app containers come first, and of those the worst.
+func worstRuns(pod *Pod, j judge) []Run {
+	if len(pod.Runs) <= maxContainers {
+		return pod.Runs
 	}
-	r.Containers = make([]Container, len(runs))
+	runs := slices.Clone(pod.Runs)
+	slices.SortStableFunc(runs, func(a, b Run) int {
+		return cmp.Or(cmp.Compare(a.role, b.role), cmp.Compare(j.run(&a).Rank(), j.run(&b).Rank()))
+	})
+	return runs[:maxContainers]
+}
+
+func (o Options) containers(pod *Pod, runs []Run, culprit string) []Container {
+	all := make([]Container, len(runs))
 	room := maxMessages
 	for i, run := range runs {
-		c := &r.Containers[i]
-		*c = Container{Name: clip(run.Name), Image: clip(run.Image), Reason: clip(run.Reason), Restarts: max(0, run.Restarts), PreStop: run.preStop}
+		c := Container{
+			Name:     clip(run.Name),
+			Image:    clip(run.Image),
+			Reason:   clip(run.Reason),
+			Restarts: max(0, run.Restarts),
+			PreStop:  run.preStop,
+		}
 		if run.Exited {
 			c.ExitCode = new(run.ExitCode)
-		}
-		if size := 0; !o.NoMessages && c.Name == r.Container {
-			c.Message = run.Message
-		} else if !o.NoMessages {
-			c.Message, size = printable.JSONTail(run.Message, room)
-			room -= size
 		}
 		if !pod.Terminated() {
 			c.LogOfRun = new(run.Restarts)
 		}
+		switch {
+		case o.NoMessages:
+			c.Message = ""
+		case c.Name == culprit:
+			c.Message = run.Message
+		default:
+			message, size := printable.JSONTail(run.Message, room)
+			c.Message = message
+			room -= size
+		}
+		all[i] = c
+	}
+	return all
+}
+
+// Unseen is the record of a pod that was running, and whose end never showed.
+func Unseen(pod Running, seen Seen, drained bool) Record {
+	r := Record{Identity: pod.Identity, Seen: seen, Drained: drained, Phase: "Running", Outcome: Unknown}
+	for _, name := range pod.Containers {
+		r.Containers = append(r.Containers, Container{Name: name})
+	}
+	if len(r.Containers) > 0 {
+		r.Container = r.Containers[0].Name
 	}
 	return r
 }
+
+// OfAReboot is true of a pod that a shutdown, a crash or a drain ended. Whether a reboot followed is for package reboot to say.
+func (r *Record) OfAReboot() bool { return r.Seen != NodeUp || r.Drained }
 
 // Terminated is false of a pod that restarted in place, or whose end was never seen.
 func (r *Record) Terminated() bool { return r.Phase == "Succeeded" || r.Phase == "Failed" }

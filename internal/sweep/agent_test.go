@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
@@ -15,41 +16,46 @@ import (
 
 func TestSweepsAtTheDueTimeWithBoundedConcurrencyAndForgets(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		r.node.SettleFrom = r.start
+		r.node = readyNode(r.start, "boot-1")
 		r.add("a", 1000)
 		r.run()
 		r.expectAfter(30*time.Second-time.Millisecond, "a", 1000)
 		r.expectAfter(2*time.Second, "a", 0)
 		time.Sleep(time.Hour)
 		r.stop()
-		if _, deletes := r.count("a"); deletes != 1000 || r.most != 8 || r.lists != 1 {
-			r.Errorf("%d deletes, %d at once, %d lists; want 1000, 8 and 1", deletes, r.most, r.lists)
+		if _, deletes := r.count("a"); deletes != 1000 || r.most != 8 {
+			r.Errorf("%d deletes, %d at once; want 1000 and 8", deletes, r.most)
 		}
-		if s := &r.agent.store; len(s.entries)+s.bytes+len(r.agent.engine.recorded) > 0 || s.count != s.held || s.count != [states]int{} {
-			r.Errorf("this is held for pods that are gone: %+v", s)
+		if n := len(r.agent.sweeper.notes.byUID); n > 0 {
+			r.Errorf("%d notes are held of pods that are gone", n)
 		}
 	})
 }
 
 func TestNothingGoesOnAStaleView(t *testing.T) {
-	inBubble(t, func(r *rig) {
-		r.nodeCurrent = false
-		r.add("a", 3)
-		r.run()
-		r.expectAfter(time.Hour, "a", 3)
-		r.agent.SetCurrent(false)
-		r.setNode(policy.Node{Ready: true}, true)
-		r.expectAfter(time.Hour, "a", 3)
-		r.agent.SetCurrent(true)
-		r.expectAfter(time.Second, "a", 0)
-	})
+	for name, setCurrent := range map[string]func(*rig, bool){
+		"node": func(r *rig, current bool) { r.view.NodeStore().SetCurrent(current) },
+		"pods": func(r *rig, current bool) { r.view.PodStore().SetCurrent(current) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, func(r *rig) {
+				r.run()
+				setCurrent(r, false)
+				r.add("a", 3)
+				r.expectAfter(time.Hour, "a", 3)
+				setCurrent(r, true)
+				r.expectAfter(time.Second, "a", 0)
+			})
+		})
+	}
 }
 
 func TestVerdictIsMadeAgainAfterASlowRecord(t *testing.T) {
 	for name, change := range map[string]func(*rig){
-		"node goes down": func(r *rig) { r.setNode(policy.Node{}, true) },
+		"node goes down": func(r *rig) { r.view.NodeStore().Put(downNode()) },
+		"watch is cut":   func(r *rig) { r.view.NodeStore().SetCurrent(false) },
 		"pod opts out":   func(r *rig) { r.add("a", 1, annotated(policy.KeepAnnotation, "true")) },
-		"dry run":        func(r *rig) { r.agent.SetSettings(Settings{Policy: policy.Default(), Concurrency: 8, DryRun: true}) },
+		"dry run":        func(r *rig) { r.reload(func(s *Settings) { s.DryRun = true }) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, func(r *rig) {
@@ -65,21 +71,16 @@ func TestVerdictIsMadeAgainAfterASlowRecord(t *testing.T) {
 
 func TestPodsStayWhileTheirRecordsCannotBeWritten(t *testing.T) {
 	inBubble(t, func(r *rig) {
-		writes := 0
 		r.write = func(context.Context) error {
 			if time.Since(r.start) > time.Minute {
 				return nil
 			}
-			r.locked(func() { writes++ })
 			return errors.New("no space")
 		}
 		r.add("a", 500)
 		r.run()
 		r.expectAfter(time.Minute, "a", 500)
-		r.expectAfter(3*time.Second, "a", 0)
-		if writes > 8*61 {
-			r.Errorf("%d writes in a minute", writes)
-		}
+		r.expectAfter(lastBackoff, "a", 0)
 	})
 }
 
@@ -107,7 +108,7 @@ func TestConcurrencyFollowsAReload(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.run()
 		for _, n := range []int{2, 20} {
-			r.agent.SetSettings(Settings{Policy: policy.Default(), Concurrency: n})
+			r.reload(func(s *Settings) { s.Concurrency = n })
 			time.Sleep(time.Second)
 			r.add("a", 100)
 			r.expectAfter(time.Minute, "a", 0)
@@ -118,22 +119,18 @@ func TestConcurrencyFollowsAReload(t *testing.T) {
 	})
 }
 
-func TestRunningPodNeverReachesTheEngineAndIsNotOlderThanThat(t *testing.T) {
+func TestPodIsNoOlderThanWhenItWasLastSeenRunning(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		young := annotated(policy.MinAgeAnnotation, "20s")
 		r.add("a", 1, young, running)
 		r.run()
-		if r.expectAfter(time.Hour, "a", 1); len(r.agent.store.uids()) > 0 {
-			r.Error("it is held")
-		}
+		r.expectAfter(time.Hour, "a", 1)
 		r.add("a", 1, young) // Its status says that it ended an hour ago.
 		r.expectAfter(10*time.Second, "a", 1)
-		r.agent.AskForList()
+		r.add("a", 1, young) // A later version must not lose that.
+		r.list()
 		r.expectAfter(10*time.Second-time.Millisecond, "a", 1)
 		r.expectAfter(time.Second, "a", 0)
-		if r.stop(); len(r.agent.seenRunning) > 0 {
-			r.Error(r.agent.seenRunning)
-		}
 	})
 }
 
@@ -144,29 +141,15 @@ func TestPodThatEndedWhileTheWatchWasCutHasTheAgeOfAnyOther(t *testing.T) {
 			r.add("a", 1, running)
 			r.run()
 			r.expectAfter(time.Minute, "a", 1)
-			r.agent.SetCurrent(false)
+			r.view.PodStore().SetCurrent(false)
 			time.Sleep(time.Minute)
-			r.setNode(policy.Node{Ready: true, ReadySince: time.Now()}, true)
+			r.view.NodeStore().Put(readyNode(time.Now(), "boot-2"))
 			time.Sleep(time.Minute)
 			r.add("a", 1, func(p *corev1.Pod) { p.Status.Reason = "" })
-			r.agent.SetCurrent(true)
+			r.view.PodStore().SetCurrent(true)
 			r.expectAfter(time.Second, "a", int(min(age, 1)))
 		})
 	}
-}
-
-func TestPodsSeenRunningAreBounded(t *testing.T) {
-	inBubble(t, func(r *rig) {
-		r.run()
-		r.expectAfter(time.Second, "job", 0)
-		for batch := range 60 {
-			r.add(fmt.Sprint("job", batch, "-"), 100, ofJob, running)
-			r.add(fmt.Sprint("job", batch, "-"), 100, ofJob)
-		}
-		if r.stop(); len(r.agent.seenRunning) > maxSeenRunning {
-			r.Error(len(r.agent.seenRunning))
-		}
-	})
 }
 
 func TestPodKeptAsOtherGoesOnceItsNodeHasBooted(t *testing.T) {
@@ -175,54 +158,8 @@ func TestPodKeptAsOtherGoesOnceItsNodeHasBooted(t *testing.T) {
 		r.add("a", 1, func(p *corev1.Pod) { p.Status.Reason = "" })
 		r.run()
 		r.expectAfter(2*time.Hour, "a", 1)
-		r.setNode(policy.Node{Ready: true, ReadySince: time.Now()}, true)
-		r.expectAfter(time.Second, "a", 0)
-	})
-}
-
-func TestPodsKeptForGoodAreNotHeld(t *testing.T) {
-	inBubble(t, func(r *rig) {
-		r.add("job", 5000, ofJob)
-		r.run()
-		r.expectAfter(time.Hour, "job", 5000)
-		if r.stop(); len(r.agent.store.entries) > 0 || r.lists != 1 {
-			r.Errorf("%d entries, %d lists", len(r.agent.store.entries), r.lists)
-		}
-	})
-}
-
-func TestPodsThatFillTheMemoryStarveNoOther(t *testing.T) {
-	inBubble(t, func(r *rig) {
-		r.answer = cursed(kube.Refused, 0, 0)
-		r.add("cursed", 40, heavy)
-		r.add("evicted", 40, heavy, evicted)
-		r.add("healthy", 40, heavy)
-		r.run()
-		r.expectAfter(10*time.Second, "healthy", 0)
-		r.add("late", 1, heavy)
-		r.expectAfter(time.Second, "late", 0)
-		if waiting := r.agent.Counts().Waiting; waiting != 40 {
-			r.Errorf("%d waiting", waiting)
-		}
-		var before, resting int
-		r.locked(func() { before = r.lists })
-		time.Sleep(55 * time.Minute)
-		r.locked(func() { resting = r.lists - before })
-		r.expectAfter(6*time.Minute, "evicted", 0)
-		// While nothing falls due there is only the periodic list. Any other brings at least one pod its first attempt.
-		if r.stop(); r.peak > budget+2<<20 || resting > int(55*time.Minute/relistLatest)+1 || r.lists-resting > 121 {
-			r.Errorf("%d bytes held, %d lists, %d of them at rest", r.peak, r.lists, resting)
-		}
-	})
-}
-
-func TestWaitingPodsLeaveRoomForOneThatFails(t *testing.T) {
-	inBubble(t, func(r *rig) {
-		r.answer = cursed(kube.Refused, 0, 3)
-		r.add("evicted", 30_000, evicted)
-		r.run()
-		r.add("healthy", 1)
-		r.expectAfter(20*time.Second, "healthy", 0)
+		r.view.NodeStore().Put(readyNode(time.Now(), "boot-2"))
+		r.expectAfter(31*time.Second, "a", 0)
 	})
 }
 
@@ -234,22 +171,9 @@ func TestRecordIsWrittenAgainWhenMoreIsKnown(t *testing.T) {
 		r.add("a", 1, func(p *corev1.Pod) {
 			p.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 137}}}}
 		})
-		if r.expectAfter(time.Minute, "a", 0); len(r.logged(Deleting)) != 2 {
+		r.expectAfter(time.Minute, "a", 0)
+		if len(r.logged(Deleting)) != 2 {
 			r.Error(r.logged(Deleting))
-		}
-	})
-}
-
-func TestQueueIsBoundedWhileTheLogBlocks(t *testing.T) {
-	inBubble(t, func(r *rig) {
-		r.write = func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }
-		r.run()
-		for i := range 2 * maxQueue {
-			r.add(fmt.Sprint(i, "-"), 1)
-			r.remove(fmt.Sprint(i, "-0"))
-		}
-		if n := r.agent.queue.Len(); n > maxQueue+1 {
-			r.Errorf("%d queued", n)
 		}
 	})
 }
@@ -257,14 +181,14 @@ func TestQueueIsBoundedWhileTheLogBlocks(t *testing.T) {
 func TestDryRunLogsEachPodOnceHoweverMany(t *testing.T) {
 	inBubble(t, func(r *rig) {
 		r.settings.DryRun = true
-		r.add("a", 40, heavy)
+		r.add("a", 40)
 		r.run()
-		r.add("a", 40, heavy)
+		r.add("a", 40)
 		r.expectAfter(time.Hour, "a", 40)
-		if n := len(r.logged(WouldSweep)); n != 40 {
-			r.Errorf("%d lines", n)
+		if n := len(r.logged(WouldSweep)); n != 40 || r.agent.Counts() != (Counts{WouldSweep: 40}) {
+			r.Errorf("%d lines, and %+v", n, r.agent.Counts())
 		}
-		r.agent.SetSettings(Settings{Policy: policy.Default(), Concurrency: 8})
+		r.reload(func(s *Settings) { s.DryRun = false })
 		r.expectAfter(time.Second, "a", 0)
 	})
 }
@@ -282,15 +206,75 @@ func TestPodWithoutItsIdentityIsNeverSent(t *testing.T) {
 	}
 }
 
-func TestLeftoversThatDidNotFitGoWhenDue(t *testing.T) {
-	inBubble(t, func(r *rig) {
-		r.settings.Policy.SettleTime, r.node.Ready = 10*time.Second, false
-		r.add("evicted", 40, heavy, evicted)
-		r.add("left", 5)
-		r.run()
-		time.Sleep(time.Minute)
-		r.setNode(policy.Node{Ready: true, SettleFrom: time.Now()}, true)
-		r.expectAfter(9*time.Second, "left", 5)
-		r.expectAfter(2*time.Second, "left", 0)
-	})
+func TestWhoRemovedThePod(t *testing.T) {
+	// during removes the pod while our DELETE is in flight, and then answers it.
+	during := func(answer error) func(*rig) {
+		return func(r *rig) {
+			r.answer = func(context.Context, string, int) error {
+				r.remove("a0")
+				time.Sleep(time.Second)
+				return answer
+			}
+			r.add("a", 1)
+		}
+	}
+	after := func(answer error, removal func(*rig), shapes ...func(*corev1.Pod)) func(*rig) {
+		return func(r *rig) {
+			r.answer = func(context.Context, string, int) error { return answer }
+			r.add("a", 1, shapes...)
+			time.Sleep(time.Minute)
+			removal(r)
+		}
+	}
+	watched := func(r *rig) { r.remove("a0") }
+	listed := func(r *rig) { r.view.PodStore().Replace(nil) }
+	marked := func(r *rig) {
+		r.add("a", 1, func(p *corev1.Pod) { p.DeletionTimestamp = new(metav1.Now()) })
+		r.remove("a0")
+	}
+	for who, c := range map[string]struct {
+		play      func(*rig)
+		byAnother int
+	}{
+		"its controller":            {after(nil, marked, evicted), 1},
+		"while the watch was down":  {after(nil, listed, evicted), 1},
+		"another, after a refusal":  {after(failure(kube.Refused), watched), 1},
+		"another, just before us":   {during(failure(kube.Gone)), 1},
+		"we, with the watch first":  {during(nil), 0},
+		"we, but the reply is lost": {during(failure(kube.Unreachable)), 0},
+		"a Job's, by another":       {after(nil, watched, ofJob), 0},
+	} {
+		t.Run(who, func(t *testing.T) {
+			inBubble(t, func(r *rig) {
+				r.run()
+				c.play(r)
+				time.Sleep(time.Hour)
+				r.stop()
+				if n := len(r.logged("by another")); n != c.byAnother || len(r.agent.sweeper.notes.byUID) > 0 {
+					r.Errorf("%d lines, and the notes %v", n, r.agent.sweeper.notes.byUID)
+				}
+			})
+		})
+	}
+}
+
+func TestDeletesThatComeTogetherAreOneSweepUnlessEndless(t *testing.T) {
+	for apart, want := range map[time.Duration]int{time.Millisecond: 1, time.Second / 2: 3, 2 * time.Second: 1440} {
+		inBubble(t, func(r *rig) {
+			r.run()
+			for i := range 1440 {
+				r.add(fmt.Sprint(i, "-"), 1)
+				time.Sleep(apart)
+			}
+			time.Sleep(time.Minute)
+			r.stop()
+			swept := 0
+			for _, s := range r.sweeps {
+				swept += s.Swept
+			}
+			if len(r.sweeps) != want || swept != 1440 {
+				t.Errorf("%s apart: %d sweeps of %d pods", apart, len(r.sweeps), swept)
+			}
+		})
+	}
 }

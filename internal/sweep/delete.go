@@ -17,8 +17,10 @@ type Client struct{ kube.Writer }
 
 // DeletePod deletes exactly the version of the pod that was judged, or nothing.
 func (c Client) DeletePod(ctx context.Context, pod *policy.Pod) error {
-	// With no name this would be a deletecollection.
-	if pod.Namespace == "" || pod.Name == "" || pod.UID == "" || pod.ResourceVersion == "" {
+	// With no name this would be a deletecollection, and with no version it would have no preconditions.
+	named := pod.Namespace != "" && pod.Name != ""
+	versioned := pod.UID != "" && pod.ResourceVersion != ""
+	if !named || !versioned {
 		return &kube.Error{Failure: kube.Refused, Err: fmt.Errorf("pod %s/%s lacks a name, UID or resourceVersion", pod.Namespace, pod.Name)}
 	}
 	options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{

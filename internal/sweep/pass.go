@@ -1,9 +1,12 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -16,210 +19,151 @@ import (
 const (
 	// maxAttempts bounds one pod's deletes in a pass: the next pass is the longer retry.
 	maxAttempts = 4
-	// nodeFreshness is how old a Node's state may be when a pod on it is deleted. A pass has no watch.
-	nodeFreshness = time.Second
 	// maxPause is the longest Retry-After that a pass sits out.
 	maxPause = time.Minute
 )
 
-// Cluster is what one pass needs of the API server.
-type Cluster interface {
-	Server
-	EachPod(context.Context, kube.PodQuery, func(*record.Pod)) (string, error)
-	Nodes(ctx context.Context, name string) (map[string]policy.Node, error)
-}
-
 // Pass is one sweep of a node, or of the cluster.
 type Pass struct {
-	Cluster  Cluster
-	Evidence Evidence
-	Listener Listener
-	Settings Settings
+	Options
+	Lister Lister
 	// Empty means every one.
 	Node, Namespace string
-	// Progress, if set, is called after each pod, never concurrently.
+	// Progress is called after each pod, never concurrently.
 	Progress func(done, total int)
 }
 
-// pass makes one list, unless more pods are due than it can hold. It tries each pod once, and then those that failed again.
+// pass is one under way. It tries each pod once, and then those that failed again.
 type pass struct {
 	Pass
-	engine *engine
-	abort  context.CancelCauseFunc
+	view    *listedView
+	sweeper *sweeper
+	abort   context.CancelCauseFunc
 
-	mu     sync.Mutex
-	counts Counts
-	left   int             // pods that are due, and not dealt with
-	done   map[string]bool // the UIDs that a later list must pass by
-
-	nodesMu sync.Mutex // guards the rest, and is held while a Node is read
-	nodes   map[string]policy.Node
-	readAt  map[string]time.Time
-	listAt  time.Time
+	mu          sync.Mutex
+	counts      Counts
+	done, total int
+	again       []*record.Pod // for the next round
 }
 
 // Run makes the pass. An error means that it ended early; pods that failed are in the counts.
-func (options Pass) Run(ctx context.Context) (_ Counts, err error) {
+func (options Pass) Run(ctx context.Context) (Summary, error) {
+	started := time.Now()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	p := &pass{Pass: options, abort: abort, done: map[string]bool{}, readAt: map[string]time.Time{}, listAt: time.Now()}
-	p.engine = newEngine(p.Cluster, p.Evidence, p.Listener)
-	if p.nodes, err = p.Cluster.Nodes(ctx, p.Node); err != nil {
-		return p.counts, err
+	view := &listedView{lister: options.Lister, dryRun: options.Settings().DryRun, abort: abort}
+	if err := view.list(ctx, options.Node, options.Namespace); err != nil {
+		return Summary{}, err
 	}
-	for more := true; more && ctx.Err() == nil; {
-		var pods []*record.Pod
-		if pods, more, err = p.list(ctx); err != nil {
-			return p.counts, err
-		}
-		for attempt := 1; len(pods) > 0 && ctx.Err() == nil; attempt++ {
-			if pods = p.round(ctx, pods, attempt); len(pods) > 0 {
-				sleep(ctx, firstBackoff<<(attempt-1))
-			}
-			if ctx.Err() != nil {
-				p.counts.Failed += len(pods)
-			}
-		}
+
+	p := &pass{Pass: options, view: view, sweeper: newSweeper(view, options.Options), abort: abort}
+	failing := p.round(ctx, p.duePods(), 1)
+	for attempt := 2; len(failing) > 0 && ctx.Err() == nil; attempt++ {
+		kube.Sleep(ctx, firstBackoff<<(attempt-2))
+		failing = p.round(ctx, failing, attempt)
 	}
-	return p.counts, context.Cause(ctx)
+
+	summary := p.sweeper.tally.take()
+	summary.Counts = p.counts
+	summary.Failed += len(failing)
+	summary.Duration = time.Since(started)
+	if summary.Swept > 0 {
+		p.Reporter.SweepFinished(summary)
+	}
+	return summary, context.Cause(ctx)
 }
 
-// list returns the pods that are due node by node, so that few Nodes need reading again. The order is
-// otherwise random, so that pods which hang cannot use up every pass's time in the same way.
-func (p *pass) list(ctx context.Context) (pods []*record.Pod, more bool, err error) {
-	byNode, bytes, known := map[string][]*record.Pod{}, 0, p.Node == "" || len(p.nodes) > 0
-	p.counts.Waiting, p.counts.Kept, p.left = 0, 0, 0
-	_, err = p.Cluster.EachPod(ctx, kube.PodQuery{Node: p.Node, Namespace: p.Namespace, Ended: true}, func(pod *record.Pod) {
-		known = true
-		if p.Node != "" && pod.Node != p.Node || p.Namespace != "" && pod.Namespace != p.Namespace || p.done[pod.UID] {
+// duePods counts the others. It returns these node by node, so that few Nodes need reading again. The
+// order is otherwise random, so that pods which hang cannot use up every pass's time in the same way.
+func (p *pass) duePods() (due []*record.Pod) {
+	settings := p.Settings()
+	for _, pod := range p.view.pods {
+		node := p.view.node(pod.Node)
+		verdict := policy.Decide(&pod.Pod, &node.Node, settings.Policy, p.Server.Now())
+		if verdict.Action == policy.Delete {
+			due = append(due, pod)
+		} else {
+			p.counts.addVerdict(verdict.Action, settings.DryRun)
+		}
+	}
+	p.total = len(p.view.pods)
+	p.done = p.total - len(due)
+	rand.Shuffle(len(due), reflect.Swapper(due))
+	slices.SortStableFunc(due, func(a, b *record.Pod) int { return cmp.Compare(a.Node, b.Node) })
+	return due
+}
+
+// round makes one attempt on each pod, and returns those that have failed and are to have another.
+func (p *pass) round(ctx context.Context, pods []*record.Pod, attempt int) []*record.Pod {
+	p.again = nil
+	workers := newWorkers(p.Settings)
+	for _, pod := range pods {
+		workers.start(func() { p.try(ctx, pod, attempt) })
+	}
+	workers.wait()
+	return p.again
+}
+
+func (p *pass) try(ctx context.Context, pod *record.Pod, attempt int) {
+	verdict, err := p.sweeper.sync(ctx, pod.UID)
+	if err == nil {
+		p.finish(func(c *Counts) { c.addVerdict(verdict.Action, p.Settings().DryRun) })
+		return
+	}
+	if failure, sent := errors.AsType[notDeleted](err); sent {
+		p.failed(ctx, pod, failure.why, attempt)
+		return
+	}
+	// Its record could not be written, or the pass has ended already.
+	p.abort(err)
+	if attempt > 1 {
+		p.tryAgain(pod)
+	}
+}
+
+// failed ends the pass only for what holds for every pod.
+func (p *pass) failed(ctx context.Context, pod *record.Pod, failure *kube.Error, attempt int) {
+	if failure.Failure == kube.Unauthorized || failure.RetryAfter > maxPause {
+		p.abort(fmt.Errorf("deleting %s/%s: %w", pod.Namespace, pod.Name, failure))
+	}
+	// Only a read makes a 404 final.
+	if failure.IsStale() {
+		stillThere, err := p.view.readPodAgain(ctx, pod)
+		if err != nil {
+			p.abort(err)
+		} else if !stillThere {
+			p.finish(func(c *Counts) { c.Gone++ })
 			return
 		}
-		if count := p.notDue(pod, p.nodes[pod.Node]); count != nil { // A missing Node is not Ready.
-			*count++
-		} else if p.left++; bytes < budget {
-			byNode[pod.Node], bytes = append(byNode[pod.Node], pod), bytes+pod.Size()+overhead
-		} else {
-			more = true
-		}
-	})
-	if err == nil && !known {
-		err = fmt.Errorf("%q: %w", p.Node, kube.ErrNoSuchNode)
 	}
-	for _, own := range byNode {
-		rand.Shuffle(len(own), func(i, j int) { own[i], own[j] = own[j], own[i] })
-		pods = append(pods, own...)
+	if attempt >= attemptsAfter(failure.Failure) {
+		p.finish(func(c *Counts) { c.Failed++ })
+		return
 	}
-	return pods, more, err
+	p.tryAgain(pod)
 }
 
-// notDue returns the count that the pod belongs to, or nil if it is due.
-func (p *pass) notDue(pod *record.Pod, node policy.Node) *int {
-	return [...]*int{policy.Keep: &p.counts.Kept, policy.Wait: &p.counts.Waiting, policy.Delete: nil}[policy.Decide(&pod.Pod, &node, p.Settings.Policy, p.Cluster.Now()).Action]
+// attemptsAfter is how many a pod gets in all, when its last one failed in that way.
+func attemptsAfter(failure kube.Failure) int {
+	switch failure {
+	case kube.Refused, kube.Forbidden:
+		return 1
+	case kube.Unreachable:
+		return 2 // It may be one pod's webhook that hangs. If the server is away, the next read says so.
+	}
+	return maxAttempts
 }
 
-// round makes one attempt on each pod, and returns those that are to have another.
-func (p *pass) round(ctx context.Context, pods []*record.Pod, attempt int) []*record.Pod {
-	deletes, cancel := outlast(ctx)
-	defer cancel()
-	next := make(chan int)
-	var workers sync.WaitGroup
-	for range p.Settings.Concurrency {
-		workers.Go(func() {
-			for i := range next {
-				pods[i] = p.try(ctx, deletes, pods[i], attempt)
-			}
-		})
-	}
-	for i := range pods {
-		next <- i
-	}
-	close(next)
-	workers.Wait()
-	return slices.DeleteFunc(pods, func(pod *record.Pod) bool { return pod == nil })
-}
-
-// try returns the pod if it has failed, and is to be tried again.
-func (p *pass) try(ctx, deletes context.Context, pod *record.Pod, attempt int) *record.Pod {
-	for ctx.Err() == nil {
-		node, err := p.node(ctx, pod.Node)
-		if err != nil {
-			p.abort(err)
-			break
-		}
-		switch result, err := p.engine.step(ctx, deletes, pod, node, p.Settings, attempt); result {
-		case notDue:
-			if count := p.notDue(pod, node); count != nil {
-				return p.finish(pod, count, false)
-			}
-		case spared:
-			return p.finish(pod, &p.counts.WouldSweep, true)
-		case deleted:
-			return p.finish(pod, &p.counts.Swept, true)
-		case notDeleted:
-			return p.failed(ctx, pod, kube.AsError(err), attempt)
-		case notRecorded:
-			p.abort(err)
-		}
-	}
-	if attempt == 1 {
-		return nil
-	}
-	return pod
-}
-
-func (p *pass) node(ctx context.Context, name string) (policy.Node, error) {
-	p.nodesMu.Lock()
-	defer p.nodesMu.Unlock()
-	if min(time.Since(p.listAt), time.Since(p.readAt[name])) >= nodeFreshness && !p.Settings.DryRun {
-		fresh, err := p.Cluster.Nodes(ctx, name)
-		if err != nil {
-			return policy.Node{}, err
-		}
-		p.nodes[name], p.readAt[name] = fresh[name], time.Now()
-	}
-	return p.nodes[name], nil
-}
-
-// failed ends the pass only for what holds for every pod. No answer may be one pod's webhook; if
-// the server is away, the next read says so.
-func (p *pass) failed(ctx context.Context, pod *record.Pod, err *kube.Error, attempt int) *record.Pod {
-	switch {
-	case err.Failure == kube.Unauthorized || err.RetryAfter > maxPause:
-		p.abort(fmt.Errorf("deleting %s/%s: %w", pod.Namespace, pod.Name, err))
-	case err.Failure == kube.Refused || err.Failure == kube.Forbidden || err.Failure == kube.Unreachable && attempt > 1:
-		attempt = maxAttempts
-	case err.Failure == kube.Conflict || err.Failure == kube.Gone: // Only a read makes a 404 final.
-		var fresh *record.Pod
-		_, err := p.Cluster.EachPod(ctx, kube.PodQuery{Namespace: pod.Namespace, Name: pod.Name}, func(found *record.Pod) {
-			if found.UID == pod.UID && found.Node == pod.Node {
-				fresh = found
-			}
-		})
-		if err != nil {
-			p.abort(err)
-			break
-		}
-		if fresh == nil {
-			return p.finish(pod, &p.counts.Gone, true)
-		}
-		pod = fresh
-	}
-	if attempt >= maxAttempts {
-		return p.finish(pod, &p.counts.Failed, true)
-	}
-	return pod
-}
-
-// finish counts a pod, and returns nil. One that is not final is counted afresh by a later list.
-func (p *pass) finish(pod *record.Pod, count *int, final bool) *record.Pod {
-	p.engine.setRecorded(pod.UID, recorded{})
+func (p *pass) tryAgain(pod *record.Pod) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	*count++
-	p.done[pod.UID], p.left = final, p.left-1
-	if c := p.counts; p.Progress != nil {
-		done := c.Swept + c.WouldSweep + c.Gone + c.Waiting + c.Kept
-		p.Progress(done, done+c.Failed+p.left)
-	}
-	return nil
+	p.again = append(p.again, pod)
+}
+
+func (p *pass) finish(count func(*Counts)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	count(&p.counts)
+	p.done++
+	p.Progress(p.done, p.total)
 }

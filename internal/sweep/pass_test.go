@@ -7,14 +7,13 @@ import (
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
-	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-func (r *rig) expectPass(want Counts) {
+func (r *rig) expectPass(swept int, left Counts) {
 	r.Helper()
 	got, err := r.pass()
-	if err != nil || got != want {
-		r.Errorf("got %+v and %v, want %+v", got, err, want)
+	if err != nil || got.Swept != swept || got.Counts != left {
+		r.Errorf("got %+v and %v, want %d and %+v", got, err, swept, left)
 	}
 }
 
@@ -24,7 +23,7 @@ func TestPassGivesEachFailureItsAttempts(t *testing.T) {
 			r.answer = cursed(f, 15*time.Second, 1)
 			r.add("cursed", 10)
 			r.add("healthy", 200)
-			r.expectPass(Counts{Swept: 200, Failed: 10})
+			r.expectPass(200, Counts{Failed: 10})
 			if _, deletes := r.count("cursed"); deletes != 10*attempts {
 				r.Errorf("%s: %d deletes of 10 pods, want %d each", f, deletes, attempts)
 			}
@@ -32,19 +31,33 @@ func TestPassGivesEachFailureItsAttempts(t *testing.T) {
 	}
 }
 
-func TestPassCountsEachPodOnceOverSeveralLists(t *testing.T) {
-	for dryRun, want := range map[bool]Counts{false: {Swept: 40, Failed: 20, Waiting: 3, Kept: 2}, true: {WouldSweep: 60, Waiting: 3, Kept: 2}} {
+func TestPassCountsEachPodOnce(t *testing.T) {
+	for _, dryRun := range []bool{false, true} {
 		inBubble(t, func(r *rig) {
 			r.settings.DryRun, r.answer = dryRun, cursed(kube.ServerError, 0, 0)
-			r.add("cursed", 20, heavy)
-			r.add("healthy", 40, heavy)
+			r.add("cursed", 20)
+			r.add("healthy", 40)
 			r.add("evicted", 3, evicted)
 			r.add("job", 2, ofJob)
-			if r.expectPass(want); r.lists < 3 {
-				r.Errorf("%d lists, so the pods fitted", r.lists)
+			if dryRun {
+				r.expectPass(0, Counts{WouldSweep: 60, Waiting: 3, Kept: 2})
+			} else {
+				r.expectPass(40, Counts{Failed: 20, Waiting: 3, Kept: 2})
 			}
 		})
 	}
+}
+
+func TestPassReadsTheNodeAgainAfterASlowRecord(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.write = func(context.Context) error {
+			r.locked(func() { r.node = downNode() })
+			time.Sleep(nodeFreshness)
+			return nil
+		}
+		r.add("a", 3)
+		r.expectPass(0, Counts{Waiting: 3})
+	})
 }
 
 func TestPassEndsOnWhatHoldsForEveryPod(t *testing.T) {
@@ -58,7 +71,7 @@ func TestPassEndsOnWhatHoldsForEveryPod(t *testing.T) {
 		},
 		"server away": func(r *rig) {
 			r.answer = func(context.Context, string, int) error {
-				r.setNode(policy.Node{}, false)
+				r.locked(func() { r.node = nil })
 				return failure(kube.Unreachable)
 			}
 		},

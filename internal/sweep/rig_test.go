@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
@@ -24,40 +25,49 @@ import (
 // These tests are about time and order, so they run on synctest's clock, which also fails on a leaked
 // goroutine. What depends on the API server is in test/integration.
 
-// rig stands in for the server, the node and the log. Its fields are set before an agent or a pass starts.
+// rig stands in for the server and the log, and plays the watches. Its fields are set before an agent or a pass starts.
 type rig struct {
 	*testing.T
-	agent    *Agent
-	stop     func()
-	settings Settings
-	start    time.Time
-	changed  chan struct{}
+	agent *Agent
+	view  *nodewatch.View
+	stop  func()
+	start time.Time
 	// answer and write may sleep.
 	answer func(ctx context.Context, name string, attempt int) error
 	write  func(context.Context) error
 
-	mu, watch      sync.Mutex
+	mu             sync.Mutex
+	settings       Settings
 	pods           map[string]*corev1.Pod
-	node           policy.Node
-	nodeCurrent    bool
+	version        int
+	node           *corev1.Node // nil while the server is away
 	sent           map[string][]time.Duration
 	lines          map[string][]string // the pods of each kind of line
+	sweeps         []Summary
 	inFlight, most int
-	lists, peak    int
 }
 
 func inBubble(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{
-			T: t, settings: Settings{Policy: policy.Default(), Concurrency: 8}, start: time.Now(), changed: make(chan struct{}, 1),
+			T: t, settings: Settings{Policy: policy.Default(), Concurrency: 8}, start: time.Now(),
 			pods: map[string]*corev1.Pod{}, sent: map[string][]time.Duration{}, lines: map[string][]string{},
-			node: policy.Node{Ready: true}, nodeCurrent: true, stop: func() {},
+			node: readyNode(time.Now().Add(-time.Hour), "boot-1"), stop: func() {},
 			answer: func(context.Context, string, int) error { return nil }, write: func(context.Context) error { return nil },
 		}
 		defer func() { r.stop(); time.Sleep(drainTime) }()
 		test(r)
 	})
 }
+
+func readyNode(since time.Time, bootID string) *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}, Status: corev1.NodeStatus{
+		NodeInfo:   corev1.NodeSystemInfo{BootID: bootID},
+		Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(since)}},
+	}}
+}
+
+func downNode() *corev1.Node { return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}} }
 
 func (r *rig) locked(do func()) {
 	r.mu.Lock()
@@ -79,40 +89,54 @@ func (r *rig) add(prefix string, n int, shapes ...func(*corev1.Pod)) {
 		for _, shape := range shapes {
 			shape(pod)
 		}
-		r.locked(func() { r.pods[name] = pod })
-		if r.agent != nil {
-			r.watching(func() { r.agent.Put(pod) })
+		r.locked(func() {
+			r.version++
+			pod.ResourceVersion = fmt.Sprint(r.version)
+			r.pods[name] = pod
+		})
+		if r.view != nil {
+			r.view.PodStore().Put(record.NewPod(pod))
 		}
 	}
 }
 
-// run starts an agent, and plays its watch.
+func (r *rig) options() Options {
+	settings := func() (s Settings) {
+		r.locked(func() { s = r.settings })
+		return s
+	}
+	return Options{Settings: settings, Server: r, Journal: journal{r}, Log: r, Reporter: r}
+}
+
+// run starts an agent, with both watches open.
 func (r *rig) run() {
-	r.agent = NewAgent("n", r, r, r.evidence(), r, r.settings)
+	offNode := func(string) (time.Duration, bool) { return 0, false }
+	r.view = nodewatch.New(nodewatch.Options{Node: "n", Now: time.Now, Wall: time.Now, Uptime: offNode})
+	r.agent = NewAgent(r.view, r.options())
 	ctx, cancel := context.WithCancel(r.Context())
-	var parts sync.WaitGroup
-	parts.Go(func() { r.agent.Run(ctx) })
-	parts.Go(func() {
-		for ctx.Err() == nil {
-			r.watching(func() { _ = r.agent.Replace(func(each func(*corev1.Pod)) error { r.list("", each); return nil }) })
-			r.agent.SetCurrent(true)
-			select {
-			case <-ctx.Done():
-			case <-r.agent.Relist():
-			}
-		}
-	})
-	r.stop = func() { cancel(); parts.Wait() }
+	var running sync.WaitGroup
+	running.Go(func() { r.agent.Run(ctx) })
+	r.stop = func() { cancel(); running.Wait() }
+	r.view.NodeStore().Put(r.node)
+	r.list()
+	r.view.NodeStore().SetCurrent(true)
+	r.view.PodStore().SetCurrent(true)
 	synctest.Wait()
 }
 
-func (r *rig) pass() (Counts, error) {
-	return Pass{Cluster: r, Evidence: r.evidence(), Listener: r, Settings: r.settings}.Run(r.Context())
+func (r *rig) list() {
+	var pods []*record.Pod
+	_, _ = r.EachPod(r.Context(), kube.PodQuery{}, func(pod *record.Pod) { pods = append(pods, pod) })
+	r.view.PodStore().Replace(pods)
 }
 
-func (r *rig) setNode(node policy.Node, current bool) {
-	r.locked(func() { r.node, r.nodeCurrent = node, current })
-	signal(r.changed)
+func (r *rig) reload(change func(*Settings)) {
+	r.locked(func() { change(&r.settings) })
+	r.agent.QueueAll()
+}
+
+func (r *rig) pass() (Summary, error) {
+	return Pass{Options: r.options(), Lister: r, Progress: func(int, int) {}}.Run(r.Context())
 }
 
 // count sums over the pods whose names have the prefix.
@@ -145,44 +169,33 @@ func (r *rig) logged(kind string) (pods []string) {
 	return pods
 }
 
-func (r *rig) Node() (node policy.Node, current bool) {
-	r.locked(func() { node, current = r.node, r.nodeCurrent })
-	return node, current
-}
-func (r *rig) Changed() <-chan struct{} { return r.changed }
-func (*rig) Now() time.Time             { return time.Now() }
+func (*rig) Now() time.Time { return time.Now() }
 
-func (r *rig) Nodes(context.Context, string) (map[string]policy.Node, error) {
-	if node, current := r.Node(); current {
-		return map[string]policy.Node{"n": node}, nil
+func (r *rig) EachNode(_ context.Context, _ string, each func(*corev1.Node)) (string, error) {
+	var node *corev1.Node
+	r.locked(func() { node = r.node })
+	if node == nil {
+		return "", failure(kube.Unreachable)
 	}
-	return nil, failure(kube.Unreachable)
-}
-
-func (r *rig) EachPod(_ context.Context, q kube.PodQuery, each func(*record.Pod)) (string, error) {
-	r.list(q.Name, func(pod *corev1.Pod) { each(record.NewPod(pod)) })
+	each(node)
 	return "", nil
 }
 
-func (r *rig) list(only string, each func(*corev1.Pod)) {
+func (r *rig) EachPod(_ context.Context, q kube.PodQuery, each func(*record.Pod)) (string, error) {
 	var pods map[string]*corev1.Pod
-	r.locked(func() { pods, r.lists = maps.Clone(r.pods), r.lists+1 })
+	r.locked(func() { pods = maps.Clone(r.pods) })
 	for _, name := range slices.Sorted(maps.Keys(pods)) {
-		if only == "" || only == name {
-			each(pods[name])
+		if q.Name == "" || q.Name == name {
+			each(record.NewPod(pods[name]))
 		}
 	}
-	if r.agent != nil {
-		r.agent.store.mu.Lock()
-		defer r.agent.store.mu.Unlock()
-		r.peak = max(r.peak, r.agent.store.bytes)
-	}
+	return "", nil
 }
 
 func (r *rig) DeletePod(ctx context.Context, pod *policy.Pod) error {
 	var attempt int
 	r.locked(func() {
-		if !slices.Contains(r.lines[Deleting], pod.Name) {
+		if !slices.Contains(r.lines[Deleting], pod.Name) || !slices.Contains(r.lines["journal"], pod.Name) {
 			r.Errorf("%s has no record", pod.Name)
 		}
 		r.sent[pod.Name] = append(r.sent[pod.Name], time.Since(r.start))
@@ -198,25 +211,18 @@ func (r *rig) DeletePod(ctx context.Context, pod *policy.Pod) error {
 	return err
 }
 
-// remove plays the watch's part on the worker's goroutine, so it must wait its turn.
 func (r *rig) remove(name string) {
 	r.locked(func() { delete(r.pods, name) })
-	if r.agent != nil {
-		r.watching(func() { r.agent.Remove(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: types.UID(name)}}) })
+	if r.view != nil {
+		r.view.PodStore().Remove(&record.Pod{Pod: policy.Pod{UID: name}})
 	}
-}
-
-func (r *rig) watching(do func()) {
-	r.watch.Lock()
-	defer r.watch.Unlock()
-	do()
 }
 
 func (r *rig) log(kind string, rec record.Record) {
 	r.locked(func() { r.lines[kind] = append(r.lines[kind], rec.Pod) })
 }
 
-func (r *rig) commit(ctx context.Context, kind string, rec record.Record) error {
+func (r *rig) Keep(ctx context.Context, kind string, rec record.Record) error {
 	err := r.write(ctx)
 	if err == nil {
 		r.log(kind, rec)
@@ -224,17 +230,16 @@ func (r *rig) commit(ctx context.Context, kind string, rec record.Record) error 
 	return err
 }
 
-func (r *rig) evidence() Evidence {
-	return Evidence{Log: r.commit, Describe: func(pod *record.Pod, _ policy.Verdict, _ policy.Node) record.Record {
-		return record.Record{Identity: record.Identity{Pod: pod.Name}}
-	}}
+type journal struct{ *rig }
+
+func (j journal) Keep(ctx context.Context, rec record.Record) error {
+	return j.rig.Keep(ctx, "journal", rec)
 }
 
-func (*rig) Sending(string, int) {}
-
-func (r *rig) Answered(rec record.Record, err *kube.Error, _ int) {
-	r.log(map[bool]string{true: "swept", false: "failed"}[err == nil], rec)
-}
+func (r *rig) Swept(rec record.Record)                              { r.log("swept", rec) }
+func (r *rig) DeleteFailed(rec record.Record, _ *kube.Error, _ int) { r.log("failed", rec) }
+func (r *rig) RemovedByAnother(rec record.Record)                   { r.log("by another", rec) }
+func (r *rig) SweepFinished(s Summary)                              { r.locked(func() { r.sweeps = append(r.sweeps, s) }) }
 
 func failure(f kube.Failure) *kube.Error { return &kube.Error{Failure: f, Err: errors.New(string(f))} }
 
@@ -255,7 +260,6 @@ func cursed(f kube.Failure, takes time.Duration, others int) func(context.Contex
 	}
 }
 
-func heavy(p *corev1.Pod)   { p.OwnerReferences[0].Name = megabyte }
 func evicted(p *corev1.Pod) { p.Status.Reason = "Evicted" }
 func ofJob(p *corev1.Pod) {
 	p.OwnerReferences[0].APIVersion, p.OwnerReferences[0].Kind = "batch/v1", "Job"
@@ -265,5 +269,3 @@ func running(p *corev1.Pod) { p.Status.Phase = corev1.PodRunning }
 func annotated(key, value string) func(*corev1.Pod) {
 	return func(p *corev1.Pod) { p.Annotations = map[string]string{key: value} }
 }
-
-var megabyte = strings.Repeat("x", 1<<20)

@@ -1,5 +1,5 @@
-// Package sweep holds the only DELETE. The engine takes a pod one step through its verdict, its record
-// and its delete. An Agent calls it for what a watch brings, and a Pass for what a list does.
+// Package sweep holds the only DELETE. sync takes one pod through its verdict, its record, a second
+// verdict and its delete. An Agent calls it on a watched view, and a Pass on a listed one.
 package sweep
 
 import (
@@ -14,23 +14,35 @@ import (
 // Settings are what an operator chooses.
 type Settings struct {
 	Policy      policy.Policy
+	Records     record.Options
 	DryRun      bool
 	Concurrency int
 }
 
-// Server is what the engine needs of the API server.
+// Options are a sweep's surroundings.
+type Options struct {
+	// Settings is asked at each verdict.
+	Settings func() Settings
+	Server   Server
+	Journal  Journal
+	Log      Log
+	Reporter Reporter
+}
+
+// Server is what a delete needs of the API server.
 type Server interface {
 	DeletePod(context.Context, *policy.Pod) error
 	Now() time.Time
 }
 
-// Evidence is what a delete waits for.
-type Evidence struct {
-	// Describe makes a pod's record.
-	Describe func(*record.Pod, policy.Verdict, policy.Node) record.Record
-	// Journal, if there is one, and Log return nil only once the record has been written.
-	Journal func(context.Context, record.Record) error
-	Log     func(ctx context.Context, msg string, r record.Record) error
+// Journal returns nil only once the record is on the disk.
+type Journal interface {
+	Keep(context.Context, record.Record) error
+}
+
+// Log returns nil only once the record is out.
+type Log interface {
+	Keep(ctx context.Context, msg string, r record.Record) error
 }
 
 // The log's messages for those records.
@@ -39,12 +51,11 @@ const (
 	WouldSweep = "would sweep pod"
 )
 
-// Listener hears of each DELETE, from several goroutines, and has no say in it. Sending must not wait.
-type Listener interface {
-	Sending(uid string, attempt int)
-	// Answered has a nil error if the pod was deleted.
-	Answered(r record.Record, err *kube.Error, attempt int)
+// Reporter hears what became of each pod, from several goroutines, and has no say in it.
+type Reporter interface {
+	Swept(record.Record)
+	DeleteFailed(r record.Record, err *kube.Error, attempt int)
+	RemovedByAnother(record.Record)
+	// SweepFinished hears of each sweep that deleted something.
+	SweepFinished(Summary)
 }
-
-// Counts are of pods. Failed are those that were tried and are still there, however often.
-type Counts struct{ Swept, WouldSweep, Gone, Failed, Waiting, Kept int }

@@ -31,7 +31,7 @@ func NewConnection(log *zap.Logger) *Connection {
 	return &Connection{log: log, loggedAt: map[trouble]time.Time{}, broken: map[string]bool{}}
 }
 
-// Report is a kube.Reporter.
+// Report is a kube.Watch's.
 func (c *Connection) Report(resource string, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -42,10 +42,16 @@ func (c *Connection) Report(resource string, err error) {
 		}
 		return
 	}
-	e := kube.AsError(err)
-	if key := (trouble{resource, e.Failure}); time.Since(c.loggedAt[key]) >= repeatEvery {
-		c.loggedAt[key], c.broken[resource] = time.Now(), true
-		c.log.Error("cannot read the cluster", zap.String("resource", resource), zap.String("reason", string(e.Failure)),
-			zap.Error(e), zap.String("remedy", e.Remedy()))
+	failure := kube.AsError(err)
+	key := trouble{resource, failure.Failure}
+	if time.Since(c.loggedAt[key]) < repeatEvery {
+		return
 	}
+	c.loggedAt[key] = time.Now()
+	c.broken[resource] = true
+	c.log.Error("cannot read the cluster",
+		zap.String("resource", resource),
+		zap.String("reason", string(failure.Failure)),
+		zap.Error(failure),
+		zap.String("remedy", failure.Remedy()))
 }

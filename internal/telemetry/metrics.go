@@ -2,7 +2,6 @@ package telemetry
 
 import (
 	"runtime"
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -15,20 +14,28 @@ import (
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-// Metrics are the agent's counters and gauges.
-type Metrics struct {
-	registry                    *prometheus.Registry
-	swept, failures, unclean    *prometheus.CounterVec
-	lastSweep, reloaded, dryRun prometheus.Gauge
-	rebootKind                  *prometheus.GaugeVec
-	rebootTime                  prometheus.Gauge
-
-	mu            sync.Mutex
-	uncleanSeries map[[4]string]bool
-}
-
 // maxUncleanSeries keeps workloads that come and go from growing the page without end.
 const maxUncleanSeries = 100
+
+// The values of the label ended_by.
+const (
+	endedByReboot = "reboot"
+	endedByOther  = "other"
+)
+
+// Metrics are the agent's counters and gauges.
+type Metrics struct {
+	registry                        *prometheus.Registry
+	swept, failures, unclean        *prometheus.CounterVec
+	lastSweep, reloaded, rebootTime prometheus.Gauge
+	rebootKind                      *prometheus.GaugeVec
+
+	// These are the Reporter's own.
+	lastKind      reboot.Kind
+	uncleanSeries map[uncleanLabels]bool
+}
+
+type uncleanLabels struct{ namespace, workload, outcome, endedBy string }
 
 // NewMetrics registers the metrics that the agent sets. Those read from its State are added by Handler.
 func NewMetrics(version string) *Metrics {
@@ -36,27 +43,29 @@ func NewMetrics(version string) *Metrics {
 	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(registry)
 	m := &Metrics{
-		registry: registry, uncleanSeries: map[[4]string]bool{},
-		unclean: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "nodesweep_unclean_exits_total", Help: "Pods that were killed, ran out of memory or failed.",
-		}, []string{"workload_namespace", "workload", "outcome", "ended_by"}),
-		rebootKind: with.NewGaugeVec(prometheus.GaugeOpts{Name: "nodesweep_last_reboot_info", Help: "1 for the kind of the node's last reboot."}, []string{"kind"}),
-		rebootTime: with.NewGauge(prometheus.GaugeOpts{
-			Name: "nodesweep_last_reboot_timestamp_seconds", Help: "When the node was back from its last reboot; 0 if none is known.",
-		}),
-		dryRun: with.NewGauge(prometheus.GaugeOpts{Name: "nodesweep_dry_run", Help: "1 in a dry run."}),
+		registry:      registry,
+		uncleanSeries: map[uncleanLabels]bool{},
 		swept: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "nodesweep_pods_swept_total", Help: "Deletes that the API server confirmed.",
 		}, []string{"owner_kind", "cause"}),
 		failures: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "nodesweep_delete_failures_total", Help: "Deletes that failed or got no answer.",
 		}, []string{"reason"}),
+		unclean: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "nodesweep_unclean_exits_total", Help: "Pods that were killed, ran out of memory or failed.",
+		}, []string{"workload_namespace", "workload", "outcome", "ended_by"}),
 		lastSweep: with.NewGauge(prometheus.GaugeOpts{
 			Name: "nodesweep_last_sweep_timestamp_seconds", Help: "When the last sweep that deleted something ended; 0 if none has.",
 		}),
 		reloaded: with.NewGauge(prometheus.GaugeOpts{
 			Name: "nodesweep_config_last_reload_successful", Help: "0 while the config file is rejected and an earlier one is in force.",
 		}),
+		rebootTime: with.NewGauge(prometheus.GaugeOpts{
+			Name: "nodesweep_last_reboot_timestamp_seconds", Help: "When the node was back from its last reboot; 0 if none is known.",
+		}),
+		rebootKind: with.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "nodesweep_last_reboot_info", Help: "1 for the kind of the node's last reboot.",
+		}, []string{"kind"}),
 	}
 	with.NewGauge(prometheus.GaugeOpts{
 		Name: "nodesweep_build_info", Help: "Always 1.",
@@ -77,41 +86,41 @@ func NewMetrics(version string) *Metrics {
 // SetConfigOK records whether the config file, as it stands, was accepted.
 func (m *Metrics) SetConfigOK(ok bool) { m.reloaded.Set(number(ok)) }
 
-// SetDryRun records whether this is one.
-func (m *Metrics) SetDryRun(dryRun bool) { m.dryRun.Set(number(dryRun)) }
-
 func (m *Metrics) setLastReboot(kind reboot.Kind, at time.Time) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.rebootKind.Reset()
-	m.rebootKind.WithLabelValues(string(kind)).Set(1)
 	m.rebootTime.Set(float64(at.Unix()))
+	m.rebootKind.WithLabelValues(string(kind)).Set(1)
+	if m.lastKind != kind {
+		m.rebootKind.DeleteLabelValues(string(m.lastKind))
+		m.lastKind = kind
+	}
 }
 
-func (m *Metrics) countUnclean(r record.Record, byReboot bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	labels := [4]string{r.Namespace, r.Subject(), string(r.Outcome), map[bool]string{true: "reboot", false: "other"}[byReboot]}
+func (m *Metrics) countUnclean(r record.Record, endedBy string) {
+	labels := uncleanLabels{namespace: r.Namespace, workload: r.Subject(), outcome: string(r.Outcome), endedBy: endedBy}
 	if len(m.uncleanSeries) < maxUncleanSeries {
 		m.uncleanSeries[labels] = true
-	} else if !m.uncleanSeries[labels] {
-		labels[0], labels[1] = "", "other"
 	}
-	m.unclean.WithLabelValues(labels[:]...).Inc()
+	if !m.uncleanSeries[labels] {
+		labels.namespace = ""
+		labels.workload = "other"
+	}
+	m.unclean.WithLabelValues(labels.namespace, labels.workload, labels.outcome, labels.endedBy).Inc()
 }
 
-func (m *Metrics) observe(s State) {
+func (m *Metrics) addGauges(s State) {
 	gauge := func(name, help string, read func() float64) {
 		promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)
 	}
 	gauge("nodesweep_pods_waiting", "Terminated pods that wait for their node or their age.",
-		func() float64 { return float64(s.Counts().Waiting) })
+		func() float64 { return float64(s.Agent.Counts().Waiting) })
 	gauge("nodesweep_pods_would_sweep", "Pods that are due, and that a dry run spares.",
-		func() float64 { return float64(s.Counts().WouldSweep) })
+		func() float64 { return float64(s.Agent.Counts().WouldSweep) })
+	gauge("nodesweep_dry_run", "1 in a dry run.",
+		func() float64 { return number(s.DryRun()) })
 	gauge("nodesweep_node_ready", "1 if the node was Ready when last seen.",
-		func() float64 { return number(s.NodeReady()) })
+		func() float64 { return number(s.View.Node().Ready) })
 	gauge("nodesweep_api_connected", "1 while the watches on the node and its pods are both open.",
-		func() float64 { return number(s.Connected()) })
+		func() float64 { return number(s.View.Current()) })
 	// The whole Go collector would add some thirty series for every node.
 	gauge("go_goroutines", "Number of goroutines that currently exist.",
 		func() float64 { return float64(runtime.NumGoroutine()) })

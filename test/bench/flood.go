@@ -77,12 +77,14 @@ func (b *bench) deleteTimes(s scene) (first, last time.Time) {
 }
 
 // agent runs with no config, on a node whose settle time ends just after the agent has read its pods.
-func (b *bench) agent(s scene) outcome { return b.agentWith(s) }
+func (b *bench) agent(s scene) outcome { return b.agentWith(b.binary, s) }
 
-func (b *bench) agentWith(s scene, args ...string) (o outcome) {
+func (b *bench) baselineAgent(s scene) outcome { return b.agentWith(b.baseline, s) }
+
+func (b *bench) agentWith(binary string, s scene, args ...string) (o outcome) {
 	due := time.Now().Add(2*time.Second + time.Duration(len(s.pods))*500*time.Microsecond).Truncate(time.Second)
 	b.c.SetNode(b, s.node, cluster.NodeState{Ready: true, Since: due.Add(-30 * time.Second), BootID: "boot-2"})
-	a := b.c.StartAgent(b, b.binary, s.id, b.c.Endpoint(), args...)
+	a := b.c.StartAgent(b, binary, s.id, b.c.Endpoint(), args...)
 	a.AwaitReady(b, true)
 	client, server := b.cpu(a.Process.Pid), b.serverCPU()
 	cluster.Await(b, 4*time.Minute, "the sweep", func() bool {
@@ -204,11 +206,16 @@ func (b *bench) race(n, runs int, contenders ...contender) (seconds, cpu []sampl
 func flood(b *bench) {
 	b.start()
 	b.floorAsAgent(b.newScene(1000)) // to warm the server
-	seconds, cpu := b.race(1000, b.runs, contender{"nodesweep", b.agent}, contender{"bare floor", b.floorAsAgent}, contender{"watching floor", b.watchingFloor})
-	// These vary from round to round by more than they differ, so neither has a target.
-	report("times the bare floor, round by round", seconds[0].over(seconds[1]))
-	report("times the watching floor, round by round", seconds[0].over(seconds[2]))
-	target("the agent's CPU, in times the bare client's", cpu[0].median()/cpu[1].median(), 1.5)
+	contenders := []contender{{"nodesweep", b.agent}, {"bare floor", b.floorAsAgent}, {"watching floor", b.watchingFloor}}
+	if b.baseline != "" {
+		contenders = append(contenders, contender{"the baseline", b.baselineAgent})
+	}
+	seconds, cpu := b.race(1000, b.runs, contenders...)
+	// These vary from round to round by more than they differ, so none has a target.
+	for i := 1; i < len(contenders); i++ {
+		report("times as long, round by round, as: "+contenders[i].name, seconds[0].over(seconds[i]))
+	}
+	target("the agent's CPU, in times the bare client's", cpu[0].median()/cpu[1].median(), 1.2)
 }
 
 func peers(b *bench) {

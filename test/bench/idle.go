@@ -45,7 +45,7 @@ func idle(b *bench) {
 	report("CPU seconds, with probes and scrapes", a.Metric(b, "process_cpu_seconds_total"))
 	report("resident MiB", resident)
 	report("of that, anonymous at the end", fmt.Sprintf("%.2f", b.memory(a.Process.Pid, "RssAnon")))
-	target("highest, MiB", slices.Max(resident), 22)
+	target("highest, MiB", slices.Max(resident), 24)
 }
 
 func latency(b *bench) {

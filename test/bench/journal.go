@@ -57,9 +57,9 @@ func journal(b *bench) {
 		cluster.ShutDownWith(1)(p)
 		cluster.Saying(strings.Repeat(p.Name+" ", 400))(p)
 	}
-	target("10,000 with distinct messages, peak MiB", b.agentWith(b.newScene(10_000, distinct), "--journal", dir).peakMiB, memoryLimit)
+	target("10,000 with distinct messages, peak MiB", b.agentWith(b.binary, b.newScene(10_000, distinct), "--journal", dir).peakMiB, containerLimit)
 
-	const pods = 6000 // more than the store holds
+	const pods = 6000
 	s := b.newScene(pods, func(p *corev1.Pod) {
 		cluster.ShutDownWith(1)(p)
 		p.Spec.Containers = []corev1.Container{{Name: "app", Image: "i"}}
@@ -68,5 +68,6 @@ func journal(b *bench) {
 		}
 	})
 	config := cluster.WriteFile(b, "config.yaml", "concurrency: 64")
-	target("16 containers with logs of NULs, 64 at once, peak MiB", b.agentWith(s, "--journal", dir, "--pod-logs", b.nulLogs(s, pods), "--config", config).peakMiB, memoryLimit)
+	o := b.agentWith(b.binary, s, "--journal", dir, "--pod-logs", b.nulLogs(s, pods), "--config", config)
+	target("16 containers with logs of NULs, 64 at once, peak MiB", o.peakMiB, containerLimit)
 }

@@ -23,13 +23,16 @@ type bench struct {
 	cluster.T
 	c      *cluster.Cluster
 	binary string
-	runs   int
-	serial int
+	// baseline, if set, is another build for the flood to race.
+	baseline string
+	runs     int
+	serial   int
 }
 
 func main() {
-	only := flag.String("only", "flood,peers,large,memory,abuse,journal,history,latency,idle,fleet,plan,doctor,budgets,status", "the parts to run")
+	only := flag.String("only", "flood,peers,large,memory,growth,abuse,journal,history,latency,idle,fleet,plan,doctor,budgets,status", "the parts to run")
 	runs := flag.Int("runs", 9, "repeats of each timing; the slow ones stop at 2 or 3")
+	baseline := flag.String("baseline", "", "the absolute `path` of another build, such as the last release, to time beside this one in the flood")
 	flag.Parse()
 	os.Exit(cluster.Main(func(t cluster.T) {
 		binary := filepath.Join(cluster.Root(t), "bin", "nodesweep")
@@ -40,21 +43,21 @@ func main() {
 
 		for part := range strings.SplitSeq(*only, ",") {
 			run := map[string]func(*bench){
-				"flood": flood, "peers": peers, "memory": memory, "abuse": abuse, "journal": journal, "history": history,
+				"flood": flood, "peers": peers, "memory": memory, "growth": growth, "abuse": abuse, "journal": journal, "history": history,
 				"large": large, "latency": latency, "idle": idle, "fleet": fleet, "plan": plan, "doctor": doctor, "budgets": budgets, "status": status,
 			}[part]
 			if run == nil {
 				t.Fatalf("there is no part named %q", part)
 			}
 			fmt.Printf("\n== %s\n", part)
-			(&bench{T: t, binary: binary, runs: *runs}).scoped(part, run)
+			(&bench{T: t, binary: binary, baseline: *baseline, runs: *runs}).scoped(part, run)
 		}
 	}))
 }
 
 // scoped ends whatever run started, such as its control plane, before it returns.
 func (b *bench) scoped(name string, run func(*bench)) {
-	if status := cluster.Main(func(t cluster.T) { run(&bench{T: t, binary: b.binary, runs: b.runs}) }); status != 0 {
+	if status := cluster.Main(func(t cluster.T) { run(&bench{T: t, binary: b.binary, baseline: b.baseline, runs: b.runs}) }); status != 0 {
 		b.Fatalf("%s failed", name)
 	}
 }

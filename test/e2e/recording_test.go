@@ -59,9 +59,14 @@ func onlyCreate(l *lab) {
 func directoryRemoved(l *lab) {
 	const node = "node-2"
 	dir := l.dir + "/nodes/" + node + "/var/log/nodesweep"
-	l.agentLog(node)
+	agent := l.agentPod(node)
 	cluster.Check(l, os.RemoveAll(dir))
 	l.kubectl("cordon", node) // to give it something to write
+	l.await("the agent to name the remedy", func() bool {
+		return strings.Contains(l.kubectl("logs", "-n", cluster.Namespace, agent.Name, "-c", "nodesweep"), "delete this pod")
+	})
+	l.kubectl("wait", "-n", cluster.Namespace, "pod/"+agent.Name, "--for=condition=Ready=false", "--timeout=1m")
+	l.kubectl("delete", "-n", cluster.Namespace, "pod/"+agent.Name)
 	l.await("a new journal", func() bool { _, err := os.Stat(dir + "/running.json"); return err == nil })
 	l.kubectl("uncordon", node)
 	l.do("exec", binary, "status", "--node", node, "--wait", "2m")

@@ -12,11 +12,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodesweep/nodesweep/internal/journal"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/logging"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
-	"github.com/nodesweep/nodesweep/internal/observe"
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 	"github.com/nodesweep/nodesweep/internal/telemetry"
 	"github.com/nodesweep/nodesweep/test/cluster"
@@ -62,18 +63,24 @@ func (s *scene) startInProcess(wallClock func() time.Time) (*sweep.Agent, func()
 	cluster.Check(s, err)
 	file, err := os.Create(s.TempDir() + "/log")
 	cluster.Check(s, err)
-	log, err := logging.New(file, "info", "json")
+	style, err := logging.ParseStyle("info", "json")
 	cluster.Check(s, err)
+	log := logging.New(file, style, client.Now)
 
 	settings := sweep.Settings{Policy: policy.Default(), Concurrency: 8}
 	settings.Policy.SettleTime = 2 * time.Second
-	node := nodewatch.New(s.name, client.Now)
-	evidence := sweep.Evidence{Describe: observe.Glance(observe.Settings{}), Log: log.Keep}
-	agent := sweep.NewAgent(s.name, node, sweep.Client{Writer: client}, evidence, telemetry.Deletes{Log: log}, settings)
+	view := nodewatch.New(nodewatch.Options{Node: s.name, Now: client.Now, Wall: wallClock, Uptime: nodewatch.Uptime(false)})
+	agent := sweep.NewAgent(view, sweep.Options{
+		Settings: func() sweep.Settings { return settings }, Server: sweep.Client{Writer: client},
+		Journal: (*journal.Journal)(nil), Log: log, Reporter: telemetry.DeleteLog{Log: log},
+	})
+	ignore := func(string, error) {}
+	node := kube.Watch[*corev1.Node, *corev1.Node]{Query: kube.NodeQuery(s.name), Shrink: kube.Whole[*corev1.Node], Store: view.NodeStore(), Report: ignore}
+	pods := kube.Watch[*corev1.Pod, *record.Pod]{Query: kube.PodQuery{Node: s.name}.Query(), Shrink: view.PodStore().Shrink, Store: view.PodStore(), Report: ignore}
 	ctx, stop := context.WithCancel(s.Context())
 	var running sync.WaitGroup
-	running.Go(func() { client.WatchNode(ctx, s.name, node, func(string, error) {}) })
-	running.Go(func() { client.WatchPods(ctx, s.name, agent, agent.Relist(), func(string, error) {}) })
+	running.Go(func() { node.Run(ctx, client.Reader) })
+	running.Go(func() { pods.Run(ctx, client.Reader) })
 	running.Go(func() { agent.Run(ctx) })
 	s.Cleanup(func() { stop(); running.Wait() })
 	return agent, func() cluster.Log {
@@ -107,7 +114,8 @@ func TestPodDidNotEndBeforeItWasLastSeenRunning(t *testing.T) {
 			if cut {
 				s.proxy.Down()
 			}
-			if s.c.End(t, pod, func(p *corev1.Pod) { cluster.ShutDown(p); behind(p) }); cut {
+			s.c.End(t, pod, func(p *corev1.Pod) { cluster.ShutDown(p); behind(p) })
+			if cut {
 				s.proxy.Up(t)
 			}
 			s.verify()

@@ -48,7 +48,7 @@ func TestPermissionsRemovedAndRestored(t *testing.T) {
 	s.leftovers(10)
 	time.Sleep(10 * time.Second)
 	grant()
-	s.expectSweepingWithin(20 * time.Second) // The server remembers a refusal for up to 10 s.
+	s.expectSweepingWithin(10*time.Second + backoffCap) // The server remembers a refusal for up to 10 s.
 	s.verify()
 }
 

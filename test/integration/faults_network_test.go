@@ -140,19 +140,17 @@ func TestHonoursRetryAfter(t *testing.T) {
 	expect(t, "deletes", s.deletes(), 21)
 }
 
-func TestServerErrorsAreProbedAndNotHammered(t *testing.T) {
+func TestServerErrorsAreNotHammered(t *testing.T) {
 	s := newScene(t)
 	s.leftovers(40)
 	s.onDelete(func(_ int, w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		refuse(w, http.StatusInternalServerError)
 	})
 	s.start()
-	s.await("two attempts on each pod, and three probes", func() bool { return s.deletes() >= 83 })
-	if sent := s.deletesOf(""); sent[82].At.Sub(sent[40].At) < 7*time.Second {
-		t.Errorf("three probes came within %s, want one in 4 s", sent[82].At.Sub(sent[40].At))
-	}
+	s.await("three attempts on each pod", func() bool { return s.deletes() >= 120 })
 	s.proxy.Intercept(nil)
-	s.expectSweepingWithin(10 * time.Second)
+	s.expectBackoff("left0-0000")
+	s.expectSweepingWithin(backoffCap)
 	s.verify()
 }
 

@@ -61,8 +61,8 @@ func TestPodsThatAlwaysDrawAnErrorKeepTheirBackoff(t *testing.T) {
 		time.Sleep(400 * time.Millisecond)
 	}
 	took := time.Since(started)
-	most := int(took/(4*time.Second)) + 1 // probes
-	for next := time.Second; next <= took+time.Second; next *= 2 {
+	most := 0
+	for at, wait := time.Duration(0), time.Second; at <= took; at, wait = at+wait, min(2*wait, backoffCap) {
 		most += 20
 	}
 	if n := len(s.deletesOf("cursed")); n > most {
@@ -115,8 +115,8 @@ func TestSweepGetsPastPodsThatHang(t *testing.T) {
 	expectText(t, r.Stdout, "Swept 200 pods", "10 failed")
 }
 
-// The benchmark measures the memory. This shows that pods which did not fit are not forgotten.
-func TestMorePodsThanFitInMemoryAllGo(t *testing.T) {
+// The benchmark measures the memory.
+func TestLargePodsAllGo(t *testing.T) {
 	t.Parallel()
 	heavy := func(p *corev1.Pod) {
 		p.Status.Reason = "Terminated"

@@ -129,20 +129,25 @@ func TestCallersCannotPileUpOnThePort(t *testing.T) {
 	expectText(t, string(answer), "431 Request Header Fields Too Large")
 }
 
-func TestSettingsWithAHiddenCostLogOneWarning(t *testing.T) {
-	s := newScene(t)
-	s.leftovers(2)
-	s.setConfig("# nothing")
-	log, err := os.Create(t.TempDir() + "/log")
-	cluster.Check(t, err)
-	a := s.c.StartAgentLoggingTo(t, log, binary, s.id, s.proxy.Endpoint, "--config", s.config, "--log-level", "warn")
-	s.awaitGone(s.doomed...)
-	a.Stop(syscall.SIGTERM)
-	text, err := os.ReadFile(log.Name())
-	cluster.Check(t, err)
-	var got []string
-	for _, line := range cluster.Log(text).Lines(t, "") {
-		got = append(got, line.Text("level")+": "+line.Text("msg"))
+func TestRecordIsWrittenAtEveryLogLevel(t *testing.T) {
+	t.Parallel()
+	for _, level := range []string{"warn", "error"} {
+		t.Run(level, func(t *testing.T) {
+			s := newScene(t)
+			s.leftovers(2)
+			s.setConfig("# nothing")
+			file, err := os.Create(t.TempDir() + "/log")
+			cluster.Check(t, err)
+			a := s.c.StartAgentLoggingTo(t, file, binary, s.id, s.proxy.Endpoint, "--config", s.config, "--log-level", level)
+			s.awaitGone(s.doomed...)
+			a.Stop(syscall.SIGTERM)
+			text, err := os.ReadFile(file.Name())
+			cluster.Check(t, err)
+			log := cluster.Log(text)
+			for msg, want := range map[string]int{"deleting pod": 2, "node is ready": 1, "config file is empty": 1, "starting": 0, "swept pods are not logged": 0} {
+				expect(t, msg, len(log.Lines(t, msg)), want)
+			}
+			s.expectJournalled(file.Name(), s.doomed)
+		})
 	}
-	expect(t, "the log", strings.Join(got, "; "), "warn: config file is empty; warn: swept pods are not logged")
 }

@@ -36,7 +36,7 @@ func TestUncleanShutdownIsToldToItsOwnerAndItsWordsToNobodyElse(t *testing.T) {
 	s.leftovers(2)
 	a := s.start()
 	expect(t, "outcomes", fmt.Sprint(a.AwaitLine(t, "sweep finished")["outcomes"]), "map[already-failing:0 clean:2 failed:30 killed:0 lost:0 never-started:30 oom-killed:0 unknown:0]")
-	expect(t, "metric", a.Metric(t, `nodesweep_unclean_exits_total{ended_by="reboot",outcome="failed",workload="Deployment/orders",workload_namespace="`+s.name), 30)
+	a.AwaitMetric(t, `nodesweep_unclean_exits_total{ended_by="reboot",outcome="failed",workload="Deployment/orders",workload_namespace="`+s.name, 30)
 	expect(t, "all series", a.Metric(t, "nodesweep_unclean_exits_total"), 30)
 	s.await("the Events", func() bool { return len(s.events()) == 1 && len(s.warnings()) > 0 })
 	_, page := a.Get(t, "/metrics")

@@ -25,6 +25,9 @@ import (
 // idleGoroutines is a little more than an idle agent has while it answers a scrape.
 const idleGoroutines = 32
 
+// backoffCap is the longest wait between two attempts on one pod.
+const backoffCap = 30 * time.Second
+
 var scenes atomic.Int64
 
 // scene is a Ready node with one of every pod that must stay, and a proxy in front of the server.

@@ -27,10 +27,6 @@ spec:
       serviceAccountName: nodesweep
       enableServiceLinks: false
       terminationGracePeriodSeconds: {{ if $journal }}12{{ else }}5{{ end }}
-      {{- if $journal }}
-      # If the journal's directory is removed, the agent ends the sandbox, so that the init step runs again.
-      shareProcessNamespace: true
-      {{- end }}
       {{- with .Values.nodeSelector }}
       nodeSelector:
         {{- toYaml . | nindent 8 }}

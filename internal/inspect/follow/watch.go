@@ -87,13 +87,15 @@ func watch(ctx context.Context, r *kube.Reader, name string) (*watcher, error) {
 		return nil, err
 	}
 	first := make(chan error, 1)
-	go kube.Watch[corev1.Node](ctx, r, kube.Query{Resource: "nodes", Fields: "metadata.name=" + name}, nodeView{w}, func(string, error) {})
-	go kube.Watch[corev1.Pod](ctx, r, kube.Query{Resource: "pods"}, w, func(_ string, err error) {
+	noteFirst := func(_ string, err error) {
 		select {
 		case first <- err:
 		default:
 		}
-	})
+	}
+	ignore := func(string, error) {}
+	go kube.Watch[*corev1.Node, *corev1.Node]{Query: kube.NodeQuery(name), Shrink: kube.Whole[*corev1.Node], Store: nodeView{w}, Report: ignore}.Run(ctx, r)
+	go kube.Watch[*corev1.Pod, sighting]{Query: kube.Query{Resource: "pods"}, Shrink: w.shrink, Store: w, Report: noteFirst}.Run(ctx, r)
 	select {
 	case err := <-first:
 		return w, err
@@ -148,28 +150,33 @@ func (w *watcher) put(uid string, p *workload.Pod) *tracked {
 	return t
 }
 
-func (w *watcher) Replace(list func(each func(*corev1.Pod)) error) error {
-	pods := map[string]*workload.Pod{}
-	err := list(func(in *corev1.Pod) {
-		if p := workload.NewPod(in); p != nil {
-			if key, _ := workload.KeyOf(p.Identity); w.workloads[key] != nil { // Its keys never change.
-				pods[p.UID] = p
-			}
+// sighting is one version of a pod. Its pod is nil if it does not count, or is of no workload that was on the node.
+type sighting struct {
+	uid string
+	pod *workload.Pod
+}
+
+func (w *watcher) shrink(in *corev1.Pod) sighting {
+	s := sighting{uid: string(in.UID)}
+	if p := workload.NewPod(in); p != nil {
+		if key, _ := workload.KeyOf(p.Identity); w.workloads[key] != nil { // Its keys never change.
+			s.pod = p
 		}
-	})
-	if err == nil {
-		w.change(func() {
-			for uid := range w.of {
-				w.put(uid, nil)
-			}
-			for uid, p := range pods {
-				w.put(uid, p)
-			}
-			w.countAll()
-			w.listed = true
-		})
 	}
-	return err
+	return s
+}
+
+func (w *watcher) Replace(all []sighting) {
+	w.change(func() {
+		for uid := range w.of {
+			w.put(uid, nil)
+		}
+		for _, s := range all {
+			w.put(s.uid, s.pod)
+		}
+		w.countAll()
+		w.listed = true
+	})
 }
 
 func (w *watcher) countAll() {
@@ -178,8 +185,8 @@ func (w *watcher) countAll() {
 	}
 }
 
-func (w *watcher) Put(in *corev1.Pod)    { w.set(string(in.UID), workload.NewPod(in)) }
-func (w *watcher) Remove(in *corev1.Pod) { w.set(string(in.UID), nil) }
+func (w *watcher) Put(s sighting)    { w.set(s.uid, s.pod) }
+func (w *watcher) Remove(s sighting) { w.set(s.uid, nil) }
 
 func (w *watcher) set(uid string, p *workload.Pod) {
 	w.change(func() {
@@ -226,9 +233,14 @@ func (w *watcher) results() []Workload {
 
 type nodeView struct{ w *watcher }
 
-func (v nodeView) Replace(list func(each func(*corev1.Node)) error) error { return list(v.Put) }
-func (nodeView) Remove(*corev1.Node)                                      {}
-func (nodeView) SetCurrent(bool)                                          {}
+func (v nodeView) Replace(all []*corev1.Node) {
+	for _, n := range all {
+		v.Put(n)
+	}
+}
+
+func (nodeView) Remove(*corev1.Node) {}
+func (nodeView) SetCurrent(bool)     {}
 
 func (v nodeView) Put(n *corev1.Node) {
 	v.w.change(func() {

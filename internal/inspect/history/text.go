@@ -32,7 +32,7 @@ type source struct {
 	// Counts of lines. A torn one is a journal's that a power cut left unfinished.
 	lines, others, torn, damaged, newer int
 	dumps, wholeDumps                   int
-	notLogged, wrapped                  bool
+	wrapped                             bool
 	notRead                             []NotRead // of a saved history
 }
 
@@ -84,7 +84,7 @@ func (s *source) line(text []byte) {
 	object := text[max(0, bytes.IndexByte(text, '{')):]
 	switch {
 	case err == nil:
-		s.lines, s.notLogged = s.lines+1, s.notLogged || l.Msg == record.NotLogged
+		s.lines++
 		s.facts.add(&l, s.filter)
 	case string(text) == journal.DumpBegins:
 		s.dumps++
@@ -118,8 +118,6 @@ func (s *source) problem() error {
 		return errCutShort
 	case s.newer > 0:
 		return record.ErrNewer
-	case s.notLogged:
-		return errors.New("the agent's --log-level leaves the records out")
 	case s.damaged > 0:
 		return fmt.Errorf("%s did not parse; give the file as it was written", printable.Count(s.damaged, "record"))
 	}

@@ -6,31 +6,42 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
 )
 
-// mirror is a waiter's copy of some objects of type O, each held as a T.
-type mirror[O metav1.Object, T any] struct {
+// mirror is a waiter's copy of some objects, each held as a T.
+type mirror[T any] struct {
 	w                *waiter
-	shrink           func(O) T
 	items            map[types.UID]T
 	current, everHad bool
 }
 
-func same[T any](object T) T { return object }
+// mirrored is one of them.
+type mirrored[T any] struct {
+	uid   types.UID
+	value T
+}
 
-func follow[V any, O kube.Object[V], T any](ctx context.Context, w *waiter, r *kube.Reader, q kube.Query, shrink func(O) T) *mirror[O, T] {
-	m := &mirror[O, T]{w: w, shrink: shrink}
-	go kube.Watch[V, O](ctx, r, q, m, func(resource string, err error) {
+type object interface {
+	metav1.Object
+	runtime.Object
+}
+
+func follow[O object, T any](ctx context.Context, w *waiter, r *kube.Reader, q kube.Query, shrink func(O) T) *mirror[T] {
+	m := &mirror[T]{w: w}
+	report := func(resource string, err error) {
 		w.change(func() {
 			delete(w.troubles, resource)
 			if err != nil {
 				w.troubles[resource] = err
 			}
 		})
-	})
+	}
+	withUID := func(o O) mirrored[T] { return mirrored[T]{o.GetUID(), shrink(o)} }
+	go kube.Watch[O, mirrored[T]]{Query: q, Shrink: withUID, Store: m, Report: report}.Run(ctx, r)
 	return m
 }
 
@@ -44,17 +55,18 @@ func (w *waiter) change(do func()) {
 	}
 }
 
-func (m *mirror[O, T]) all() []T { return slices.Collect(maps.Values(m.items)) }
+func (m *mirror[T]) all() []T { return slices.Collect(maps.Values(m.items)) }
 
-func (m *mirror[O, T]) Replace(list func(each func(O)) error) error {
-	items := map[types.UID]T{}
-	err := list(func(o O) { items[o.GetUID()] = m.shrink(o) })
-	if err == nil {
-		m.w.change(func() { m.items, m.everHad = items, m.everHad || len(items) > 0 })
-	}
-	return err
+func (m *mirror[T]) Replace(all []mirrored[T]) {
+	m.w.change(func() {
+		m.items = map[types.UID]T{}
+		for _, o := range all {
+			m.items[o.uid] = o.value
+			m.everHad = true
+		}
+	})
 }
 
-func (m *mirror[O, T]) Put(o O)                 { m.w.change(func() { m.items[o.GetUID()] = m.shrink(o) }) }
-func (m *mirror[O, T]) Remove(o O)              { m.w.change(func() { delete(m.items, o.GetUID()) }) }
-func (m *mirror[O, T]) SetCurrent(current bool) { m.w.change(func() { m.current = current }) }
+func (m *mirror[T]) Put(o mirrored[T])       { m.w.change(func() { m.items[o.uid] = o.value }) }
+func (m *mirror[T]) Remove(o mirrored[T])    { m.w.change(func() { delete(m.items, o.uid) }) }
+func (m *mirror[T]) SetCurrent(current bool) { m.w.change(func() { m.current = current }) }

@@ -40,10 +40,10 @@ type waiter struct {
 	mu       sync.Mutex
 	changed  chan struct{}
 	troubles map[string]error
-	nodes    *mirror[*corev1.Node, *corev1.Node]
-	agents   *mirror[*corev1.Pod, *corev1.Pod]
-	pods     *mirror[*corev1.Pod, *policy.Pod]
-	configs  *mirror[*corev1.ConfigMap, *corev1.ConfigMap]
+	nodes    *mirror[*corev1.Node]
+	agents   *mirror[*corev1.Pod]
+	pods     *mirror[*policy.Pod]
+	configs  *mirror[*corev1.ConfigMap]
 	// stale are the agent's containers of the old boot. After a crash they read as ready until the kubelet says otherwise.
 	stale map[string]bool
 }
@@ -124,20 +124,20 @@ func (w *waiter) find(ctx context.Context, r *kube.Reader) (err error) {
 }
 
 func (w *waiter) watch(ctx context.Context, r *kube.Reader) error {
-	w.nodes = follow(ctx, w, r, kube.Query{Resource: "nodes", Fields: "metadata.name=" + w.Node}, same[*corev1.Node])
-	w.configs = &mirror[*corev1.ConfigMap, *corev1.ConfigMap]{current: true}
+	w.nodes = follow(ctx, w, r, kube.Query{Resource: "nodes", Fields: "metadata.name=" + w.Node}, kube.Whole[*corev1.Node])
+	w.configs = &mirror[*corev1.ConfigMap]{current: true}
 	if w.install == nil {
-		w.agents, w.pods = &mirror[*corev1.Pod, *corev1.Pod]{current: true}, &mirror[*corev1.Pod, *policy.Pod]{current: true}
+		w.agents, w.pods = &mirror[*corev1.Pod]{current: true}, &mirror[*policy.Pod]{current: true}
 		return nil
 	}
 	name, err := w.install.ConfigMap()
 	if err != nil && w.Config == nil {
 		return err
 	}
-	w.agents = follow(ctx, w, r, kube.Query{Resource: "pods", Namespace: w.install.Namespace, Labels: install.Label}, same[*corev1.Pod])
+	w.agents = follow(ctx, w, r, kube.Query{Resource: "pods", Namespace: w.install.Namespace, Labels: install.Label}, kube.Whole[*corev1.Pod])
 	w.pods = follow(ctx, w, r, kube.PodQuery{Node: w.Node, Ended: true}.Query(), policy.NewPod)
 	if name != "" {
-		w.configs = follow(ctx, w, r, kube.Query{Resource: "configmaps", Namespace: w.install.Namespace, Fields: "metadata.name=" + name}, same[*corev1.ConfigMap])
+		w.configs = follow(ctx, w, r, kube.Query{Resource: "configmaps", Namespace: w.install.Namespace, Fields: "metadata.name=" + name}, kube.Whole[*corev1.ConfigMap])
 	}
 	return nil
 }

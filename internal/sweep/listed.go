@@ -1,0 +1,122 @@
+package sweep
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/record"
+)
+
+// nodeFreshness is how old a Node's state may be when a pod on it is deleted.
+const nodeFreshness = time.Second
+
+// Lister is what a pass needs to read of the API server.
+type Lister interface {
+	EachPod(context.Context, kube.PodQuery, func(*record.Pod)) (string, error)
+	EachNode(ctx context.Context, name string, each func(*corev1.Node)) (string, error)
+}
+
+// listedView has no watch. A stale pod is caught by its delete's preconditions. Nothing would catch
+// a node that has gone down, so the Node is read again as its pods come up.
+type listedView struct {
+	lister Lister
+	// dryRun spares those reads.
+	dryRun bool
+	// abort ends the pass, since a Node could not be read.
+	abort func(error)
+
+	mu    sync.Mutex // It is held while a Node is read.
+	pods  map[string]*record.Pod
+	nodes map[string]listedNode
+}
+
+type listedNode struct {
+	*record.Node
+	readAt time.Time
+}
+
+// list reads the pods that have ended. An empty name means every one.
+func (v *listedView) list(ctx context.Context, node, namespace string) error {
+	v.pods = map[string]*record.Pod{}
+	v.nodes = map[string]listedNode{}
+	if err := v.readNodes(ctx, node); err != nil {
+		return err
+	}
+	_, err := v.lister.EachPod(ctx, kube.PodQuery{Node: node, Namespace: namespace, Ended: true}, func(pod *record.Pod) {
+		// The server was asked for these only. That is checked again, since it is our whole scope.
+		onTheNode := node == "" || pod.Node == node
+		inTheNamespace := namespace == "" || pod.Namespace == namespace
+		if onTheNode && inTheNamespace {
+			v.pods[pod.UID] = pod
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if node != "" && !v.node(node).Exists && len(v.pods) == 0 {
+		return fmt.Errorf("%q: %w", node, kube.ErrNoSuchNode)
+	}
+	return nil
+}
+
+func (v *listedView) Get(ctx context.Context, uid string) (*record.Pod, *record.Node, bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	pod := v.pods[uid]
+	if pod == nil {
+		return nil, nil, true
+	}
+	stale := time.Since(v.nodes[pod.Node].readAt) >= nodeFreshness
+	if stale && !v.dryRun {
+		if err := v.readNodes(ctx, pod.Node); err != nil {
+			v.abort(err)
+			return nil, nil, false
+		}
+	}
+	return pod, v.node(pod.Node), true
+}
+
+// node is not Ready if it is missing.
+func (v *listedView) node(name string) *record.Node {
+	if listed := v.nodes[name]; listed.Node != nil {
+		return listed.Node
+	}
+	return &record.Node{}
+}
+
+// readNodes reads the named one, or all.
+func (v *listedView) readNodes(ctx context.Context, name string) error {
+	found := map[string]*record.Node{}
+	_, err := v.lister.EachNode(ctx, name, func(in *corev1.Node) { found[in.Name] = record.NewNode(in) })
+	if err != nil {
+		return err
+	}
+	now := time.Now()
+	v.nodes[name] = listedNode{readAt: now} // It is missing, unless it was found.
+	for name, node := range found {
+		v.nodes[name] = listedNode{Node: node, readAt: now}
+	}
+	return nil
+}
+
+// readPodAgain is false if the pod has gone. Another of the same name is not that pod.
+func (v *listedView) readPodAgain(ctx context.Context, was *record.Pod) (stillThere bool, _ error) {
+	var fresh *record.Pod
+	_, err := v.lister.EachPod(ctx, kube.PodQuery{Namespace: was.Namespace, Name: was.Name}, func(pod *record.Pod) {
+		if pod.UID == was.UID && pod.Node == was.Node {
+			fresh = pod
+		}
+	})
+	if err != nil {
+		return false, err
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.pods[was.UID] = fresh
+	return fresh != nil, nil
+}

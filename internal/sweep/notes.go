@@ -1,0 +1,58 @@
+package sweep
+
+import (
+	"sync"
+
+	"github.com/nodesweep/nodesweep/internal/record"
+)
+
+// note is what a sweep has done about one pod.
+type note struct {
+	recorded     bool
+	loggedDryRun bool
+	deleted      bool // The server confirmed it.
+	maybeDeleted bool // A DELETE failed in a way that may have taken effect.
+	recordedEnds int  // how many containers' ends its record has
+	attempts     int  // DELETEs since it last fell due
+}
+
+// hasRecordOf is false again once the kubelet has reported more of the pod than its record has.
+func (n note) hasRecordOf(pod *record.Pod) bool { return n.recorded && n.recordedEnds >= pod.Ends() }
+
+// notes has one for each pod that anything was done about, by UID.
+type notes struct {
+	mu    sync.Mutex
+	byUID map[string]note
+}
+
+func (n *notes) get(uid string) note {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.byUID[uid]
+}
+
+// update returns the changed note.
+func (n *notes) update(uid string, change func(*note)) note {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.byUID == nil {
+		n.byUID = map[string]note{}
+	}
+	changed := n.byUID[uid]
+	change(&changed)
+	n.byUID[uid] = changed
+	return changed
+}
+
+func (n *notes) forget(uid string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.byUID, uid)
+}
+
+// clearAttempts makes no note for a pod that has none.
+func (n *notes) clearAttempts(uid string) {
+	if n.get(uid).attempts > 0 {
+		n.update(uid, func(n *note) { n.attempts = 0 })
+	}
+}

@@ -1,0 +1,132 @@
+package sweep
+
+import (
+	"context"
+	"time"
+
+	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/record"
+)
+
+const (
+	// drainTime is how long deletes in flight get once we are told to stop.
+	drainTime = time.Second
+	// firstBackoff is the wait after a first failure.
+	firstBackoff = time.Second
+)
+
+// view has the newest version of a pod, or nil, and of its node.
+type view interface {
+	Get(ctx context.Context, uid string) (pod *record.Pod, node *record.Node, current bool)
+}
+
+// sweeper judges, records and deletes. It holds no pod.
+type sweeper struct {
+	Options
+	view  view
+	notes notes
+	pause pause
+	tally *tally
+}
+
+func newSweeper(view view, options Options) *sweeper {
+	return &sweeper{Options: options, view: view, tally: newTally()}
+}
+
+// sync deletes a pod if it is due, and returns its last verdict. Two calls for one pod must not overlap.
+//
+// Whatever takes time is followed by a new verdict, so a DELETE always follows its verdict at once.
+func (s *sweeper) sync(ctx context.Context, uid string) (policy.Verdict, error) {
+	pod, node, current := s.view.Get(ctx, uid)
+	if ctx.Err() != nil {
+		return policy.Verdict{}, context.Cause(ctx)
+	}
+	if pod == nil || !current {
+		return policy.Verdict{}, nil // Reconnecting queues every pod again.
+	}
+
+	settings := s.Settings()
+	verdict := policy.Decide(&pod.Pod, &node.Node, settings.Policy, s.Server.Now())
+	if verdict.Action != policy.Delete {
+		return verdict, nil
+	}
+	note := s.notes.get(uid)
+	if note.deleted {
+		return verdict, nil // The watch has yet to say so.
+	}
+
+	evidence := settings.Records.Describe(pod, node, verdict)
+	if settings.DryRun {
+		return verdict, s.logDryRun(ctx, evidence)
+	}
+	if wait := s.pause.left(); wait > 0 {
+		kube.Sleep(ctx, wait)
+		return s.sync(ctx, uid)
+	}
+	if !note.hasRecordOf(pod) {
+		if err := s.record(ctx, pod, evidence); err != nil {
+			return verdict, err
+		}
+		return s.sync(ctx, uid)
+	}
+	return verdict, s.delete(ctx, pod, evidence)
+}
+
+// record returns nil once the evidence is on the journal's disk, and out of the log.
+func (s *sweeper) record(ctx context.Context, pod *record.Pod, evidence record.Record) error {
+	if err := s.Journal.Keep(ctx, evidence); err != nil {
+		return err
+	}
+	if err := s.Log.Keep(ctx, Deleting, evidence); err != nil {
+		return err
+	}
+	s.notes.update(pod.UID, func(n *note) {
+		n.recorded = true
+		n.recordedEnds = pod.Ends()
+	})
+	return nil
+}
+
+// notDeleted is the error of a DELETE that was sent.
+type notDeleted struct{ why *kube.Error }
+
+func (e notDeleted) Error() string { return e.why.Error() }
+
+// delete sends one DELETE.
+func (s *sweeper) delete(ctx context.Context, pod *record.Pod, evidence record.Record) error {
+	// The reply to a request that is in flight at a stop is still to be logged.
+	ctx, cancel := kube.Outlast(ctx, drainTime)
+	defer cancel()
+	attempt := s.notes.update(pod.UID, func(n *note) { n.attempts++ }).attempts
+	s.tally.sending()
+
+	err := s.Server.DeletePod(ctx, &pod.Pod)
+	if err == nil {
+		s.notes.update(pod.UID, func(n *note) { n.deleted = true })
+		s.Reporter.Swept(evidence)
+		s.tally.swept(evidence)
+		return nil
+	}
+
+	failure := kube.AsError(err)
+	s.pause.obey(failure)
+	if failure.MayHaveTakenEffect() {
+		s.notes.update(pod.UID, func(n *note) { n.maybeDeleted = true })
+	}
+	s.Reporter.DeleteFailed(evidence, failure, attempt)
+	s.tally.failed(attempt)
+	return notDeleted{failure}
+}
+
+// logDryRun logs each pod once.
+func (s *sweeper) logDryRun(ctx context.Context, evidence record.Record) error {
+	if s.notes.get(evidence.UID).loggedDryRun {
+		return nil
+	}
+	if err := s.Log.Keep(ctx, WouldSweep, evidence); err != nil {
+		return err
+	}
+	s.notes.update(evidence.UID, func(n *note) { n.loggedDryRun = true })
+	return nil
+}

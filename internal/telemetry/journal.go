@@ -1,0 +1,48 @@
+package telemetry
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/time/rate"
+
+	"github.com/nodesweep/nodesweep/internal/journal"
+	"github.com/nodesweep/nodesweep/internal/kube"
+)
+
+// WatchJournal logs each change between a journal that works and one that does not, until ctx ends.
+func WatchJournal(ctx context.Context, j *journal.Journal, log *zap.Logger) {
+	wasFailing := false
+	for ctx.Err() == nil {
+		kube.Sleep(ctx, time.Second)
+		err := j.Problem()
+		failing := err != nil
+		switch {
+		case failing && !wasFailing:
+			log.Error("cannot write the journal", zap.Error(err), zap.String("remedy", "no pod is deleted meanwhile; "+journalRemedy(err)))
+		case wasFailing && !failing:
+			log.Info("writing the journal again")
+		}
+		wasFailing = failing
+	}
+}
+
+func journalRemedy(err error) string {
+	if errors.Is(err, journal.ErrRemoved) {
+		return "delete this pod, since only a new one can make the directory again"
+	}
+	return "free space on the node's disk, or make the directory writable by the agent"
+}
+
+// UnreadablePodLogs returns a function that logs such an error, once an hour at most.
+func UnreadablePodLogs(log *zap.Logger) func(error) {
+	seldom := &rate.Sometimes{Interval: time.Hour}
+	return func(err error) {
+		seldom.Do(func() {
+			log.Warn("cannot read a pod's log", zap.Error(err),
+				zap.String("remedy", "its record has no last lines; the agent needs the kubelet's log directory, and group 0 to read it"))
+		})
+	}
+}

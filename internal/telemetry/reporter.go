@@ -1,0 +1,218 @@
+package telemetry
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
+	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/reboot"
+	"github.com/nodesweep/nodesweep/internal/record"
+)
+
+const (
+	// gatherTime lets the statuses that come together share one report, and so an owner's pods one Event.
+	gatherTime = 500 * time.Millisecond
+	// reportFor is how long after a boot its pods are reported. The Event that keeps a restarted agent from doing so again lasts an hour.
+	reportFor = 55 * time.Minute
+)
+
+// Reporter makes the Events and the metrics of unclean pods. It decides nothing about a reboot: it
+// gives the facts to package reboot, as history does, and reports the answer. Each pod is reported
+// once, with no stored state.
+type Reporter struct {
+	ReporterOptions
+	wake chan struct{}
+
+	mu   sync.Mutex
+	boot *record.Boot    // nil until its pods have been listed
+	went []record.Record // the unclean candidates that have gone since the last report
+
+	// These are Run's own.
+	reported map[blamed]bool
+	repeats  map[string]bool // by the name of each Event that was sent, whether an earlier agent had posted it
+}
+
+// blamed is one end of a pod. One that restarts in place has another in each reboot.
+type blamed struct{ uid, endedBoot string }
+
+// ReporterOptions are a Reporter's surroundings.
+type ReporterOptions struct {
+	View       *nodewatch.View
+	Facts      *Facts
+	Metrics    *Metrics
+	Events     *Events
+	HasJournal bool
+	DryRun     func() bool
+}
+
+// NewReporter returns one that reports once Run is called.
+func NewReporter(options ReporterOptions) *Reporter {
+	return &Reporter{ReporterOptions: options, wake: make(chan struct{}, 1), reported: map[blamed]bool{}, repeats: map[string]bool{}}
+}
+
+// Observed takes a change of the view, and the facts that came of it.
+func (r *Reporter) Observed(c nodewatch.Change, facts []record.Line, options record.Options) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, fact := range facts {
+		if r.Facts.Add(fact) {
+			signal(r.wake)
+		}
+	}
+	if c.Kind == nodewatch.Listed {
+		r.boot = c.Node.Boot
+		signal(r.wake)
+	}
+	if c.DeadPodWent() && options.Policy.Candidate(&c.Pod.Pod) {
+		end := options.Describe(c.Pod, c.Node, policy.Ending(&c.Pod.Pod, &c.Node.Node, c.Now))
+		if end.Outcome.Unclean() {
+			r.went = append(r.went, end)
+			signal(r.wake)
+		}
+	}
+}
+
+// Run reports until ctx ends, and then makes one short attempt at what is left.
+func (r *Reporter) Run(ctx context.Context) {
+	posts, cancel := kube.Outlast(ctx, lastEventTime)
+	defer cancel()
+	for ctx.Err() == nil {
+		select {
+		case <-r.wake:
+			kube.Sleep(ctx, gatherTime)
+		case <-ctx.Done():
+		}
+		r.report(posts)
+	}
+	r.report(posts)
+}
+
+func (r *Reporter) report(ctx context.Context) {
+	boot, went := r.take()
+	if boot == nil {
+		return
+	}
+	periods := reboot.Of(r.Facts.all())
+	for _, period := range periods {
+		if period.BootID != boot.ID {
+			continue
+		}
+		switch period.When {
+		case reboot.Reboot:
+			r.reportReboot(ctx, period, boot)
+		case reboot.Down:
+			r.reportShutdown(ctx, period)
+		}
+	}
+	r.countOthers(went, periods)
+}
+
+func (r *Reporter) take() (*record.Boot, []record.Record) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	went := r.went
+	r.went = nil
+	return r.boot, went
+}
+
+// reportReboot is for the reboot that led to this boot.
+func (r *Reporter) reportReboot(ctx context.Context, period *reboot.Period, boot *record.Boot) {
+	r.Metrics.setLastReboot(period.Kind, period.At)
+	tooLate := !boot.At.IsZero() && r.Events.Server.Now().Sub(boot.At) >= reportFor
+	if !tooLate {
+		r.blame(ctx, period.Pods, period.PreviousBootID, period.BootID)
+	}
+}
+
+// reportShutdown is for the one under way. It leaves to the next boot's agent every pod that this can find
+// out about, since that agent lives long enough to be scraped. With no journal, it cannot find those that have gone.
+func (r *Reporter) reportShutdown(ctx context.Context, period *reboot.Period) {
+	if r.HasJournal {
+		return
+	}
+	var gone []*record.Line
+	for _, end := range period.Pods {
+		pod, _, _ := r.View.Get(ctx, end.UID)
+		if pod == nil || pod.Deleting {
+			gone = append(gone, end)
+		}
+	}
+	r.blame(ctx, gone, period.BootID, "after "+period.BootID)
+}
+
+// blame warns the owners of the unclean pods among these, and counts the pods. The occasion names the reboot in the Events' names.
+func (r *Reporter) blame(ctx context.Context, pods []*record.Line, endedBoot, occasion string) {
+	var unclean []record.Record
+	for _, end := range pods {
+		key := blamed{end.UID, endedBoot}
+		if end.Outcome.Unclean() && !r.reported[key] {
+			r.reported[key] = true
+			unclean = append(unclean, end.Record)
+		}
+	}
+	for _, owned := range byOwner(unclean) {
+		if repeat := r.warn(ctx, owned, occasion); repeat {
+			continue
+		}
+		for _, end := range owned {
+			r.Metrics.countUnclean(end, endedByReboot)
+		}
+	}
+}
+
+// warn posts one Event for an owner and a reboot. It is true if an earlier agent had posted that, and so has counted these pods.
+func (r *Reporter) warn(ctx context.Context, owned []record.Record, occasion string) (repeat bool) {
+	if r.DryRun() {
+		return false
+	}
+	event := uncleanShutdown(owned, occasion)
+	repeat, sent := r.repeats[event.Name]
+	if !sent {
+		repeat = r.Events.post(ctx, event)
+		r.repeats[event.Name] = repeat
+	}
+	return repeat
+}
+
+// countOthers is for the unclean pods that no reboot ended. Each is counted when it goes, which is once.
+func (r *Reporter) countOthers(went []record.Record, periods []*reboot.Period) {
+	inAReboot := map[string]bool{}
+	for _, period := range periods {
+		if period.When == reboot.Reboot || period.When == reboot.Down {
+			for _, end := range period.Pods {
+				inAReboot[end.UID] = true
+			}
+		}
+	}
+	for _, end := range went {
+		// It may have lain there since a reboot that the facts no longer reach back to.
+		markedByAShutdown := end.Seen != record.NodeUp && end.Cause == policy.Shutdown
+		if !inAReboot[end.UID] && !markedByAShutdown {
+			r.Metrics.countUnclean(end, endedByOther)
+		}
+	}
+}
+
+// byOwner groups pods in the order in which their owners first come.
+func byOwner(pods []record.Record) (groups [][]record.Record) {
+	for _, pod := range pods {
+		at := slices.IndexFunc(groups, func(group []record.Record) bool { return ownerOf(group[0]) == ownerOf(pod) })
+		if at < 0 {
+			groups = append(groups, []record.Record{pod})
+		} else {
+			groups[at] = append(groups[at], pod)
+		}
+	}
+	return groups
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
