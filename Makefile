@@ -57,10 +57,10 @@ image:
 	@scripts/image push "$(IMAGE)"
 
 deploy:
-	@scripts/deploy up "$(IMAGE)"
+	@scripts/deploy "$(IMAGE)"
 
 undeploy:
-	@scripts/deploy down
+	@scripts/undeploy
 
 dist:
 	@scripts/dist

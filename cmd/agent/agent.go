@@ -101,7 +101,6 @@ func (a *agent) run(ctx context.Context) error {
 	defer stopServing()
 	cfg := a.settings.get()
 	a.nodeLog.Info("starting", zap.String("version", currentVersion()), zap.Bool("impersonateNode", a.flags.impersonate), configField(cfg))
-	warnIfEmpty(a.log, cfg, a.flags.config)
 	a.startWatches(ctx)
 
 	// The Events outlast the work, whose last sweep ends as it stops.

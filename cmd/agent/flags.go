@@ -1,21 +1,17 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodesweep/nodesweep/internal/config"
-	"github.com/nodesweep/nodesweep/internal/inspect/install"
 	"github.com/nodesweep/nodesweep/internal/kube"
 )
 
@@ -59,7 +55,7 @@ func (c *common) registerNamespace(cmd *cobra.Command) {
 func (c *common) registerScope(cmd *cobra.Command) {
 	c.registerNamespace(cmd)
 	c.flags.StringVarP(&c.selectorText, "selector", "l", "", "only the pods that this label `selector` matches")
-	c.flags.BoolVar(&c.installed, "installed", false, "use the config of the cluster's install; without this or --config the defaults apply")
+	c.flags.BoolVar(&c.installed, "installed", false, "fail if there is no install, whose config applies unless --config is given")
 }
 
 // check keeps an unset shell variable from widening a command to another policy, node or cluster.
@@ -100,49 +96,6 @@ func (c *common) load() (cfg config.Config, err error) {
 		cfg, err = config.Load(c.config)
 	}
 	return c.settings.Apply(cfg), err
-}
-
-// withInstall follows --installed. With no config at all, it returns how the install's differs from the defaults.
-func (c *common) withInstall(ctx context.Context, r *kube.Reader, cfg config.Config) (_ config.Config, differences []string, err error) {
-	if c.config != "" {
-		return cfg, nil, nil
-	}
-	if !c.installed { // It is only a courtesy then, and must not hold the command up.
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, 5*time.Second)
-		defer cancel()
-	}
-	var theirs config.Config
-	in, err := install.Find(ctx, r)
-	var agents map[string][]*corev1.Pod
-	if err == nil && c.installed {
-		agents, err = in.Agents(ctx, r)
-	}
-	if err == nil {
-		theirs, err = in.Config(ctx, r, agents)
-	}
-	rejected := errors.As(err, new(install.RejectedError)) || errors.Is(err, install.ErrPolicyUnknown)
-	switch {
-	case c.installed && rejected:
-		return cfg, nil, fmt.Errorf("--installed: %w", err)
-	case c.installed && err != nil:
-		return cfg, nil, failed(fmt.Errorf("--installed: %w", err))
-	case c.installed:
-		return c.settings.Apply(theirs), nil, nil
-	case rejected:
-		return cfg, []string{err.Error()}, nil
-	case err == nil:
-		// These have no part in which pods go.
-		theirs.Concurrency, theirs.TerminationMessages, theirs.CleanExits = cfg.Concurrency, cfg.TerminationMessages, cfg.CleanExits
-		differences = c.settings.Apply(theirs).Changes(cfg)
-	}
-	return cfg, differences, nil
-}
-
-const useInstalled = "this uses the defaults; add --installed to use the install's config"
-
-func differs(differences []string) string {
-	return fmt.Sprintf("the install's policy differs (%.300s), and %s", strings.Join(differences, "; "), useInstalled)
 }
 
 func (c *common) cluster() kube.Options {

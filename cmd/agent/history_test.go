@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -26,6 +27,16 @@ func TestHistoryFailsOnlyOnWhatItShows(t *testing.T) {
 	} {
 		if r := nodesweep(t, "", append([]string{"history", "-f", exampleJournal}, strings.Fields(args)...)...); r.status != want {
 			t.Errorf("%s: %+v", args, r)
+		}
+	}
+}
+
+func TestHistoryPointsOnlyToLastLinesThatWereSaved(t *testing.T) {
+	const line = `{"v":2,"ts":"2026-01-01T00:00:00Z","msg":"pod ended","node":"n","bootID":"b","pod":"p","uid":"u","seen":"node-back",` +
+		`"phase":"Failed","outcome":"failed","container":"app","containers":[{"name":"app","exitCode":139%s}]}`
+	for saved, want := range map[string]bool{"": false, `,"lastLines":["oops"]`: true} {
+		if r := nodesweep(t, fmt.Sprintf(line, saved), "history", "-f", "-"); strings.Contains(r.stdout, "last lines") != want {
+			t.Errorf("%+v", r)
 		}
 	}
 }

@@ -51,7 +51,9 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		return 0
 	}
 	if !errors.Is(err, errReported) {
-		fmt.Fprintln(stderr, "nodesweep:", printable.String(strings.Join(strings.Fields(err.Error()), " ")))
+		message := "nodesweep: " + printable.String(strings.Join(strings.Fields(err.Error()), " "))
+		fmt.Fprintln(stderr, message)
+		leaveTerminationMessage(message)
 	}
 	if errors.As(err, new(failure)) {
 		return 1

@@ -17,7 +17,7 @@ func TestPlanHasKubectlsManners(t *testing.T) {
 	for args, want := range map[string]string{
 		"-n shop -o name":                       "pod/mail-84d7b-hq6wd pod/web-5d9c7-2xk8q pod/web-5d9c7-m4vzt",
 		"-n other -o name":                      "",
-		"-A -l nothing=has-this -o name":        "",
+		"-A -l nothing=has-this --no-headers":   "",
 		"--no-headers -n shop mail-84d7b-hq6wd": "shop/mail-84d7b-hq6wd node-1 ReplicaSet/mail-84d7b Failed shutdown 13m delete leftover",
 		"--no-headers -o wide shop/debug":       "shop/debug node-1 <none> Succeeded - 13m keep no-controller <none> clean 0",
 		"--no-headers -o wide mail-84d7b-hq6wd": "shop/mail-84d7b-hq6wd node-1 ReplicaSet/mail-84d7b Failed shutdown 13m delete leftover Deployment/mail killed 137",
@@ -50,10 +50,7 @@ func TestPlanReadsEveryFileAndSaysWhatMisleads(t *testing.T) {
 	if r := nodesweep(t, "", "plan", "-f", page, "-f", paused); !strings.Contains(r.stdout, "node-paused") || !strings.Contains(r.stderr, "only one page") {
 		t.Errorf("%+v", r)
 	}
-	if r := planExample(t, "--config "+file(t, "owners: [ReplicaSet.app]")); !strings.Contains(r.stderr, "lacks ReplicaSet.apps") || !strings.Contains(r.stderr, "keeps 5 pods") {
-		t.Errorf("%+v", r)
-	}
-	if r := planExample(t, "--config "+file(t, "# nothing")); r.status != 0 || !strings.Contains(r.stderr, "is empty, so the defaults apply") {
+	if r := planExample(t, "--config "+file(t, "owners: [StatefulSet.apps]")); !strings.Contains(r.stderr, "lacks ReplicaSet.apps") || !strings.Contains(r.stderr, "keeps 5 pods") {
 		t.Errorf("%+v", r)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/nodesweep/nodesweep/internal/config"
 	"github.com/nodesweep/nodesweep/internal/inspect/plan"
 	"github.com/nodesweep/nodesweep/internal/inspect/snapshot"
 	"github.com/nodesweep/nodesweep/internal/kube"
@@ -41,7 +42,7 @@ AGE is the time since the pod ended. With a pod's name, explain that one.`,
   nodesweep plan --config config.yaml --node worker-1
 
   # Why does this pod stay?
-  nodesweep plan --installed -n shop web-5d9c7-x7k2p`,
+  nodesweep plan -n shop web-5d9c7-x7k2p`,
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: f.run,
 	}
@@ -60,6 +61,9 @@ func (f *planFlags) run(cmd *cobra.Command, args []string) (err error) {
 		if f.namespace, f.pod, err = podName(f.namespace, args[0]); err != nil {
 			return err
 		}
+	}
+	if f.output.name == "name" && f.namespace == "" {
+		return errors.New("-o name needs -n: a name without its namespace could be taken for another namespace's pod")
 	}
 	// Every pod is held until the sort, and by default the heap would grow to twice that.
 	defer debug.SetGCPercent(debug.SetGCPercent(40))
@@ -82,9 +86,6 @@ func (f *planFlags) run(cmd *cobra.Command, args []string) (err error) {
 	for _, note := range p.Notes() {
 		remark(cmd, note)
 	}
-	if f.output.name == "name" && f.namespace == "" {
-		remark(cmd, "these names lack their namespaces; give -n before you pass them to kubectl")
-	}
 	write := map[string]func(io.Writer) error{"table": p.WriteTable, "wide": p.WriteTable, "json": p.WriteJSON, "yaml": p.WriteYAML, "name": p.WriteNames}[f.output.name]
 	if f.pod != "" && f.output.name == "table" && !f.noHeaders {
 		write = p.WriteExplanation
@@ -97,9 +98,6 @@ func (f *planFlags) read(cmd *cobra.Command) (in plan.Input, err error) {
 	if err != nil {
 		return in, err
 	}
-	if cfg.Empty {
-		remark(cmd, f.config+" is empty, so the defaults apply, and a running agent would reject it; write {} if they are meant")
-	}
 	now, err := time.Parse(time.RFC3339, f.now)
 	if f.now != "" && err != nil {
 		return in, fmt.Errorf("--now: %q is not a time such as 2026-01-02T15:04:05Z", f.now)
@@ -109,11 +107,9 @@ func (f *planFlags) read(cmd *cobra.Command) (in plan.Input, err error) {
 		if client, err = kube.NewReader(f.cluster()); err != nil {
 			return in, fmt.Errorf("%w; or use --from-file", err)
 		}
-		var differences []string
-		if cfg, differences, err = f.withInstall(cmd.Context(), client, cfg); err != nil {
+		cfg, err = f.configInForce(cmd, client, cfg)
+		if err != nil {
 			return in, err
-		} else if len(differences) > 0 {
-			remark(cmd, differs(differences))
 		}
 	}
 	if len(f.fromFiles) > 0 {
@@ -125,6 +121,25 @@ func (f *planFlags) read(cmd *cobra.Command) (in plan.Input, err error) {
 		in.Now = now
 	}
 	return in, err
+}
+
+// configInForce is the one that was given, or else the install's. Since plan deletes nothing, it can go on without that.
+func (f *planFlags) configInForce(cmd *cobra.Command, client *kube.Reader, given config.Config) (config.Config, error) {
+	if f.config != "" {
+		return given, nil
+	}
+	installed, err := f.installedConfig(cmd.Context(), client)
+	if unknown, ok := errors.AsType[unknownPolicy](err); ok && !f.installed {
+		remark(cmd, fmt.Sprintf("this shows the defaults, which may not be the install's policy: %v", unknown.why))
+		return given, nil
+	}
+	if err != nil {
+		return config.Config{}, err
+	}
+	if changes := f.changesFromDefaults(installed); len(changes) > 0 && !f.installed {
+		remark(cmd, usingInstalled(changes))
+	}
+	return installed, nil
 }
 
 func (f *planFlags) readFiles(cmd *cobra.Command) (plan.Input, error) {

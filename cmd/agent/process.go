@@ -9,6 +9,8 @@ import (
 	"runtime/debug"
 	"syscall"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // stopTime is when a command that was told to stop exits, whatever it is waiting for.
@@ -41,4 +43,19 @@ func staySmall() {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(32 << 20)
 	}
+}
+
+// leaveTerminationMessage puts an error in the pod's status, where `status` finds it. It is only for a container's
+// own process, and not for a command that is run beside it.
+func leaveTerminationMessage(message string) {
+	if os.Getpid() != 1 {
+		return
+	}
+	// The kubelet mounts this file. Anywhere else it is missing, and is not created.
+	file, err := os.OpenFile(corev1.TerminationMessagePathDefault, os.O_WRONLY|os.O_TRUNC, 0)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	fmt.Fprintln(file, message)
 }

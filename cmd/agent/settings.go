@@ -6,7 +6,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/nodesweep/nodesweep/internal/config"
-	"github.com/nodesweep/nodesweep/internal/logging"
 	"github.com/nodesweep/nodesweep/internal/record"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 	"github.com/nodesweep/nodesweep/internal/telemetry"
@@ -63,14 +62,6 @@ func (r *reloader) ConfigRejected(err error) {
 
 func (r *reloader) ConfigPolled(reason error) {
 	r.log.Warn("cannot watch the config file, so polling it", zap.Error(reason))
-}
-
-// warnIfEmpty speaks up because an empty file is more often a slip in a template than a choice.
-func warnIfEmpty(log *logging.Log, c config.Config, path string) {
-	if c.Empty {
-		log.Always.Warn("config file is empty", zap.String("file", path), zap.String("remedy",
-			"the defaults apply, so leftovers are swept in every namespace; write {} if that is meant"))
-	}
 }
 
 func configField(c config.Config) zap.Field {

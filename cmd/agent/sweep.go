@@ -31,9 +31,10 @@ func newSweep() *cobra.Command {
 		Short: "Delete the leftovers of one node or of all, once",
 		Long: `Make one pass with the agent's own rule and deletes, then exit. Each pod's record goes to
 standard error, and a summary to standard output. Pods that are not due are left.
+Without --config it uses the config of the cluster's install, or with no install the defaults.
 Exits 1 if a delete failed or the server could not be reached.`,
 		Example: `  nodesweep sweep --all-nodes --dry-run
-  nodesweep sweep --installed --node worker-1
+  nodesweep sweep --node worker-1
 
   # Only pods that ended over an hour ago, keeping their records
   nodesweep sweep --all-nodes --min-age-at-least 1h 2> swept.jsonl`,
@@ -68,12 +69,13 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 	}
 	ctx := stoppable(cmd.Context(), 1)
 	staySmall()
-	cfg, differences, err := f.withInstall(ctx, client.Reader, cfg)
-	if err != nil {
-		return err
+	if f.config == "" {
+		cfg, err = f.installedConfig(ctx, client.Reader)
+		if err != nil {
+			return err
+		}
+		f.tellOfConfig(cmd, log, cfg)
 	}
-	f.warnOfDifferences(cmd, log, differences)
-	warnIfEmpty(log, cfg, f.config)
 
 	pass := f.newPass(cmd, cfg, client, log, status)
 	status.set("listing pods")
@@ -101,15 +103,16 @@ func (f *sweepFlags) formatOfLog(cmd *cobra.Command) string {
 	return cmp.Or(f.logFormat, "json")
 }
 
-func (f *sweepFlags) warnOfDifferences(cmd *cobra.Command, log *logging.Log, differences []string) {
-	if len(differences) == 0 {
-		return
+// tellOfConfig says how the install's config differs from the defaults, if it does.
+func (f *sweepFlags) tellOfConfig(cmd *cobra.Command, log *logging.Log, cfg config.Config) {
+	changes := f.changesFromDefaults(cfg)
+	switch {
+	case len(changes) == 0:
+	case f.forPerson(cmd):
+		remark(cmd, usingInstalled(changes))
+	default:
+		log.Info("using the install's config", zap.Strings("changes", changes))
 	}
-	if f.forPerson(cmd) {
-		remark(cmd, differs(differences))
-		return
-	}
-	log.Warn("the install's policy differs", zap.Strings("differences", differences), zap.String("remedy", useInstalled))
 }
 
 func (f *sweepFlags) newPass(cmd *cobra.Command, cfg config.Config, client kube.Writer, log *logging.Log, status *statusLine) sweep.Pass {

@@ -2,6 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [../daemonset, policy.yaml]
+configurations: [names.yaml]
 patches:
   - path: role.yaml
   - target: {kind: DaemonSet, name: nodesweep}

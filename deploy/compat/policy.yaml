@@ -10,9 +10,14 @@ spec:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
   matchConditions:
-    # Any namespace, so that moving the install does not silently lift the guard.
+    # The account is known by its name in any namespace, or by the mark in its role, so neither a move nor a rename lifts the guard.
+    # An administrator's wildcard covers the mark too, and also a verb that no role of ours has.
     - name: is-nodesweep
-      expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:nodesweep$')
+      expression: >-
+        request.userInfo.username.startsWith('system:serviceaccount:') && (
+        request.userInfo.username.endsWith(':nodesweep') ||
+        authorizer.group('nodesweep').resource('policy').check('obey').allowed() &&
+        !authorizer.group('nodesweep').resource('policy').check('never-granted').allowed())
   variables:
     - name: nodes
       expression: request.userInfo.?extra['authentication.kubernetes.io/node-name'].orValue([])

@@ -13,3 +13,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # This grants nothing. It is the mark by which the admission policy knows the account, whatever its name.
+  - apiGroups: [nodesweep]
+    resources: [policy]
+    verbs: [obey]

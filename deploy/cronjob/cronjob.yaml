@@ -45,7 +45,7 @@ spec:
                 readOnlyRootFilesystem: true
                 capabilities:
                   drop: [ALL]
-              terminationMessagePolicy: FallbackToLogsOnError
+              terminationMessagePolicy: File # It writes its own error there. Its log has other pods' text.
               volumeMounts:
                 - {name: config, mountPath: /etc/nodesweep, readOnly: true}
           volumes:

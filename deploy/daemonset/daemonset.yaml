@@ -61,7 +61,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-          terminationMessagePolicy: FallbackToLogsOnError
+          terminationMessagePolicy: File # It writes its own error there. Its log has other pods' text.
           volumeMounts:
             # The whole directory: a subPath mount never sees an edit.
             - {name: config, mountPath: /etc/nodesweep, readOnly: true}

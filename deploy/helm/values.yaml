@@ -48,11 +48,11 @@ goMemLimit: 32MiB
 tolerations:
   - operator: Exists
 
-# Tolerate the common taints by name, in place of the above. No agent is then created on a node that is shutting
-# down, only to be rejected. files/quiet-reboot/daemonset.yaml has the list.
+# Tolerate the common taints by name, in place of every taint. No agent is then created on a node that is shutting
+# down, only to be rejected. files/quiet-reboot/daemonset.yaml has the list. Your own tolerations stay.
 quietReboot: false
 
-# Tolerations added to either list.
+# Tolerations to add, without replacing the default.
 extraTolerations: []
 
 # The nodes that get an agent.

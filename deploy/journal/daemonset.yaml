@@ -27,7 +27,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-          terminationMessagePolicy: FallbackToLogsOnError
+          terminationMessagePolicy: File # It writes its own error there. Its log has other pods' text.
           volumeMounts:
             - {name: journal, mountPath: /var/log/nodesweep}
       containers:

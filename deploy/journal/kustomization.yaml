@@ -8,7 +8,10 @@ patches:
     patch: |
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: --journal=/var/log/nodesweep}
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: --pod-logs=/var/log/pods}
-  # Only this level allows a hostPath.
+  # Only this level allows a hostPath. It is set in two places, since ../namespace may come before this component or after it.
+  - target: {kind: ConfigMap, name: nodesweep-pod-security}
+    patch: |
+      - {op: replace, path: /data/level, value: privileged}
   - target: {kind: Namespace, name: nodesweep}
     patch: |
       apiVersion: v1

@@ -6,6 +6,8 @@ metadata:
   labels:
     app.kubernetes.io/name: nodesweep
 spec:
+  # The alerts know the job by this label's value, which stays if this object is renamed.
+  jobLabel: app.kubernetes.io/name
   selector:
     matchLabels:
       app.kubernetes.io/name: nodesweep

@@ -2,7 +2,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
@@ -16,8 +15,6 @@ type Config struct {
 	Concurrency         int
 	TerminationMessages bool
 	CleanExits          []record.CleanExit
-	// Empty is true if the file held nothing, so that these are the defaults by accident or not.
-	Empty bool
 }
 
 // Default is the configuration with no file.
@@ -27,27 +24,16 @@ func Default() Config {
 
 // Records are the settings that shape a record, and no verdict.
 func (c Config) Records() record.Options {
-	return record.Options{Policy: c.Policy, NoMessages: !c.TerminationMessages, CleanExits: c.CleanExits}
+	return record.Options{Policy: c.Policy, NoText: !c.TerminationMessages, CleanExits: c.CleanExits}
 }
 
-// Load reads a file at start, where an empty one means the defaults.
+// Load reads a file.
 func Load(path string) (Config, error) {
 	content, err := read(path)
 	if err != nil {
 		return Config{}, err
 	}
 	return Parse(path, content)
-}
-
-// Parse is Load for content that came from elsewhere.
-func Parse(name string, content []byte) (Config, error) {
-	c, err := parse(name, content)
-	if errors.Is(err, errEmpty) {
-		c = Default()
-		c.Empty = true
-		return c, nil
-	}
-	return c, err
 }
 
 // Setting is one key and its value, as the file would spell them.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -31,7 +30,7 @@ func parseOwner(s string) (policy.Owner, error) {
 	if err != nil {
 		return policy.Owner{}, fmt.Errorf("%q %w", s, err)
 	}
-	if s != owner.String() && s != owner.Kind+".extensions" {
+	if s != owner.String() {
 		return policy.Owner{}, fmt.Errorf("%q is not Kind.group; write %s", s, owner)
 	}
 	return owner, nil
@@ -40,7 +39,7 @@ func parseOwner(s string) (policy.Owner, error) {
 // intendedOwner works out which owner was meant, however it was spelt.
 func intendedOwner(s string) (policy.Owner, error) {
 	owner := splitOwner(s)
-	if slices.Contains([]string{"", "core", "apps", "batch"}, owner.Group) {
+	if !strings.Contains(owner.Group, ".") { // Only Kubernetes' own groups have no dot.
 		return builtInOwner(owner)
 	}
 	validKind := kindPattern().MatchString(owner.Kind)
@@ -62,7 +61,7 @@ func splitOwner(s string) policy.Owner {
 		group = parts[0]
 	}
 	group = versionPattern().ReplaceAllString(group, "")
-	return policy.NewOwner(group, kind)
+	return policy.Owner{Group: group, Kind: kind}
 }
 
 // builtInOwner finds the built-in kind that was meant, and refuses those whose pods are never swept.

@@ -14,7 +14,8 @@ import (
 // MaxConcurrency stays under the 100 streams that a server allows one connection, two of which are watches.
 const MaxConcurrency = 64
 
-func parse(name string, content []byte) (Config, error) {
+// Parse is Load for content that came from elsewhere.
+func Parse(name string, content []byte) (Config, error) {
 	root, err := parseYAML(name, content)
 	if err != nil {
 		return Config{}, err

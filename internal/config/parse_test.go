@@ -32,7 +32,7 @@ func TestAcceptedFilesChangeOnlyWhatTheyName(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("dryRun: true\r\n")
 	const dry = "dryRun: false -> true"
 	for content, want := range map[string]string{
-		"": "", "# nothing\n": "", "{}": "", "---\n": "", "namespaces:\n  # include: [a]\nselector:\n": "",
+		"{}": "", "namespaces:\n  # include: [a]\nselector:\n": "",
 		"dryRun: true": dry, "dryRun: Yes": dry, `{"dryRun": "true"}`: dry, "\ufeffdryRun: true\r\n": dry, utf16: dry, "---\ndryRun: true\n---\n": dry,
 
 		"minAge: {evicted: never}":                "minAge.evicted: 1h -> never",
@@ -45,11 +45,10 @@ func TestAcceptedFilesChangeOnlyWhatTheyName(t *testing.T) {
 		`selector: "!keep,app in (a)"`:            `selector: "" -> "app in (a),!keep"`,
 		"namespaces: {exclude: [a-*]}":            "namespaces.exclude: [] -> [a-*]",
 		"overrides: [{match: {namespaces: [a*], phase: Failed}, minAge: {other: 1d}}]": "overrides: [] -> [{namespaces: [a*], phase: Failed, other: 24h}]",
-		"owners: [ReplicaSet.app, Rollout.argoproj.io]":                                "owners: [ReplicaSet.apps StatefulSet.apps DaemonSet.apps] -> [ReplicaSet.app Rollout.argoproj.io]",
 		"owners: []": "owners: [ReplicaSet.apps StatefulSet.apps DaemonSet.apps] -> []",
 		"settleTime: &a 1h\nminAge: {evicted: *a}": "settleTime: 30s -> 1h",
 
-		"owners: [CloneSet.apps.kruise.io, ReplicaSet.extensions, ReplicationController, Job.batch.volcano.sh]": "owners: [ReplicaSet.apps StatefulSet.apps DaemonSet.apps] -> " +
+		"owners: [CloneSet.apps.kruise.io, ReplicaSet.apps, ReplicationController, Job.batch.volcano.sh]": "owners: [ReplicaSet.apps StatefulSet.apps DaemonSet.apps] -> " +
 			"[CloneSet.apps.kruise.io ReplicaSet.apps ReplicationController Job.batch.volcano.sh]",
 	} {
 		c, err := load(t, content)
@@ -63,18 +62,23 @@ func TestAcceptedFilesChangeOnlyWhatTheyName(t *testing.T) {
 
 func TestErrorsNameTheKeyTheLineAndTheRemedy(t *testing.T) {
 	for content, want := range map[string]string{
-		"\n\nminAge:\n  evicted: 1 hour": `config.yaml:4: minAge.evicted: "1 hour" is not a duration; write 1h`,
-		"minAge: 2 days":                 "write 2d",
-		"minAge: 1 hr and 30 mins":       "write 1h30m",
-		"minAge: PT15M":                  "write 15m",
-		"minAge: 1,5h":                   "write 1.5h",
-		"minAge: 90":                     "90s, 90m or 90h",
-		"minAge: -1h":                    "negative",
-		"minAge: 999999999d":             "is not a duration",
-		"minAge: 5200w36000d870000h":     "is not a duration",
-		"minAge:":                        "minAge: has no value",
-		"minAge: [1h]":                   "expected one value",
-		"settleTime: never":              "is not a duration",
+		"\n\nminAge:\n  evicted: 1 hour":  `config.yaml:4: minAge.evicted: "1 hour" is not a duration; write 1h`,
+		"":                                "the file is empty; write {} for the defaults",
+		"# nothing\n":                     "write {} for the defaults",
+		"---\n":                           "write {} for the defaults",
+		"owners: [ReplicaSet.app]":        "write ReplicaSet.apps",
+		"owners: [ReplicaSet.extensions]": "write ReplicaSet.apps",
+		"minAge: 2 days":                  "write 2d",
+		"minAge: 1 hr and 30 mins":        "write 1h30m",
+		"minAge: PT15M":                   "write 15m",
+		"minAge: 1,5h":                    "write 1.5h",
+		"minAge: 90":                      "90s, 90m or 90h",
+		"minAge: -1h":                     "negative",
+		"minAge: 999999999d":              "is not a duration",
+		"minAge: 5200w36000d870000h":      "is not a duration",
+		"minAge:":                         "minAge: has no value",
+		"minAge: [1h]":                    "expected one value",
+		"settleTime: never":               "is not a duration",
 
 		"dry_run: true":                "config.yaml:1: dry_run: unknown key; did you mean dryRun?",
 		"minage: 1h":                   "did you mean minAge?",
@@ -197,13 +201,13 @@ func TestLongListOfGlobsIsObeyed(t *testing.T) {
 }
 
 func leftover(namespace string) *policy.Pod {
-	return &policy.Pod{Namespace: namespace, Node: "n", Phase: "Failed", StatusReason: "Terminated", Owner: policy.NewOwner("apps", "ReplicaSet")}
+	return &policy.Pod{Namespace: namespace, Node: "n", Phase: "Failed", StatusReason: "Terminated", Owner: policy.ReplicaSet()}
 }
 
 func FuzzParse(f *testing.F) {
 	f.Add("owners: [ReplicaSet.apps]\nminAge: {other: 1d}\nselector: a=b\nnamespaces: {include: [a*]}\nconcurrency: 2")
 	f.Fuzz(func(t *testing.T, content string) {
-		c, err := parse("config.yaml", []byte(content))
+		c, err := Parse("config.yaml", []byte(content))
 		if err == nil && (c.Concurrency < 1 || c.Policy.SettleTime < 0 || strings.Contains(c.Settings()[0].Value+" ", "Job.batch ")) {
 			t.Errorf("accepted %+v", c)
 		}

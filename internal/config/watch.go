@@ -72,8 +72,7 @@ type watcher struct {
 	events    <-chan fsnotify.Event
 	overflows <-chan error
 
-	seen        reading
-	everChanged bool
+	seen reading
 }
 
 func watch(ctx context.Context, path string, l Listener, notify func(string) (*fsnotify.Watcher, error)) {
@@ -145,7 +144,6 @@ func (w *watcher) reread() bool {
 		return false
 	}
 	w.seen = now
-	w.everChanged = true
 	return true
 }
 
@@ -154,10 +152,7 @@ func (w *watcher) report(l Listener) {
 		l.ConfigRejected(errors.New(w.seen.failure))
 		return
 	}
-	c, err := parse(w.path, []byte(w.seen.content))
-	if errors.Is(err, errEmpty) && !w.everChanged {
-		return // Load accepts a file that is empty from the start.
-	}
+	c, err := Parse(w.path, []byte(w.seen.content))
 	if err != nil {
 		l.ConfigRejected(err)
 		return

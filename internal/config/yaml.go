@@ -17,7 +17,8 @@ import (
 // maxEntries bounds the parser's memory, which is some 200 bytes for an entry of two.
 const maxEntries = 100_000
 
-var errEmpty = errors.New("the file is empty; write {} to return to the defaults")
+// An empty file is more often a slip in a template than a choice, and the defaults may sweep pods that the real config keeps.
+var errEmpty = errors.New("the file is empty; write {} for the defaults")
 
 // parseYAML turns the file into nodes. It knows nothing of our keys.
 func parseYAML(name string, content []byte) (*yaml.Node, error) {

@@ -71,7 +71,7 @@ func TestLastLines(t *testing.T) {
 		if got != c.want || reported != c.reported || r.Containers[0].LastLines != nil {
 			t.Errorf("%s: got %.200q, reported %t", name, got, reported)
 		}
-		if r.Outcome = record.Clean; j.withLastLines(r).Containers[0].LastLines != nil {
+		if r.WantsLastLines = false; j.withLastLines(r).Containers[0].LastLines != nil {
 			t.Errorf("%s: a clean pod's log was read", name)
 		}
 	}
@@ -88,7 +88,7 @@ func TestNameCannotLeadOutOfTheRoot(t *testing.T) {
 }
 
 func failedPod(containers ...string) record.Record {
-	r := record.Record{Identity: record.Identity{Namespace: "ns", Pod: "p", UID: "u"}, Outcome: record.Failed, Container: containers[len(containers)-1]}
+	r := record.Record{Identity: record.Identity{Namespace: "ns", Pod: "p", UID: "u"}, Outcome: record.Failed, WantsLastLines: true, Container: containers[len(containers)-1]}
 	for _, name := range containers {
 		r.Containers = append(r.Containers, record.Container{Name: name})
 	}

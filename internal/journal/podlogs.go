@@ -83,10 +83,7 @@ func (p *PodLogs) Release(uid string) {
 
 // withLastLines holds up nothing: a log that is missing or cannot be read is left out.
 func (p *PodLogs) withLastLines(r record.Record) record.Record {
-	if p == nil || len(r.Containers) == 0 {
-		return r
-	}
-	if r.Outcome == record.Clean || r.Outcome == record.NeverStarted {
+	if p == nil || !r.WantsLastLines {
 		return r
 	}
 	p.mu.Lock()

@@ -65,11 +65,8 @@ func NewReader(o Options) (*Reader, error) {
 	}
 	config.Wrap(readHeaders(clock))
 	rereadTokenAfter401(config)
-	if err := shortenPings(); err != nil {
-		return nil, err
-	}
 
-	client, err := rest.RESTClientFor(config)
+	client, err := clientWithShortPings(config)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
@@ -122,18 +119,20 @@ func rereadTokenAfter401(config *rest.Config) {
 	config.BearerTokenFile = ""
 }
 
-// shortenPings makes a silently dead connection show after 12 s, not 45. client-go has no other knob for it.
-func shortenPings() error {
-	defaults := map[string]string{"HTTP2_READ_IDLE_TIMEOUT_SECONDS": "7", "HTTP2_PING_TIMEOUT_SECONDS": "5"}
-	for name, seconds := range defaults {
-		if os.Getenv(name) != "" {
+// clientWithShortPings notices a silently dead connection after 12 s, not 45. client-go takes that only from the
+// environment, which is put back at once so that no command of the caller's inherits it.
+func clientWithShortPings(config *rest.Config) (*rest.RESTClient, error) {
+	pings := map[string]string{"HTTP2_READ_IDLE_TIMEOUT_SECONDS": "7", "HTTP2_PING_TIMEOUT_SECONDS": "5"}
+	for name, seconds := range pings {
+		if _, set := os.LookupEnv(name); set {
 			continue
 		}
 		if err := os.Setenv(name, seconds); err != nil {
-			return fmt.Errorf("setting %s: %w", name, err)
+			return nil, fmt.Errorf("setting %s: %w", name, err)
 		}
+		defer os.Unsetenv(name)
 	}
-	return nil
+	return rest.RESTClientFor(config)
 }
 
 // Now is the cluster's time, which a wrong clock on this machine does not move.

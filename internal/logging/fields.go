@@ -42,6 +42,7 @@ func Record(r record.Record) zap.Field {
 		zap.Int64p("stopSeconds", r.StopSeconds).AddTo(f)
 		f.text("limit", string(r.Limit))
 		f.text("container", r.Container)
+		f.flag("leftOut", r.LeftOut)
 		return f.AddReflected("containers", r.Containers)
 	})
 }

@@ -30,7 +30,7 @@ func (o *Observer) Observe(c nodewatch.Change, options record.Options) Observati
 		o.ledger.found(c.Pod.UID)
 		return Observation{Facts: o.enter(c, podChanged(c, options))}
 	case nodewatch.PodGone:
-		return Observation{Facts: o.enter(c, podGone(c))}
+		return Observation{Facts: o.enter(c, podGone(c, options))}
 	case nodewatch.Listed:
 		return o.listed(c)
 	}

@@ -108,37 +108,41 @@ func admittedBefore(pod *record.Pod, boot *record.Boot) bool {
 }
 
 // podGone records a running pod that a drain or a shutdown took, and whose end never showed.
-func podGone(c nodewatch.Change) *record.Record {
+func podGone(c nodewatch.Change, options record.Options) *record.Record {
 	if !isRunningWorkload(c.Pod) {
 		return nil
 	}
 	witnessed := c.Pod.Witnessed
-	switch {
-	case witnessed.Leaving && !witnessed.Drained:
+	if witnessed.Leaving && !witnessed.Drained {
 		return nil // a rollout's
-	case !witnessed.Leaving && !c.Watched:
-		return vanished(c.Pod.Running(), c.Node, c.Node.Cordoned) // Nothing says what took it, and on a cordoned node a drain is likeliest.
 	}
-	return vanished(c.Pod.Running(), c.Node, witnessed.Drained)
+	drained := witnessed.Drained
+	if !witnessed.Leaving && !c.Watched {
+		drained = c.Node.Cordoned // Nothing says what took it, and on a cordoned node a drain is likeliest.
+	}
+	return ifOfAReboot(options.Vanished(c.Pod, seenNow(c.Node), drained))
 }
 
 // goneWithNoAgent records a pod that the last agent left running, and that this one did not find.
 func goneWithNoAgent(pod record.Running, node *record.Node) *record.Record {
 	if node.Boot.Resumed() {
-		return vanished(pod, node, node.Cordoned)
+		return ifOfAReboot(record.Unseen(pod, seenNow(node), node.Cordoned))
 	}
 	return new(record.Unseen(pod, record.NodeBack, false))
 }
 
-// vanished records a running pod that went in this boot, unless that was no part of a drain or a shutdown.
-func vanished(pod record.Running, node *record.Node, drained bool) *record.Record {
-	switch {
-	case node.Shutdown.UnderWay:
-		return new(record.Unseen(pod, record.NodeDown, drained))
-	case drained:
-		return new(record.Unseen(pod, record.NodeUp, drained))
+func seenNow(node *record.Node) record.Seen {
+	if node.Shutdown.UnderWay {
+		return record.NodeDown
 	}
-	return nil
+	return record.NodeUp
+}
+
+func ifOfAReboot(end record.Record) *record.Record {
+	if !end.OfAReboot() {
+		return nil
+	}
+	return &end
 }
 
 // isRunningWorkload is true of a pod whose end a reboot must account for.

@@ -25,10 +25,7 @@ func (p Policy) Candidate(pod *Pod) bool {
 
 // Sweeps is true if the pod is to go at some time, should its node allow. It is as true of one that is going already.
 func (p Policy) Sweeps(pod *Pod) bool {
-	if !p.Candidate(pod) || pod.OptedOut {
-		return false
-	}
-	if !p.Namespaces.allow(pod.Namespace) || !p.selects(pod) {
+	if !p.Candidate(pod) || pod.OptedOut || p.LeavesOut(pod) {
 		return false
 	}
 	cause := causeOf(pod, nil, time.Time{})

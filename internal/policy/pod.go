@@ -82,7 +82,7 @@ func (p *Pod) readOwners(refs []metav1.OwnerReference) {
 		isController := ref.Controller != nil && *ref.Controller
 		// The server allows one controller. Should a file show more, a Job among them protects the pod.
 		if isController && p.Owner != Job() {
-			p.Owner = NewOwner(shared(group), shared(ref.Kind))
+			p.Owner = Owner{shared(group), shared(ref.Kind)}
 			p.OwnerName = shared(ref.Name)
 		}
 	}

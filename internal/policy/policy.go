@@ -32,20 +32,14 @@ func Default() Policy {
 	}
 }
 
-func (p Policy) selects(pod *Pod) bool {
-	return p.Selector == nil || p.Selector.Matches(pod.labels)
+// LeavesOut is true of a pod that is outside the namespaces or the selector.
+func (p Policy) LeavesOut(pod *Pod) bool {
+	selected := p.Selector == nil || p.Selector.Matches(pod.labels)
+	return !selected || !p.Namespaces.allow(pod.Namespace)
 }
 
 // Owner is the group and kind of a controller. Other groups reuse the built-in kinds' names.
 type Owner struct{ Group, Kind string }
-
-// NewOwner counts the old extensions group as apps.
-func NewOwner(group, kind string) Owner {
-	if group == "extensions" {
-		group = "apps"
-	}
-	return Owner{group, kind}
-}
 
 // ReplicaSet is the owner of every Deployment's pods.
 func ReplicaSet() Owner { return Owner{"apps", "ReplicaSet"} }

@@ -72,7 +72,7 @@ func Decide(pod *Pod, node *Node, p Policy, now time.Time) Verdict {
 	v.Cause = causeOf(pod, node, v.FinishedAt)
 	// Having seen a pod run can change its cause, and that must never shorten its age.
 	minAge := max(p.MinAgeOf(pod, v.Cause), p.MinAgeOf(pod, causeOf(pod, node, pod.reportedEnd(now))))
-	if !p.Namespaces.allow(pod.Namespace) || !p.selects(pod) || minAge == Never {
+	if p.LeavesOut(pod) || minAge == Never {
 		v.Reason = Excluded
 		return v
 	}

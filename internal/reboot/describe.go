@@ -135,7 +135,7 @@ func (b *boot) backAt() time.Time {
 	}
 	readyAt := b.ready.Since
 	if bootedAt.IsZero() {
-		// An earlier release did not allow for a clock that was behind.
+		// An agent off its node cannot allow for a clock that was behind.
 		if readyAt.Before(b.earliestStart()) {
 			return b.ready.TS
 		}

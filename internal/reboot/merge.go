@@ -9,13 +9,14 @@ import (
 // fuller merges two accounts of one end. The kubelet can report a container's end late, and lose it
 // again at a boot. Of two that know as much, the first saw more of the stop.
 func fuller(first, second *record.Line) *record.Line {
-	if !knowsMore(second, first) {
-		return withLastLinesOf(*first, second)
+	best, other := *first, second
+	if knowsMore(second, first) {
+		best, other = *second, first
 	}
-	best := *second
 	best.TS = first.TS
 	best.Drained = first.Drained || second.Drained
-	return withLastLinesOf(best, first)
+	best.LeftOut = first.LeftOut || second.LeftOut
+	return withLastLinesOf(best, other)
 }
 
 // knowsMore goes by the first thing in which two accounts differ.

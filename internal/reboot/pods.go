@@ -14,7 +14,7 @@ func (s boots) placeOf(l *record.Line) place {
 	switch {
 	case l.Seen == record.NodeBack:
 		return place{b, Reboot}
-	// An earlier release said node-down in any blip. There the next Ready tells them apart, as it does a cancelled shutdown.
+	// A shutdown that is followed by Ready in the same boot was cancelled.
 	case l.Seen == record.NodeDown && !b.lastReady.After(l.TS):
 		if b.next == nil {
 			return place{b, Down}
@@ -34,10 +34,10 @@ func placePods(s boots, facts []*record.Line) {
 		place
 	}
 	terminations := s.terminations(facts)
-	folds := foldsOf(facts)
+	folds := record.FoldsOf(facts)
 	index := map[end]int{} // where each end is among its period's pods
 	for _, l := range facts {
-		if l.Pods() == 0 || folds.include(l) {
+		if l.Pods() == 0 || folds.Include(l) {
 			continue
 		}
 		at := s.placeOf(l)
@@ -78,28 +78,4 @@ func isOfTermination(l *record.Line, at, final place) bool {
 	// The sign of life can name a pod that ended in the minute after it.
 	endedBeforeTheReboot := final.boot == at.previous && final.when == Up
 	return l.Outcome == record.Unknown && endedBeforeTheReboot
-}
-
-// folds has, for each pod that a folded line of format 1 names, the UID in that line.
-type folds map[record.ID]string
-
-func foldsOf(facts []*record.Line) folds {
-	f := folds{}
-	for _, l := range facts {
-		for _, id := range l.Folded {
-			f[id] = l.UID
-		}
-	}
-	return f
-}
-
-// include is true of a pod's own line if a folded line counts that pod already.
-func (f folds) include(l *record.Line) bool {
-	if len(f) == 0 { // This saves hashing every UID of a flood.
-		return false
-	}
-	if l.Outcome != record.NeverStarted || l.Count != 0 {
-		return false
-	}
-	return f[record.IDOf(l.UID)] != ""
 }

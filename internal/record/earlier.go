@@ -1,51 +1,31 @@
 package record
 
-import "github.com/nodesweep/nodesweep/internal/policy"
-
-// This file is only for reading earlier journal formats, and the lines of earlier releases.
+// This file has all that is needed to read a journal of an earlier format.
 
 // Format1Floods is format 1's file of the pods that never started. It is read, and never written.
 const Format1Floods = "never-started.jsonl"
 
-// mayBeIncomplete is true of a record that does not name the container which gave its outcome.
-// A pod that was clean, or never started, has none to name.
-func (l *Line) mayBeIncomplete() bool {
-	if l.Pods() == 0 || l.Container != "" {
-		return false
-	}
-	return l.Outcome != Clean && l.Outcome != NeverStarted
-}
-
-// complete works out what earlier releases did not write, by their own rule. An outcome that they stored stays.
-func (r *Record) complete() {
-	r.dropMadeUpExitCodes()
-	worst := Clean
-	for _, c := range r.Containers {
-		outcome := c.earlierOutcome()
-		agreesWithStored := r.Outcome == "" || r.Outcome == outcome
-		if agreesWithStored && outcome.Rank() < worst.Rank() {
-			worst = outcome
-			r.Container = c.Name
-		}
-	}
-	if r.Outcome != "" {
+// upgrade works out what the line's format did not write. Its stored outcome stays.
+func (l *Line) upgrade() {
+	if l.V != 1 || l.Pods() == 0 {
 		return
 	}
-	r.Workload = r.OwnerKind + "/" + r.OwnerName
-	r.Outcome = r.earlierOutcome(worst)
-	r.Seen = r.earlierSeen()
-}
-
-// dropMadeUpExitCodes takes out those that the kubelet gives to a container whose end it did not see.
-func (r *Record) dropMadeUpExitCodes() {
-	for i, c := range r.Containers {
+	if l.Outcome == Clean || l.Outcome == NeverStarted {
+		return
+	}
+	// Format 1 does not name the container that gave the outcome, and has the exit codes that the kubelet made up.
+	for i := range l.Containers {
+		c := &l.Containers[i]
 		if c.Reason == StatusUnknown {
-			r.Containers[i].ExitCode = nil
+			c.ExitCode = nil
+		}
+		if l.Container == "" && c.outcomeInFormat1() == l.Outcome {
+			l.Container = c.Name
 		}
 	}
 }
 
-func (c Container) earlierOutcome() Outcome {
+func (c *Container) outcomeInFormat1() Outcome {
 	switch {
 	case c.Reason == "OOMKilled":
 		return OOMKilled
@@ -59,22 +39,31 @@ func (c Container) earlierOutcome() Outcome {
 	return Failed
 }
 
-// earlierOutcome is the pod's, given the worst of its containers'.
-func (r *Record) earlierOutcome(worst Outcome) Outcome {
-	pod := policy.Pod{StatusReason: r.StatusReason, StatusMessage: r.StatusMessage}
-	switch {
-	case pod.Refused() && r.Ends() == 0:
-		return NeverStarted
-	case len(r.Containers) == 0:
-		return Unknown
-	}
-	return worst
+// Fold is in a line of format 1 that stands for Count pods like its record. Folded names the newest of them.
+type Fold struct {
+	Count  int  `json:"count,omitempty"`
+	Folded []ID `json:"folded,omitempty"`
 }
 
-func (r *Record) earlierSeen() Seen {
-	switch r.Cause {
-	case policy.Shutdown, policy.Unmarked, policy.Rejected:
-		return NodeBack
+// Folds are the pods that folded lines name.
+type Folds map[ID]bool
+
+// FoldsOf finds them.
+func FoldsOf(facts []*Line) Folds {
+	f := Folds{}
+	for _, l := range facts {
+		for _, id := range l.Folded {
+			f[id] = true
+		}
 	}
-	return NodeUp
+	return f
+}
+
+// Include is true of a pod's own line if a folded line counts that pod already.
+func (f Folds) Include(l *Line) bool {
+	if len(f) == 0 { // This saves hashing every UID of a flood.
+		return false
+	}
+	ownLine := l.Outcome == NeverStarted && l.Count == 0
+	return ownLine && f[IDOf(l.UID)]
 }

@@ -29,10 +29,7 @@ type Line struct {
 	Msg string    `json:"msg,omitempty"`
 	Record
 	Change
-
-	// In format 1, a folded line stands for Count pods like its record. Folded names the newest of them.
-	Count  int  `json:"count,omitempty"`
-	Folded []ID `json:"folded,omitempty"`
+	Fold
 }
 
 // ID is short for a pod's UID, and small enough to be exact as a JSON number.
@@ -102,9 +99,10 @@ func Parse(text []byte) (l Line, err error) {
 	if !l.isFact() {
 		return Line{}, ErrNotALine
 	}
-	if l.mayBeIncomplete() {
-		l.complete()
+	if l.Pods() > 0 && l.Outcome == "" {
+		return Line{}, ErrDamaged
 	}
+	l.upgrade()
 	return l, nil
 }
 

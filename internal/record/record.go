@@ -54,6 +54,11 @@ type Record struct {
 	Limit         Limit        `json:"limit,omitempty"`
 	Container     string       `json:"container,omitempty"` // the one that gave the outcome
 	Containers    []Container  `json:"containers"`
+	// LeftOut is true of a pod outside the config's namespaces or selector. It has no text, and gets no Event.
+	LeftOut bool `json:"leftOut,omitempty"`
+
+	// WantsLastLines is true if a journal may add the end of the pod's logs.
+	WantsLastLines bool `json:"-"`
 }
 
 // Container is how one container ended.
@@ -73,11 +78,16 @@ type Container struct {
 
 // Options are what an operator chooses about records.
 type Options struct {
-	// Policy says which owners' pods are followed between reboots.
+	// Policy says which owners' pods are followed between reboots, and which pods are left out.
 	Policy policy.Policy
-	// NoMessages leaves out what the application wrote.
-	NoMessages bool
+	// NoText leaves out all that any application wrote.
+	NoText     bool
 	CleanExits []CleanExit
+}
+
+// keepsTextOf is the one gate for a pod's termination messages and last lines.
+func (o Options) keepsTextOf(pod *Pod) bool {
+	return !o.NoText && !o.Policy.LeavesOut(&pod.Pod)
 }
 
 // New makes the record of a pod whose end has been placed, with the cause and finish time of a verdict.
@@ -86,19 +96,22 @@ func (o Options) New(pod *Pod, v policy.Verdict, bootID string, seen Seen, stop 
 	outcome, culprit := j.pod()
 	startedAt, endedAt := pod.Span()
 	r := Record{
-		Node:          pod.Node,
-		Identity:      pod.Identity(),
-		BootID:        bootID,
-		Seen:          seen,
-		Drained:       stop.Drained,
-		Phase:         pod.Phase,
-		Cause:         v.Cause,
-		Outcome:       outcome,
-		StatusReason:  clip(pod.StatusReason),
-		StatusMessage: pod.StatusMessage,
-		StartedAt:     stamp(startedAt),
-		FinishedAt:    cmp.Or(stamp(v.FinishedAt.Unix()), stamp(endedAt)),
-		GraceSeconds:  pod.grace,
+		Node:         pod.Node,
+		Identity:     pod.Identity(),
+		BootID:       bootID,
+		Seen:         seen,
+		Drained:      stop.Drained,
+		Phase:        pod.Phase,
+		Cause:        v.Cause,
+		Outcome:      outcome,
+		StatusReason: clip(pod.StatusReason),
+		StartedAt:    stamp(startedAt),
+		FinishedAt:   cmp.Or(stamp(v.FinishedAt.Unix()), stamp(endedAt)),
+		GraceSeconds: pod.grace,
+		LeftOut:      o.Policy.LeavesOut(&pod.Pod),
+	}
+	if !r.LeftOut {
+		r.StatusMessage = pod.StatusMessage
 	}
 	if outcome == Clean || outcome.Unclean() {
 		r.StopSeconds = j.took(endedAt)
@@ -110,6 +123,7 @@ func (o Options) New(pod *Pod, v policy.Verdict, bootID string, seen Seen, stop 
 	if culprit != nil && hasSomethingToTell {
 		r.Container = clip(culprit.Name)
 	}
+	r.WantsLastLines = hasSomethingToTell && o.keepsTextOf(pod)
 	r.Containers = o.containers(pod, worstRuns(pod, j), r.Container)
 	return r
 }
@@ -144,7 +158,7 @@ func (o Options) containers(pod *Pod, runs []Run, culprit string) []Container {
 			c.LogOfRun = new(run.Restarts)
 		}
 		switch {
-		case o.NoMessages:
+		case !o.keepsTextOf(pod):
 			c.Message = ""
 		case c.Name == culprit:
 			c.Message = run.Message
@@ -158,7 +172,15 @@ func (o Options) containers(pod *Pod, runs []Run, culprit string) []Container {
 	return all
 }
 
-// Unseen is the record of a pod that was running, and whose end never showed.
+// Vanished is the record of a watched pod that went while it was running, and whose end never showed.
+func (o Options) Vanished(pod *Pod, seen Seen, drained bool) Record {
+	r := Unseen(pod.Running(), seen, drained)
+	r.LeftOut = o.Policy.LeavesOut(&pod.Pod)
+	r.WantsLastLines = o.keepsTextOf(pod)
+	return r
+}
+
+// Unseen is Vanished for a pod that only a sign of life names. Its labels are not known, so it gets no text.
 func Unseen(pod Running, seen Seen, drained bool) Record {
 	r := Record{Identity: pod.Identity, Seen: seen, Drained: drained, Phase: "Running", Outcome: Unknown}
 	for _, name := range pod.Containers {

@@ -80,15 +80,13 @@ func TestRecordIsBoundedAndKeepsWhatMatters(t *testing.T) {
 	}
 }
 
-// firstRelease is a line as the first release logged it.
-const firstRelease = `{"level":"info","ts":"2026-01-03T09:01:30.000Z","msg":"swept pod","node":"n","namespace":"a","pod":"p","uid":"u","bootID":"b",` +
-	`"ownerKind":"ReplicaSet","ownerName":"web-1","phase":"Failed","cause":"shutdown","statusReason":"NodeShutdown","statusMessage":"",` +
-	`"finishedAt":"","containers":[{"name":"app","exitCode":137,"reason":"ContainerStatusUnknown","restarts":0}]}`
+const logged = `{"level":"info","ts":"2026-01-03T09:01:30.000Z","msg":"swept pod","node":"n","namespace":"a","pod":"p","uid":"u","bootID":"b",` +
+	`"seen":"node-back","workload":"ReplicaSet/web-1","phase":"Failed","cause":"shutdown","outcome":"never-started","statusReason":"NodeShutdown"}`
 
 func TestParseTakesALineHoweverItWasSaved(t *testing.T) {
-	_, fields, _ := strings.Cut(firstRelease, `"swept pod",`)
+	_, fields, _ := strings.Cut(logged, `"swept pod",`)
 	for _, text := range []string{
-		firstRelease, "[pod/nodesweep-x/nodesweep] 2026-01-03T09:01:30Z " + firstRelease, "2026-01-03T09:01:30Z stderr F " + firstRelease,
+		logged, "[pod/nodesweep-x/nodesweep] 2026-01-03T09:01:30Z " + logged, "2026-01-03T09:01:30Z stderr F " + logged,
 		"2026-01-03T09:01:30.000Z\tinfo\tswept pod\t{" + fields,
 	} {
 		l, err := Parse([]byte(text))
@@ -97,7 +95,8 @@ func TestParseTakesALineHoweverItWasSaved(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]error{
-		"hello": ErrNotALine, `{"kind": "Pod"}`: ErrNotALine, firstRelease[:100]: ErrDamaged, `{"containers": 3, "ts": 4, "v": 3}`: ErrNewer,
+		"hello": ErrNotALine, `{"kind": "Pod"}`: ErrNotALine, logged[:100]: ErrDamaged, `{"containers": 3, "ts": 4, "v": 99}`: ErrNewer,
+		strings.Replace(logged, `"outcome":"never-started",`, "", 1): ErrDamaged,
 	} {
 		if _, err := Parse([]byte(text)); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", text, err, want)
@@ -107,11 +106,11 @@ func TestParseTakesALineHoweverItWasSaved(t *testing.T) {
 
 // Whatever comes before a line, it costs only itself.
 func FuzzScan(f *testing.F) {
-	f.Add(firstRelease)
+	f.Add(logged)
 	f.Add(`{"v":1,"ts":"2026-01-03T09:01:30Z","msg":"pod ended","node":"n","uid":"u","phase":"Failed","count":3,"folded":[1]}` + "\x00\x00")
 	f.Fuzz(func(t *testing.T, before string) {
 		var last Line
-		err := Scan(strings.NewReader(before+"\n"+firstRelease), func(l Line, _ []byte, err error) {
+		err := Scan(strings.NewReader(before+"\n"+logged), func(l Line, _ []byte, err error) {
 			if last = l; err != nil && l.Pods() != 0 || l.Pods() < 0 {
 				t.Errorf("%+v with %v", l, err)
 			}

@@ -166,7 +166,8 @@ func (r *Reporter) blame(ctx context.Context, pods []*record.Line, endedBoot, oc
 
 // warn posts one Event for an owner and a reboot. It is true if an earlier agent had posted that, and so has counted these pods.
 func (r *Reporter) warn(ctx context.Context, owned []record.Record, occasion string) (repeat bool) {
-	if r.DryRun() {
+	owned = slices.DeleteFunc(slices.Clone(owned), func(pod record.Record) bool { return pod.LeftOut })
+	if r.DryRun() || len(owned) == 0 {
 		return false
 	}
 	event := uncleanShutdown(owned, occasion)

@@ -93,8 +93,7 @@ func TestChartAndKustomizeDoNotDrift(t *testing.T) {
 			want, got := objects(t, kustomize(t, source)), objects(t, helm(t, version, values))
 			settings(t, want)
 			settings(t, got)
-			// The two differences that are meant: Helm makes the namespace, and its policy also names the owners.
-			delete(want, "Namespace/nodesweep")
+			// The one difference that is meant: the chart's policy also names the owners.
 			if spec, ok := got["ValidatingAdmissionPolicy/nodesweep"]["spec"].(map[string]any); ok {
 				rules := spec["validations"].([]any)
 				spec["validations"] = rules[:len(rules)-1]
@@ -235,7 +234,7 @@ func TestPolicyFollowsTheOwners(t *testing.T) {
 	}
 	cluster.Await(t, time.Minute, "the policy to hold", func() bool { return allowed("apps/v1 ReplicaSet") && !allowed("batch/v1 Job") })
 	for owner, want := range map[string]bool{
-		"apps.kruise.io/v1alpha1 CloneSet": true, "extensions/v1beta1 ReplicaSet": true, "v1 ReplicationController": true,
+		"apps.kruise.io/v1alpha1 CloneSet": true, "extensions/v1beta1 ReplicaSet": false, "v1 ReplicationController": true,
 		"apps/v1 StatefulSet": false, "example.test/v1 CloneSet": false,
 	} {
 		if got := allowed(owner); got != want {
@@ -261,6 +260,24 @@ func TestAlerts(t *testing.T) {
 	for _, m := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(alerts, -1) {
 		if !strings.Contains(alerts, "/docs/operating.md#"+strings.ToLower(m[1])+"\n") || !strings.Contains(read(t, "docs/operating.md"), "### "+m[1]+"\n") {
 			t.Errorf("%s does not link to its remedy", m[1])
+		}
+	}
+}
+
+func TestQuietRebootKeepsTheUsersTolerations(t *testing.T) {
+	all := objects(t, helm(t, newer, "{quietReboot: true, tolerations: [{key: mine, operator: Exists}]}"))
+	text := fmt.Sprint(field(all["DaemonSet/nodesweep"], "spec.template.spec.tolerations"))
+	if !strings.Contains(text, "key:mine") || !strings.Contains(text, "key:CriticalAddonsOnly") {
+		t.Error(text)
+	}
+}
+
+// The agent's log has other pods' termination messages, and whoever can read its pod can read its status.
+func TestNoInstallCopiesItsLogIntoItsStatus(t *testing.T) {
+	journal := overlay(t, "{resources: [deploy/compat], components: [deploy/journal]}")
+	for _, r := range []cluster.Result{helm(t, newer, everything), kustomize(t, journal), kustomize(t, "deploy/cronjob")} {
+		if text := fmt.Sprint(objects(t, r)); strings.Contains(text, "FallbackToLogsOnError") {
+			t.Error(text)
 		}
 	}
 }

@@ -6,7 +6,10 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodesweep/nodesweep/test/cluster"
@@ -33,11 +36,56 @@ func examples(t *testing.T, containing string) (found []string) {
 }
 
 func TestExistingNamespaceIsNotTakenOver(t *testing.T) {
-	for _, components := range []string{"deploy/existing-namespace, deploy/journal", "deploy/journal, deploy/monitoring, deploy/existing-namespace"} {
-		all := objects(t, kustomize(t, overlay(t, "namespace: kube-system\nresources: [deploy/compat]\ncomponents: ["+components+"]")))
-		if text := fmt.Sprint(all); all["Namespace/kube-system"] != nil || strings.Contains(text, "namespace:nodesweep") || all["DaemonSet/nodesweep"] == nil {
+	for _, install := range []string{"daemonset]", "cronjob]", "compat]\ncomponents: [deploy/journal, deploy/monitoring]"} {
+		all := objects(t, kustomize(t, overlay(t, "namespace: apps\nresources: [deploy/"+install)))
+		if text := fmt.Sprint(all); strings.Contains(text, "Namespace/") || strings.Contains(text, "namespace:nodesweep") || all["ServiceAccount/nodesweep"] == nil {
 			t.Error(text)
 		}
+	}
+}
+
+func TestOwnNamespaceHasTheLevelThatTheInstallNeeds(t *testing.T) {
+	for components, want := range map[string]string{
+		"deploy/namespace": "restricted", "deploy/namespace, deploy/journal": "privileged", "deploy/journal, deploy/namespace": "privileged",
+	} {
+		all := objects(t, kustomize(t, overlay(t, "resources: [deploy/daemonset]\ncomponents: ["+components+"]")))
+		labels := fmt.Sprint(field(all["Namespace/nodesweep"], "metadata.labels"))
+		if strings.Count(labels, want) != 2 || all["ConfigMap/nodesweep-pod-security"] != nil {
+			t.Errorf("%s: %s", components, labels)
+		}
+	}
+}
+
+func TestRenamedAccountStaysConfined(t *testing.T) {
+	c := cluster.Start(t)
+	c.CreateNamespace(t, cluster.Namespace)
+	c.Kubectl(t, "apply", "-k", overlay(t, "{namePrefix: prod-, nameSuffix: -a, resources: [deploy/compat]}"))
+	c.SetNode(t, "node", cluster.LongReady())
+	running := cluster.Pod("default", "running", "node")
+	left := cluster.Pod("default", "left", "node", cluster.ShutDown)
+	c.Create(t, running, left)
+	mayDelete := func(account string) func(*corev1.Pod) bool {
+		id := c.PodIdentity(t, "node", corev1.PodSpec{ServiceAccountName: account, Containers: running.Spec.Containers})
+		pods := cluster.NewClient(t, c.ConfigFor(id, "")).CoreV1().Pods("default")
+		return func(pod *corev1.Pod) bool {
+			return pods.Delete(t.Context(), pod.Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}) == nil
+		}
+	}
+	agent := mayDelete("prod-nodesweep-a")
+	cluster.Await(t, 30*time.Second, "the policy to hold", func() bool { return agent(left) && !agent(running) })
+
+	c.Kubectl(t, "create", "-n", cluster.Namespace, "serviceaccount", "admin")
+	c.Kubectl(t, "create", "clusterrolebinding", "admin", "--clusterrole=cluster-admin", "--serviceaccount=nodesweep:admin")
+	admin := mayDelete("admin")
+	cluster.Await(t, 30*time.Second, "an administrator's account to be free of it", func() bool { return admin(running) })
+}
+
+// The Prometheus Operator names a job after its PodMonitor, unless jobLabel names a label of the pods.
+func TestAlertsJobSurvivesARename(t *testing.T) {
+	all := objects(t, kustomize(t, overlay(t, "{namePrefix: prod-, resources: [deploy/compat], components: [deploy/monitoring]}")))
+	label, _ := field(all["PodMonitor/prod-nodesweep"], "spec.jobLabel").(string)
+	if job := field(all["DaemonSet/prod-nodesweep"], "spec.template.metadata.labels").(map[string]any)[label]; job != "nodesweep" {
+		t.Errorf("the job is %v", job)
 	}
 }
 
@@ -56,7 +104,11 @@ func TestAsAConditionalSubchart(t *testing.T) {
 
 func TestKustomizeExampleBuilds(t *testing.T) {
 	local := regexp.MustCompile(`https://\S+//(deploy/[a-z-]+)\S*`).ReplaceAllString(examples(t, "kustomize.config.k8s.io")[0], "$1")
-	settings(t, objects(t, kustomize(t, overlay(t, local))))
+	all := objects(t, kustomize(t, overlay(t, local)))
+	settings(t, all)
+	if all["Namespace/nodesweep"] == nil {
+		t.Error("the example has no namespace")
+	}
 }
 
 func TestFluxExampleFitsFluxsOwnCRDs(t *testing.T) {

@@ -122,5 +122,6 @@ func (c *Cluster) Install(t T, name string) {
 	} else if name == "" {
 		name = "compat"
 	}
-	c.Kubectl(t, "apply", "--warnings-as-errors", "-k", filepath.Join(Root(t), "deploy", name))
+	manifest := Run(t, c.Command(t, filepath.Join(Root(t), "scripts", "manifest"), name, "nodesweep:dev"))
+	c.Kubectl(t, "apply", "--warnings-as-errors", "-f", WriteFile(t, "install.yaml", manifest))
 }

@@ -17,7 +17,7 @@ func install(t cluster.T, c *cluster.Cluster) {
 		c.Install(t, "compat")
 		return
 	}
-	for _, file := range []string{"base/namespace", "base/account", "base/config", "daemonset/role", "daemonset/daemonset"} {
+	for _, file := range []string{"namespace/namespace", "base/account", "base/config", "daemonset/role", "daemonset/daemonset"} {
 		content, err := os.ReadFile(filepath.Join(cluster.Root(t), "deploy", file+".yaml"))
 		cluster.Check(t, err)
 		for doc := range strings.SplitSeq(string(content), "\n---\n") {

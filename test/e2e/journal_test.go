@@ -24,7 +24,7 @@ func (l *lab) installWith(install, version string, components ...string) {
 	cluster.Check(l, os.CopyFS(dir+"/deploy", os.DirFS(cluster.Root(l)+"/deploy")))
 	cluster.Check(l, os.WriteFile(dir+"/kustomization.yaml", fmt.Appendf(nil, `
 resources: [deploy/%s]
-components: [%s]
+components: [deploy/namespace,%s]
 images: [{name: nodesweep, newName: %q, newTag: %s}]
 patches: [{patch: '{apiVersion: v1, kind: ConfigMap, metadata: {name: nodesweep, namespace: nodesweep}, data: {config.yaml: "settleTime: 3s"}}'}]`,
 		install, strings.Join(components, ","), repository, version), 0o600))

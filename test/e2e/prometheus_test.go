@@ -141,7 +141,7 @@ func (p *prometheus) expectTrueCounts() {
 			Targets []struct{ Expr string }
 		}
 	}
-	content, err := os.ReadFile(cluster.Root(p) + "/deploy/monitoring/nodesweep.json")
+	content, err := os.ReadFile(cluster.Root(p) + "/deploy/helm/files/nodesweep.json")
 	cluster.Check(p, err)
 	cluster.Check(p, json.Unmarshal(content, &dashboard))
 	panels := map[string]string{}

@@ -112,11 +112,12 @@ func rollingUpdate(l *lab) {
 	left, _ := l.reboot(node)
 	l.agentLog(node)
 	before := l.agents()
-	l.do("exec", "make", "deploy", "IMAGE="+image, "VERSION=second") // It also restores the default config.
+	expectText(l.T, l.do("exec", "make", "deploy", "IMAGE="+image, "VERSION=second"), "Keeping the cluster's config")
 	if after := l.agents(); len(after) != 3 || slices.ContainsFunc(after, func(id string) bool { return slices.Contains(before, id) }) {
 		l.Errorf("the agents were %v and are %v", before, after)
 	}
-	expectText(l.T, string(l.agentLog(node)), `"version":"second"`)
+	expectText(l.T, string(l.agentLog(node)), `"version":"second"`, `"settleTime":"1h"`)
+	l.setConfig("{}")
 	l.expectSwept(node, left)
 }
 

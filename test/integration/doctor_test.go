@@ -330,9 +330,9 @@ func idleSettings(c clinic) {
 	c.workload("Deployment", "kept", "annotations: {nodesweep/keep: 'true'}")
 	c.c.Kubectl(c, "annotate", "namespace", c.name, "nodesweep/keep=true")
 	defer c.c.Kubectl(c, "annotate", "namespace", c.name, "nodesweep/keep-")
-	c.setConfig("owners: [ReplicaSet.app, Rollout.argoproj.io, Rollouts.argoproj.io]")
+	c.setConfig("owners: [Rollout.argoproj.io, Rollouts.argoproj.io]")
 	report := c.examine("--config", c.config)
-	c.expect(report, "idle-owner Owner/ReplicaSet.app: serves no such kind", "idle-owner Owner/Rollout.argoproj.io: only through ReplicaSets",
+	c.expect(report, "idle-owner Owner/Rollout.argoproj.io: only through ReplicaSets",
 		"idle-owner Owner/Rollouts.argoproj.io: serves no such kind", "misplaced-annotation Namespace/"+c.name+": does nothing", "misplaced-annotation Deployment/kept: does nothing")
 	c.onlyReads(report, "--config", c.config)
 }

@@ -135,7 +135,6 @@ func TestRecordIsWrittenAtEveryLogLevel(t *testing.T) {
 		t.Run(level, func(t *testing.T) {
 			s := newScene(t)
 			s.leftovers(2)
-			s.setConfig("# nothing")
 			file, err := os.Create(t.TempDir() + "/log")
 			cluster.Check(t, err)
 			a := s.c.StartAgentLoggingTo(t, file, binary, s.id, s.proxy.Endpoint, "--config", s.config, "--log-level", level)
@@ -144,7 +143,7 @@ func TestRecordIsWrittenAtEveryLogLevel(t *testing.T) {
 			text, err := os.ReadFile(file.Name())
 			cluster.Check(t, err)
 			log := cluster.Log(text)
-			for msg, want := range map[string]int{"deleting pod": 2, "node is ready": 1, "config file is empty": 1, "starting": 0, "swept pods are not logged": 0} {
+			for msg, want := range map[string]int{"deleting pod": 2, "node is ready": 1, "starting": 0, "swept pods are not logged": 0} {
 				expect(t, msg, len(log.Lines(t, msg)), want)
 			}
 			s.expectJournalled(file.Name(), s.doomed)

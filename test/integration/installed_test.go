@@ -2,6 +2,8 @@ package integration
 
 import (
 	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -91,7 +93,7 @@ func TestInstalledPolicyIsTheAgentsOwnOrUnknown(t *testing.T) {
 			left := s.leftovers(1)[0]
 			defer s.c.Remove(t, left)
 			want := map[bool]int{true: 0, false: 2}[c.unknown == ""]
-			for _, command := range [][]string{{"plan", "--installed"}, {"sweep", "--installed", "--all-nodes"}} {
+			for _, command := range [][]string{{"plan", "--installed"}, {"sweep", "--installed", "--all-nodes"}, {"sweep", "--all-nodes"}} {
 				r := s.operate(nil, command...)
 				expect(t, fmt.Sprint(command, r.Stderr), r.Status, want)
 				expectText(t, r.Stderr, c.unknown)
@@ -125,4 +127,24 @@ func statusAgreesWithTheAgent(s installed) {
 	rows, status := s.status()
 	expect(s.T, "after a blip", fmt.Sprint(rows, status), "[{N ready true 0 1 5}]0")
 	expect(s.T, "--wait", s.operate(nil, "status", "--node", s.name, "--wait", "10s").Status, 0)
+}
+
+func TestSweepThatCannotLookForAnInstallDeletesNothing(t *testing.T) {
+	s := newScene(t)
+	s.leftovers(1)
+	onlyPodsAndNodes := func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if strings.HasPrefix(r.URL.Path, "/apis/") {
+			refuse(w, http.StatusForbidden)
+		} else {
+			server.ServeHTTP(w, r)
+		}
+	}
+	sweep := s.operate(onlyPodsAndNodes, "sweep", "--node", s.name)
+	expect(t, "exit status and deletes", fmt.Sprint(sweep.Status, s.deletes()), "2 0")
+	expectText(t, sweep.Stderr, "--config")
+
+	plan := s.operate(onlyPodsAndNodes, "plan", "--node", s.name)
+	expect(t, "plan's exit status", plan.Status, 0)
+	expectText(t, plan.Stdout+plan.Stderr, "1 to delete", "may not be the install's policy")
+	expectText(t, s.operate(onlyPodsAndNodes, "sweep", "--node", s.name, "--config", s.config).Stdout, "Swept 1 pod")
 }

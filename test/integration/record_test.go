@@ -49,17 +49,6 @@ func TestUncleanShutdownIsToldToItsOwnerAndItsWordsToNobodyElse(t *testing.T) {
 	expectText(t, string(a.Log()), "hunter2")
 }
 
-func TestTerminationMessagesCanBeLeftOut(t *testing.T) {
-	s := newScene(t)
-	s.setConfig("{settleTime: 0s, terminationMessages: false}")
-	s.leftovers(1, cluster.ShutDownWith(1), cluster.Saying("hunter2"))
-	dir := t.TempDir()
-	s.start("--journal", dir)
-	s.verify()
-	journal := cluster.Run(t, s.c.Command(t, binary, "journal", "dump", dir))
-	expect(t, "the message", strings.Contains(string(s.log())+journal, "hunter2"), false)
-}
-
 func TestPodRemovedByAnotherIsLoggedAndARolloutIsNot(t *testing.T) {
 	t.Parallel()
 	for dryRun, warnings := range map[bool]int{false: 1, true: 0} {

@@ -80,6 +80,7 @@ func otherInstalls(s installed) {
 	expectText(s.T, r.Stdout, "not installed", "no ClusterRoleBinding")
 	expect(s.T, "exit status", r.Status, 1)
 	expect(s.T, "sweep --installed", s.operate(nil, "sweep", "--all-nodes", "--installed").Status, 1)
+	expect(s.T, "sweep, beside what may be an install", s.operate(nil, "sweep", "--all-nodes").Status, 2)
 
 	s.c.Install(s, "cronjob")
 	defer s.c.Kubectl(s, "delete", "-n", cluster.Namespace, "cronjob/nodesweep")
@@ -143,8 +144,10 @@ func installedConfig(s installed) {
 	spared, other := s.leftovers(1)[0], cluster.Pod("other", "left", s.name, cluster.ShutDown)
 	s.c.Create(s, other)
 	defer s.c.Remove(s, spared)
-	expectText(s.T, s.operate(nil, "plan").Stderr, "the install's policy differs (namespaces.exclude: [] -> [scene-*])")
-	expectText(s.T, cluster.Log(s.operate(nil, "sweep", "--all-nodes", "--dry-run=client").Stderr).Lines(s, "")[0].Text("remedy"), "--installed")
+	plan := s.operate(nil, "plan", "-n", s.name)
+	expectText(s.T, plan.Stdout+plan.Stderr, "0 to delete", "using the install's config (namespaces.exclude: [] -> [scene-*])")
+	expectText(s.T, s.operate(nil, "sweep", "--all-nodes", "-n", s.name).Stdout, "Swept 0 pods")
+	expectText(s.T, s.operate(nil, "sweep", "--all-nodes", "--dry-run=client", "--config", s.config).Stdout, "would sweep 2 pods")
 	expect(s.T, "plan --installed", s.operate(nil, "plan", "--installed", "-n", s.name, "-o", "name"), cluster.Result{})
 
 	s.c.End(s, s.agent, func(p *corev1.Pod) { p.Status.Conditions = nil })
@@ -158,6 +161,7 @@ func installedConfig(s installed) {
 	rows, status := s.status()
 	expectText(s.T, fmt.Sprint(rows, status), "N config rejected: ConfigMap nodesweep/nodesweep: config.yaml:1: selector", "]1")
 	expect(s.T, "sweep --installed", s.operate(nil, "sweep", "--all-nodes", "--installed").Status, 2)
+	expect(s.T, "sweep", s.operate(nil, "sweep", "--all-nodes").Status, 2)
 	expect(s.T, "pods left", s.present(spared), 1)
 }
 

@@ -37,7 +37,8 @@ spec:
       {{- end }}
       {{- $tolerations := .Values.tolerations | default list }}
       {{- if .Values.quietReboot }}
-      {{- $tolerations = (.Files.Get "files/quiet-reboot/daemonset.yaml" | fromYaml).spec.template.spec.tolerations }}
+      {{- $common := (.Files.Get "files/quiet-reboot/daemonset.yaml" | fromYaml).spec.template.spec.tolerations }}
+      {{- $tolerations = concat $common (without $tolerations (dict "operator" "Exists")) }}
       {{- end }}
       {{- with concat $tolerations (.Values.extraTolerations | default list) }}
       tolerations:
@@ -76,7 +77,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-          terminationMessagePolicy: FallbackToLogsOnError
+          terminationMessagePolicy: File # It writes its own error there. Its log has other pods' text.
           volumeMounts:
             - {name: journal, mountPath: /var/log/nodesweep}
       {{- end }}
@@ -129,7 +130,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-          terminationMessagePolicy: FallbackToLogsOnError
+          terminationMessagePolicy: File # It writes its own error there. Its log has other pods' text.
           volumeMounts:
             {{- if $journal }}
             - {name: journal, mountPath: /var/log/nodesweep}

@@ -8,6 +8,8 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   {{- include "nodesweep.meta" (list . .Values.monitoring.labels) | nindent 2 }}
 spec:
+  # The alerts know the job by this label's value, which stays if this object is renamed.
+  jobLabel: app.kubernetes.io/name
   selector:
     matchLabels:
       app.kubernetes.io/name: nodesweep

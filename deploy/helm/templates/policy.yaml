@@ -1,12 +1,6 @@
 {{- if ne (toString .Values.enabled) "false" }}
 {{- if eq (include "nodesweep.scope" .) "policy" }}
 {{- $owners := dig "owners" (list "ReplicaSet.apps" "StatefulSet.apps" "DaemonSet.apps") (.Values.config | default dict) }}
-{{- $allowed := list }}
-{{- range $owners }}
-{{- /* The agent counts the old extensions group as apps. */}}
-{{- $owner := regexReplaceAll "^([^.]+)[.]extensions$" . "${1}.apps" }}
-{{- $allowed = concat $allowed (list $owner (regexReplaceAll "^([^.]+)[.]apps$" $owner "${1}.extensions")) }}
-{{- end }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -18,9 +12,14 @@ spec:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
   matchConditions:
-    # Any namespace, so that moving the install does not silently lift the guard.
+    # The account is known by its name in any namespace, or by the mark in its role, so neither a move nor a rename lifts the guard.
+    # An administrator's wildcard covers the mark too, and also a verb that no role of ours has.
     - name: is-nodesweep
-      expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:nodesweep$')
+      expression: >-
+        request.userInfo.username.startsWith('system:serviceaccount:') && (
+        request.userInfo.username.endsWith(':nodesweep') ||
+        authorizer.group('nodesweep').resource('policy').check('obey').allowed() &&
+        !authorizer.group('nodesweep').resource('policy').check('never-granted').allowed())
   variables:
     - name: nodes
       expression: request.userInfo.?extra['authentication.kubernetes.io/node-name'].orValue([])
@@ -39,7 +38,7 @@ spec:
     - expression: variables.controllers.exists(c, !(c in ['Job.batch', 'Node']))
       message: nodesweep may delete only pods with a controller other than a Job or a Node
       reason: Forbidden
-    - expression: {{ printf "variables.controllers.exists(c, c in %s)" (toJson (uniq $allowed)) | quote }}
+    - expression: {{ printf "variables.controllers.exists(c, c in %s)" (toJson $owners) | quote }}
       message: nodesweep may delete only pods whose controller is in the chart's config.owners
       reason: Forbidden
 ---

@@ -42,6 +42,12 @@ rules:
     resources: [events]
     verbs: [create]
 {{- end }}
+{{- if eq (include "nodesweep.scope" .) "policy" }}
+  # This grants nothing. It is the mark by which the admission policy knows the account, whatever its name.
+  - apiGroups: [nodesweep]
+    resources: [policy]
+    verbs: [obey]
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -197,5 +197,5 @@ func (p *pod) failing(now time.Time) bool {
 }
 
 func ownerOf(ref *metav1.OwnerReference) policy.Owner {
-	return policy.NewOwner(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group, ref.Kind)
+	return policy.Owner{Group: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group, Kind: ref.Kind}
 }

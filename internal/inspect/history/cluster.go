@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -83,7 +82,7 @@ func (h *History) readNode(ctx context.Context, r *kube.Reader, n Node) error {
 	}
 	agent := install.ContainerOf(n.agents[i])
 	readLog := func() error {
-		s, _, err := h.fetch(func(out io.Writer) error { return r.ReadLog(ctx, agent, 0, out) })
+		s, err := h.fetch(func(out io.Writer) error { return r.ReadLog(ctx, agent, 0, out) })
 		if err != nil {
 			return err
 		}
@@ -108,33 +107,21 @@ func (h *History) readNode(ctx context.Context, r *kube.Reader, n Node) error {
 	return err
 }
 
-// fetchDump is an error unless the dump is whole. An agent of an earlier release does not mark its end,
-// so it is asked until two answers are as long as each other.
+// fetchDump is an error unless the dump is whole.
 func (h *History) fetchDump(fetch func(io.Writer) error) (*source, error) {
-	const attempts = 4
-	for attempt, last := 0, -1; attempt < attempts; attempt++ {
-		switch s, size, err := h.fetch(fetch); {
-		case err != nil:
-			return nil, err
-		case s.dumps > s.wholeDumps:
-			return nil, errCutShort
-		case s.dumps > 0 || size == last && size > 0:
-			return s, nil
-		default:
-			last = size
-		}
+	s, err := h.fetch(fetch)
+	if err == nil && s.wholeDumps == 0 {
+		return nil, errCutShort
 	}
-	return nil, errCutShort
+	return s, err
 }
 
-// fetch reads what a function writes, and counts its bytes.
-func (h *History) fetch(fetch func(io.Writer) error) (*source, int, error) {
+// fetch reads what a function writes.
+func (h *History) fetch(fetch func(io.Writer) error) (*source, error) {
 	in, out := io.Pipe()
 	defer in.Close()
 	go func() { out.CloseWithError(fetch(out)) }()
-	counted := &io.LimitedReader{R: in, N: math.MaxInt}
-	s, err := h.readText(counted)
-	return s, math.MaxInt - int(counted.N), err
+	return h.readText(in)
 }
 
 // noteReach says how far back the logs go, from the shortest of them.

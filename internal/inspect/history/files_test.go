@@ -115,28 +115,13 @@ func TestRebootWhosePodsWereDroppedKeepsItsHeadingAndSaysSo(t *testing.T) {
 func TestDumpMustProveThatItIsWhole(t *testing.T) {
 	whole := strings.Join(example(t), "")
 	marked := journal.DumpBegins + "\n" + whole + journal.DumpEnds + "\n"
-	for name, c := range map[string]struct {
-		answers []string
-		read    bool
-	}{
-		"whole":                          {[]string{marked}, true},
-		"cut short":                      {[]string{marked[:2000]}, false},
-		"the last release's":             {[]string{whole, whole}, true},
-		"the same, cut and then whole":   {[]string{whole[:2000], whole, whole}, true},
-		"the same, its kubelet stopped":  {[]string{whole[:2000]}, false},
-		"nothing at all, and no failure": {[]string{"", "", "", ""}, false},
-	} {
+	for answer, read := range map[string]bool{marked: true, marked[:2000]: false, whole: false, "": false} {
 		s, err := new(History).fetchDump(func(out io.Writer) error {
-			if len(c.answers) == 0 {
-				return errors.New("connection refused")
-			}
-			answer := c.answers[0]
-			c.answers = c.answers[1:]
 			_, err := io.WriteString(out, answer)
 			return err
 		})
-		if (err == nil) != c.read || c.read && s.lines < strings.Count(whole, "\n") {
-			t.Errorf("%s: %v", name, err)
+		if (err == nil) != read || read && s.lines < strings.Count(whole, "\n") {
+			t.Errorf("%.40q: %v", answer, err)
 		}
 	}
 }

@@ -78,8 +78,8 @@ type savedHistory struct {
 func (s *savedHistory) facts(each func(*record.Line)) {
 	firstSeen := map[string]time.Time{}
 	for _, p := range s.Pods {
-		l := &record.Line{V: record.Version, TS: p.TS, Msg: record.PodEnded, Record: p.Record, Count: p.Count}
-		if s.Reboots != nil && p.Reboot == "" && l.Seen != record.NodeBack {
+		l := &record.Line{V: record.Version, TS: p.TS, Msg: record.PodEnded, Record: p.Record, Fold: record.Fold{Count: p.Count}}
+		if p.Reboot == "" && l.Seen != record.NodeBack {
 			l.Seen, l.Drained = record.NodeUp, false
 		}
 		if p.Reboot != "" { // Its own boot may be one that was filtered out.

@@ -125,8 +125,10 @@ func adviceFor(r *record.Record, longestGrace int64) (text string) {
 		return "The kubelet evicted %s, which leaves little time to stop. Set resources.requests to what it uses; the record's message says what ran short."
 	case r.Outcome == record.Failed && c.ExitCode != nil && *c.ExitCode == 137:
 		return "%s exited 137 before any deadline, by itself or at another's hand. If that is harmless, list the code under cleanExits in the config."
-	case r.Outcome == record.Failed && c.ExitCode != nil && signal(*c.ExitCode) != "":
+	case r.Outcome == record.Failed && c.ExitCode != nil && signal(*c.ExitCode) != "" && len(c.LastLines) > 0:
 		return "%s died of a signal, and more time would not help. Its last lines may say why."
+	case r.Outcome == record.Failed && c.ExitCode != nil && signal(*c.ExitCode) != "":
+		return "%s died of a signal, and more time would not help."
 	case r.Outcome == record.Failed:
 		return "%s exited with an error. If that is normal for it on SIGTERM, list the code under cleanExits in the config."
 	case r.Limit == record.NodeLimit && r.GraceSeconds != nil:

@@ -119,9 +119,7 @@ func containerState(c *corev1.ContainerStatus) State {
 	case end != nil && end.ExitCode == 255 && end.Reason == "Unknown":
 		return State{Word: Starting, Detail: "the machine stopped under the last agent"}
 	case end != nil && end.ExitCode != 0 && end.Reason != record.StatusUnknown:
-		// The message is the end of its log, through FallbackToLogsOnError.
-		lines := strings.Split(strings.TrimSpace(end.Message), "\n")
-		words, ours := strings.CutPrefix(lines[len(lines)-1], "nodesweep: ")
+		words, ours := strings.CutPrefix(strings.TrimSpace(end.Message), "nodesweep: ")
 		if ours && end.ExitCode == 2 {
 			return State{Word: "bad config", Detail: words}
 		}

@@ -103,9 +103,6 @@ func (i *Install) ConfigFrom(found *corev1.ConfigMap, agents map[string][]*corev
 	} else if s.configMap != "" {
 		err = fmt.Errorf("%s is missing", s.key)
 	}
-	if c.Empty && i.Kind == "DaemonSet" {
-		err = fmt.Errorf("%s is empty, so an agent that was running keeps its last config and a new one takes the defaults; write {} if those are meant", s.key)
-	}
 	if err != nil {
 		return config.Config{}, RejectedError{fmt.Errorf("ConfigMap %s/%s: %w", i.Namespace, s.configMap, err)}
 	}
@@ -136,4 +133,17 @@ func StartedAt(pod *corev1.Pod) time.Time {
 		}
 	}
 	return time.Time{}
+}
+
+// ConfigInForce finds the install, and returns what it runs with.
+func ConfigInForce(ctx context.Context, r *kube.Reader) (config.Config, error) {
+	in, err := Find(ctx, r)
+	if err != nil {
+		return config.Config{}, err
+	}
+	agents, err := in.Agents(ctx, r)
+	if err != nil {
+		return config.Config{}, err
+	}
+	return in.Config(ctx, r, agents)
 }

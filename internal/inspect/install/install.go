@@ -21,6 +21,9 @@ const Label = "app.kubernetes.io/name=nodesweep"
 // ErrNone is a cluster with no install.
 var ErrNone = errors.New("nodesweep is not installed in this cluster")
 
+// ErrUnbound comes with ErrNone where something looks like an install, and may be one whose role was labelled otherwise.
+var ErrUnbound = errors.New("no ClusterRoleBinding with that label names its account")
+
 // Install is the DaemonSet, or the CronJob.
 type Install struct {
 	Kind, Namespace, Name string
@@ -71,7 +74,7 @@ func Find(ctx context.Context, r *kube.Reader) (*Install, error) {
 			case unreadable != nil || slices.Contains(bound, i.Namespace+"/"+i.Spec.ServiceAccountName):
 				found = append(found, i)
 			default:
-				none = fmt.Errorf("%w: %s has its label, but no ClusterRoleBinding with that label names its account", ErrNone, i)
+				none = fmt.Errorf("%w: %s has its label, but %w", ErrNone, i, ErrUnbound)
 			}
 			return err
 		})

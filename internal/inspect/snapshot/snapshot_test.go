@@ -271,7 +271,7 @@ func TestSavedFiles(t *testing.T) {
 				deletes++
 			}
 		}
-		if want := map[string]int{"pods.json": 5, "nri-kubernetes-kubelet-podlist.json": 1}[filepath.Base(file)]; deletes != want {
+		if want := map[string]int{"pods.json": 5}[filepath.Base(file)]; deletes != want {
 			t.Errorf("%s: %d deletes, want %d", file, deletes, want)
 		}
 	}

@@ -1,1 +1,0 @@
-../helm/files/alerts.yaml
