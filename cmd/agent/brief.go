@@ -15,8 +15,8 @@ import (
 // brief is sweep's log for a person at a terminal: one short line before each delete, and another only if it fails.
 type brief struct{ log *logging.Log }
 
-// Keep returns nil once the line is out.
-func (b brief) Keep(ctx context.Context, msg string, r record.Record) error {
+// Commit returns nil once the line is out.
+func (b brief) Commit(ctx context.Context, msg string, r record.Record) error {
 	ending := string(r.Outcome)
 	if code := r.Culprit().ExitCode; code != nil {
 		ending += fmt.Sprint(", exit ", *code)

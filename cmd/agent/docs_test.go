@@ -141,7 +141,7 @@ func TestDocsLinkToFilesAndTestsThatExist(t *testing.T) {
 		}
 	}
 	pages, _ := fs.Glob(checkout, "docs/*.md")
-	for _, name := range append(pages, "README.md") {
+	for _, name := range append(pages, "README.md", "CHANGELOG.md") {
 		for _, test := range matches("`(Test[A-Z]\\w+)`", page(t, name)) {
 			if !strings.Contains(tests, "func "+test+"(") {
 				t.Errorf("%s names %s, which does not exist", name, test)

@@ -10,7 +10,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/nodesweep/nodesweep/internal/config"
-	"github.com/nodesweep/nodesweep/internal/journal"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/logging"
 	"github.com/nodesweep/nodesweep/internal/printable"
@@ -79,7 +78,7 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 
 	pass := f.newPass(cmd, cfg, client, log, status)
 	status.set("listing pods")
-	summary, err := pass.Run(ctx)
+	summary, err := sweep.RunPass(ctx, pass)
 	status.set("")
 	unlogged := log.Flush(cmd.Context())
 	if err == nil || summary.Swept+summary.Failed > 0 {
@@ -115,14 +114,13 @@ func (f *sweepFlags) tellOfConfig(cmd *cobra.Command, log *logging.Log, cfg conf
 	}
 }
 
-func (f *sweepFlags) newPass(cmd *cobra.Command, cfg config.Config, client kube.Writer, log *logging.Log, status *statusLine) sweep.Pass {
+func (f *sweepFlags) newPass(cmd *cobra.Command, cfg config.Config, client kube.Writer, log *logging.Log, status *statusLine) sweep.PassOptions {
 	// The rule applies the selector, so that it holds for a pod that is relabelled during the sweep.
 	cfg.Policy = cfg.Policy.Within("", f.selector)
-	var noJournal *journal.Journal
 	options := sweep.Options{
 		Settings: newLiveSettings(cfg).forSweep,
 		Server:   sweep.Client{Writer: client},
-		Journal:  noJournal,
+		Journal:  sweep.NoJournal{},
 		Log:      log,
 		Reporter: telemetry.DeleteLog{Log: log},
 	}
@@ -133,7 +131,7 @@ func (f *sweepFlags) newPass(cmd *cobra.Command, cfg config.Config, client kube.
 	progress := func(done, total int) {
 		status.set(fmt.Sprintf("%d of %s", done, printable.Count(total, "terminated pod")))
 	}
-	return sweep.Pass{Options: options, Lister: client, Node: f.node, Namespace: f.namespace, Progress: progress}
+	return sweep.PassOptions{Options: options, Lister: client, Node: f.node, Namespace: f.namespace, Progress: progress}
 }
 
 func describeSweep(s sweep.Summary, dryRun bool) string {

@@ -26,7 +26,7 @@ func (j *Journal) SaveAlive(ctx context.Context, alive record.Line) error {
 	if j == nil {
 		return nil
 	}
-	if err := j.reboots.Commit(ctx, nil); err != nil {
+	if err := j.reboots.Flush(ctx); err != nil {
 		return err
 	}
 	err := j.disk.write(func(dir *os.File) error {

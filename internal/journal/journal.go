@@ -79,9 +79,9 @@ func (j *Journal) writerOf(fact *record.Line) *logging.Writer {
 	return j.reboots
 }
 
-// Keep returns nil once the record of a pod that is to be deleted is on the disk. It writes the pod
+// Commit returns nil once the record of a pod that is to be deleted is on the disk. It writes the pod
 // again though Add has, since nothing says that the first line is still there.
-func (j *Journal) Keep(ctx context.Context, r record.Record) error {
+func (j *Journal) Commit(ctx context.Context, r record.Record) error {
 	if j == nil {
 		return nil
 	}
@@ -116,7 +116,7 @@ func (j *Journal) Flush(ctx context.Context) error {
 	if j == nil {
 		return nil
 	}
-	return j.explain(cmp.Or(j.reboots.Commit(ctx, nil), j.others.Commit(ctx, nil), j.floods.Commit(ctx, nil)))
+	return j.explain(cmp.Or(j.reboots.Flush(ctx), j.others.Flush(ctx), j.floods.Flush(ctx)))
 }
 
 // Problem is nil while the journal can be written.

@@ -63,14 +63,14 @@ func size(t *testing.T, dir string) (total int64) {
 	return total
 }
 
-func TestKeepReturnsOnlyOnceTheFileAndItsNameAreSynced(t *testing.T) {
+func TestCommitReturnsOnlyOnceTheFileAndItsNameAreSynced(t *testing.T) {
 	dir, synced := t.TempDir(), map[string]int64{}
 	j := open(Options{Dir: dir, Now: time.Now}, func(f *os.File) error {
 		synced[filepath.Base(f.Name())] = size(t, dir)
 		return nil
 	})
 	for i := range 2 {
-		check(t, j.Keep(t.Context(), killed(i).Record))
+		check(t, j.Commit(t.Context(), killed(i).Record))
 		if _, named := synced[filepath.Base(dir)]; !named || synced["other-00000001.jsonl"] != size(t, dir) {
 			t.Errorf("of %d bytes, these were synced: %v", size(t, dir), synced)
 		}
@@ -84,7 +84,7 @@ func TestPodIsWrittenAgainBeforeItsDelete(t *testing.T) {
 		dir := t.TempDir()
 		j := start(dir)
 		j.Add(killed("a"))
-		check(t, errors.Join(j.Flush(t.Context()), lose(dir), j.Keep(t.Context(), killed("a").Record)))
+		check(t, errors.Join(j.Flush(t.Context()), lose(dir), j.Commit(t.Context(), killed("a").Record)))
 		if pods, _ := contents(t, dir); pods["a"] != 1 {
 			t.Errorf("%s: %v", name, pods)
 		}
@@ -142,7 +142,7 @@ func TestRebootsPodsOutlastADiskFaultBehindABacklog(t *testing.T) {
 		j.Add(killed("db"))
 		for range 12 {
 			time.Sleep(time.Second)
-			if err := j.Keep(t.Context(), killed("left").Record); !errors.Is(err, syscall.EIO) {
+			if err := j.Commit(t.Context(), killed("left").Record); !errors.Is(err, syscall.EIO) {
 				t.Errorf("a pod may go: %v", err)
 			}
 		}
@@ -162,7 +162,7 @@ func TestFrozenDiskIsReported(t *testing.T) {
 		j := open(Options{Dir: dir, Now: time.Now}, func(*os.File) error { <-thawed; return nil })
 		j.Add(killed("a"))
 		time.Sleep(stallTime + time.Second)
-		if err := j.Problem(); !errors.Is(err, errBlocked) || j.Keep(t.Context(), killed("a").Record) == nil {
+		if err := j.Problem(); !errors.Is(err, errBlocked) || j.Commit(t.Context(), killed("a").Record) == nil {
 			t.Error(err)
 		}
 		close(thawed)
@@ -180,7 +180,7 @@ func TestTwoAgentsShareADirectory(t *testing.T) {
 			for i := range 300 {
 				l := killed(fmt.Sprint(agent, "-", i))
 				l.StatusMessage = strings.Repeat("x", 4<<10)
-				if err := j.Keep(t.Context(), l.Record); err != nil {
+				if err := j.Commit(t.Context(), l.Record); err != nil {
 					t.Error(err)
 				}
 			}
@@ -201,7 +201,7 @@ func TestOtherFormatsAreLeftAsTheyAre(t *testing.T) {
 	check(t, Dump(dir, &before))
 	j := start(dir)
 	j.Add(killed("a"))
-	check(t, errors.Join(j.Keep(t.Context(), killed("a").Record), j.SaveAlive(t.Context(), alive("boot-a", 1)), Dump(dir, &after)))
+	check(t, errors.Join(j.Commit(t.Context(), killed("a").Record), j.SaveAlive(t.Context(), alive("boot-a", 1)), Dump(dir, &after)))
 	for line := range strings.Lines(before.String()) {
 		if !strings.Contains(after.String(), line) {
 			t.Errorf("this is gone: %s", line)
@@ -257,7 +257,7 @@ func TestCopyFromBeforeADeleteIsNotRecalled(t *testing.T) {
 	j := start(dir)
 	j.Add(pod("while up", record.NodeUp, record.Failed))
 	j.Add(killed("in a shutdown"))
-	check(t, j.Keep(t.Context(), pod("swept", record.NodeBack, record.Failed).Record))
+	check(t, j.Commit(t.Context(), pod("swept", record.NodeBack, record.Failed).Record))
 	check(t, j.SaveAlive(t.Context(), alive("boot-a", 0)))
 	var pods []string
 	_, err := start(dir).Recall(func(l record.Line) { pods = append(pods, l.Pod) })

@@ -81,7 +81,7 @@ func (p *PodLogs) Release(uid string) {
 	delete(p.held, uid)
 }
 
-// withLastLines holds up nothing: a log that is missing or cannot be read is left out.
+// withLastLines never fails: a log that is missing or cannot be read is left out.
 func (p *PodLogs) withLastLines(r record.Record) record.Record {
 	if p == nil || !r.WantsLastLines {
 		return r

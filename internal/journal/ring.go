@@ -109,24 +109,43 @@ func (d disk) append(r ring, lines []byte) error {
 		if err != nil {
 			return err
 		}
-		last := segment{size: segmentSize} // An empty ring needs a new segment, as if its last were full.
-		total := int64(len(lines))
-		for _, s := range found {
-			last = s
-			total += s.size
+		found = withOpenSegment(found)
+		if err := r.makeRoom(dir, found, len(lines)); err != nil {
+			return err
 		}
-		if last.size >= segmentSize {
-			last = segment{number: last.number + 1}
-			found = append(found, last)
-		}
-		for ; total > r.size && len(found) > 1; found = found[1:] {
-			if err := os.Remove(r.path(dir, found[0])); err != nil {
-				return err
-			}
-			total -= found[0].size
-		}
-		return d.appendTo(dir, r.path(dir, last), lines)
+		newest := found[len(found)-1]
+		return d.appendTo(dir, r.path(dir, newest), lines)
 	})
+}
+
+// withOpenSegment adds a new one, unless the newest has room.
+func withOpenSegment(found []segment) []segment {
+	if len(found) == 0 {
+		return []segment{{number: 1}}
+	}
+	newest := found[len(found)-1]
+	if newest.size < segmentSize {
+		return found
+	}
+	return append(found, segment{number: newest.number + 1})
+}
+
+// makeRoom removes the oldest segments until some more bytes fit. The newest always stays.
+func (r ring) makeRoom(dir *os.File, found []segment, more int) error {
+	total := int64(more)
+	for _, s := range found {
+		total += s.size
+	}
+	for _, oldest := range found[:len(found)-1] {
+		if total <= r.size {
+			break
+		}
+		if err := os.Remove(r.path(dir, oldest)); err != nil {
+			return err
+		}
+		total -= oldest.size
+	}
+	return nil
 }
 
 // appendTo takes back what it can of lines that did not reach the disk.

@@ -18,8 +18,8 @@ const (
 	Conflict     Failure = "conflict"     // 409: the object is no longer the one that was judged
 	Throttled    Failure = "throttled"    // 429
 	Unauthorized Failure = "unauthorized" // 401
-	Forbidden    Failure = "forbidden"    // 403 from authorization: it holds for every pod
-	Refused      Failure = "refused"      // by admission, or any other 4xx: it holds for this pod
+	Forbidden    Failure = "forbidden"    // 403 from authorization
+	Refused      Failure = "refused"      // by admission, or any other 4xx
 	ServerError  Failure = "server_error" // 5xx
 	Unreachable  Failure = "unreachable"  // no answer, so the request may have taken effect
 )

@@ -52,6 +52,7 @@ func (s *source[O, T]) list(ctx context.Context, _ metav1.ListOptions) (runtime.
 
 // watch opens a watch, unless a list must come first.
 func (s *source[O, T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	// A Reflector answers this error, and no other, with a new list and no complaint.
 	listAgain := apierrors.NewResourceExpired("a new list must come first")
 	if s.mustList {
 		return nil, listAgain
@@ -98,7 +99,8 @@ func (s *source[O, T]) follow(ctx context.Context, stream *reply, term time.Dura
 		}
 	default:
 		// If the watch was cut, the next request shows whether that is worth a report.
-		s.mustList = !ranItsTerm && !s.config.MayLag
+		mayResume := ranItsTerm || s.config.MayLag
+		s.mustList = !mayResume
 		s.briefWatches = 0
 	}
 }

@@ -1,4 +1,4 @@
-// Package logging is the agent's log, which knows whether its lines get out. A delete waits for Keep.
+// Package logging is the agent's log, which knows whether its lines get out. A delete waits for Commit.
 package logging
 
 import (
@@ -96,8 +96,8 @@ type clock struct {
 
 func (c clock) Now() time.Time { return c.now() }
 
-// Keep returns nil once a pod's record is out.
-func (l *Log) Keep(ctx context.Context, msg string, r record.Record) error {
+// Commit returns nil once a pod's record is out.
+func (l *Log) Commit(ctx context.Context, msg string, r record.Record) error {
 	entry := zapcore.Entry{Level: zapcore.InfoLevel, Time: l.now(), Message: msg}
 	return explain(l.Out.Commit(ctx, encode(l.encoder, entry, Record(r))))
 }
@@ -114,7 +114,7 @@ func (l *Log) Fact(fact record.Line) {
 }
 
 // Flush returns once every line so far has been written, or cannot be.
-func (l *Log) Flush(ctx context.Context) error { return explain(l.Out.Commit(ctx, nil)) }
+func (l *Log) Flush(ctx context.Context) error { return explain(l.Out.Flush(ctx)) }
 
 // Problem is nil while the log can be written.
 func (l *Log) Problem() error { return explain(l.Out.Problem()) }

@@ -55,6 +55,7 @@ func TestLineIsReadBackAsItsFact(t *testing.T) {
 		func(b *bool, _ randfill.Continue) { *b = true }, func(s *string, c randfill.Continue) { *s = "a" + c.String(9) },
 		func(t *time.Time, _ randfill.Continue) { *t = at })
 	fill.Fill(&pod.Record)
+	pod.WantsLastLines = false
 	for i := range pod.Containers {
 		pod.Containers[i].LogOfRun = nil
 	}
@@ -79,7 +80,7 @@ func TestFullLogFailsItsRecordsAndRecoversByItself(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := &disk{room: 10}
 		log := newLog(t, d)
-		if err := log.Keep(t.Context(), "m", record.Record{}); err == nil || log.Out.Problem() == nil {
+		if err := log.Commit(t.Context(), "m", record.Record{}); err == nil || log.Out.Problem() == nil {
 			t.Fatal("a torn record passed for a written one")
 		}
 		time.Sleep(time.Minute)

@@ -3,6 +3,7 @@ package logging
 import (
 	"context"
 	"io"
+	"slices"
 	"sync"
 	"time"
 )
@@ -31,6 +32,7 @@ type Writer struct {
 	mu           sync.Mutex
 	pending      *batch // nil if there is nothing to write
 	running      bool   // the goroutine is
+	writing      int    // the bytes of the write under way
 	writingSince time.Time
 	failure      error // of the last write
 	lost         int
@@ -42,6 +44,8 @@ type batch struct {
 	done chan struct{}
 	err  error // set before done is closed
 }
+
+func newBatch() *batch { return &batch{done: make(chan struct{})} }
 
 // Write takes a line to be written soon, and never fails. It waits for an output that is slow.
 // If too much is pending for one that is failing or blocked, it drops the line.
@@ -55,9 +59,12 @@ func (w *Writer) Write(line []byte) (int, error) {
 func (w *Writer) addOrDrop(line []byte) (settled bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	hasRoom := w.pending == nil || len(w.pending.text) < maxPending
+	behind := w.writing
+	if w.pending != nil {
+		behind += len(w.pending.text)
+	}
 	switch {
-	case hasRoom:
+	case behind < maxPending:
 		w.add(line)
 	case w.problem() != nil:
 		w.lost++
@@ -80,6 +87,9 @@ func (w *Writer) Commit(ctx context.Context, line []byte) error {
 		return context.Cause(ctx)
 	}
 }
+
+// Flush returns nil once every line so far has been written.
+func (w *Writer) Flush(ctx context.Context) error { return w.Commit(ctx, nil) }
 
 // addUnlessFailing keeps a caller that comes again and again from piling up copies of its line.
 func (w *Writer) addUnlessFailing(line []byte) (*batch, error) {
@@ -107,7 +117,7 @@ func (w *Writer) problem() error {
 
 func (w *Writer) add(line []byte) *batch {
 	if w.pending == nil {
-		w.pending = &batch{done: make(chan struct{})}
+		w.pending = newBatch()
 	}
 	w.pending.text = append(w.pending.text, line...)
 	if !w.running {
@@ -140,6 +150,7 @@ func (w *Writer) next() *batch {
 		return nil
 	}
 	w.pending = nil
+	w.writing = len(b.text)
 	w.writingSince = time.Now()
 	return b
 }
@@ -147,18 +158,25 @@ func (w *Writer) next() *batch {
 func (w *Writer) finish(b *batch, written int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.writing = 0
 	w.writingSince = time.Time{}
 	w.failure = b.err
 	close(b.done)
 
 	if b.err != nil {
-		// The rest goes first in the next write, which also completes a line that this one tore.
-		next := w.add(nil)
-		next.text = append(b.text[written:], next.text...)
+		w.putBack(b.text[written:])
 		return
 	}
 	if w.lost > 0 && w.Lost != nil {
 		w.add(w.Lost(w.lost))
 	}
 	w.lost = 0
+}
+
+// putBack has the rest of a write go first in the next, which also completes a line that the first tore.
+func (w *Writer) putBack(rest []byte) {
+	if w.pending == nil {
+		w.pending = newBatch()
+	}
+	w.pending.text = slices.Concat(rest, w.pending.text)
 }

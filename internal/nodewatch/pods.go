@@ -11,6 +11,12 @@ import (
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
+// Where a change came from. Only a watch says when it happened.
+const (
+	fromWatch = true
+	fromList  = false
+)
+
 // PodStore is the side of the view that the watch on the pods fills.
 type PodStore struct{ view *View }
 
@@ -37,10 +43,10 @@ func (s PodStore) Replace(pods []*record.Pod) {
 	gone := maps.Clone(v.pods)
 	for _, pod := range pods {
 		delete(gone, pod.UID)
-		v.putPod(pod, false)
+		v.putPod(pod, fromList)
 	}
 	for _, pod := range gone {
-		v.removePod(pod, false)
+		v.removePod(pod, fromList)
 	}
 	v.podsListed = true
 	v.publish(Change{Kind: Listed})
@@ -51,7 +57,7 @@ func (s PodStore) Put(pod *record.Pod) {
 	v := s.view
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.putPod(pod, true)
+	v.putPod(pod, fromWatch)
 }
 
 // Remove takes a pod that is gone, in its last version.
@@ -64,9 +70,9 @@ func (s PodStore) Remove(last *record.Pod) {
 		return
 	}
 	if !held.Terminated() {
-		v.putPod(last, true) // That version may be the only one to show its end.
+		v.putPod(last, fromWatch) // That version may be the only one to show its end.
 	}
-	v.removePod(v.pods[last.UID], true)
+	v.removePod(v.pods[last.UID], fromWatch)
 }
 
 // SetCurrent says whether the watch is open.
@@ -124,7 +130,7 @@ func (v *View) lastSeenRunning(was, pod *record.Pod) time.Time {
 func (v *View) announceEveryPod() {
 	for _, uid := range slices.Sorted(maps.Keys(v.pods)) {
 		anew := *v.pods[uid]
-		v.storePod(nil, &anew, false)
+		v.storePod(nil, &anew, fromList) // With no earlier version, it is as if just found.
 	}
 	if v.podsListed {
 		v.publish(Change{Kind: Listed})

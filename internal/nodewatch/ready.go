@@ -22,44 +22,50 @@ type readyTimes struct {
 
 func (r *readyTimes) weigh(was, node *record.Node, now time.Time) (readySince, settleFrom time.Time) {
 	if !node.Ready {
-		if !was.Read {
-			r.boot = node.Boot // Nothing says whether it has been Ready before in this boot, so its return counts as a blip.
+		if foundNotReady := !was.Read; foundNotReady {
+			// It may have been Ready before in this boot, so its return must count as a blip.
+			r.fixReadySince(node.Boot, time.Time{})
 		}
 		return time.Time{}, time.Time{}
 	}
-	sameTransition := was.Ready && node.ReportedReady.Equal(was.ReportedReady)
-	if sameTransition && node.Boot == was.Boot {
+	if sameTransition(was, node) && node.Boot == was.Boot {
 		return was.ReadySince, was.SettleFrom
 	}
 
-	readySince = node.ReportedReady
-	settleFrom = node.ReportedReady
-	switch {
-	case sameTransition && was.BootID != "":
-		// After a crash and a quick boot, Ready keeps its old transition time.
-		readySince = now
-		settleFrom = now
-	case !policy.Credible(readySince, now) || readySince.After(now.Add(maxSkew)):
-		readySince = time.Time{}
-		settleFrom = now
-	case was.Read || readySince.After(now):
-		// We saw it become Ready, so it settles from now even if its clock is behind.
-		settleFrom = now
-	}
-
+	early, late := boundsOfReady(was, node, now)
 	if bootedAt := node.Boot.At; !bootedAt.IsZero() {
-		// The Ready time may be that of a blip, which an earlier agent saw.
-		readySince = earlier(readySince, bootedAt)
-		// A node has not been Ready for longer than it has been up.
-		settleFrom = later(settleFrom, bootedAt)
+		early = earlier(early, bootedAt) // The Ready time may be that of a blip, which an earlier agent saw.
+		late = later(late, bootedAt)     // A node has not been Ready for longer than it has been up.
 	}
-
-	if r.boot != node.Boot {
-		r.boot = node.Boot
-		r.readySince = readySince
-	}
+	r.fixReadySince(node.Boot, early)
 	r.weighedAt = time.Now()
-	return r.readySince, settleFrom
+	return r.readySince, late
+}
+
+// fixReadySince takes only the first time that it is given in each boot.
+func (r *readyTimes) fixReadySince(boot *record.Boot, at time.Time) {
+	if r.boot != boot {
+		r.boot = boot
+		r.readySince = at
+	}
+}
+
+func sameTransition(was, node *record.Node) bool {
+	return was.Ready && node.ReportedReady.Equal(was.ReportedReady)
+}
+
+// boundsOfReady is when a Ready node became so: a time that errs early, and one that errs late.
+func boundsOfReady(was, node *record.Node, now time.Time) (early, late time.Time) {
+	reported := node.ReportedReady
+	switch {
+	case sameTransition(was, node) && was.BootID != "":
+		return now, now // After a crash and a quick boot, Ready keeps its old transition time.
+	case !policy.Credible(reported, now) || reported.After(now.Add(maxSkew)):
+		return time.Time{}, now
+	case was.Read || reported.After(now):
+		return reported, now // We saw it become Ready, so it settles from now even if its clock is behind.
+	}
+	return reported, reported
 }
 
 // afterClockStep mends a node whose times lie in the future, since the cluster's clock has stepped back.

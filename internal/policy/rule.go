@@ -58,7 +58,7 @@ type Verdict struct {
 	DueAt      time.Time // when a wait ends; zero where time alone will not end it
 }
 
-// Decide is the rule. A nil node is unknown.
+// Decide is the rule. A nil node holds no pod back: it is only for a snapshot that lacks its Nodes, which nothing deletes from.
 func Decide(pod *Pod, node *Node, p Policy, now time.Time) Verdict {
 	if !pod.Terminated() {
 		return Verdict{Reason: NotTerminated}

@@ -25,8 +25,21 @@ type Agent struct {
 	view    *nodewatch.View
 	feed    *nodewatch.Feed
 	queue   workqueue.TypedRateLimitingInterface[string] // of UIDs. It keeps two workers off one pod.
-	went    sync.Map                                     // by UID, the change in which a pod went, until a worker has seen it off
+	went    departures
 	ping    chan struct{}
+}
+
+// departures holds the change in which a pod went, until a worker takes the pod from the queue and sees it off.
+type departures struct{ byUID sync.Map }
+
+func (d *departures) put(c nodewatch.Change) { d.byUID.Store(c.Pod.UID, c) }
+
+func (d *departures) take(uid string) (nodewatch.Change, bool) {
+	c, went := d.byUID.LoadAndDelete(uid)
+	if !went {
+		return nodewatch.Change{}, false
+	}
+	return c.(nodewatch.Change), true
 }
 
 // NewAgent comes before the view's watches. Run must be called, once.
@@ -72,7 +85,7 @@ func (a *Agent) queueChange(c nodewatch.Change) {
 	case c.Kind == nodewatch.NodeChanged || c.Kind == nodewatch.Connected:
 		a.QueueAll()
 	case c.DeadPodWent():
-		a.went.Store(c.Pod.UID, c)
+		a.went.put(c)
 		a.queue.Add(c.Pod.UID)
 	case c.Kind == nodewatch.PodChanged && c.Pod.Terminated():
 		// A pod that is being tried has its next attempt queued. One that keeps changing must not get round its backoff.
@@ -107,8 +120,8 @@ func (a *Agent) work(ctx context.Context) {
 }
 
 func (a *Agent) process(ctx context.Context, uid string) {
-	if change, went := a.went.LoadAndDelete(uid); went {
-		a.seeOff(change.(nodewatch.Change))
+	if change, went := a.went.take(uid); went {
+		a.seeOff(change)
 		return
 	}
 	verdict, err := a.sweeper.sync(ctx, uid)
@@ -118,7 +131,10 @@ func (a *Agent) process(ctx context.Context, uid string) {
 		return
 	}
 	a.queue.Forget(uid)
-	a.sweeper.notes.clearAttempts(uid)
+	wasBeingTried := a.sweeper.notes.clearAttempts(uid)
+	if wasBeingTried && verdict.Action != policy.Delete {
+		a.queue.Add(uid) // No change of it was queued meanwhile, and one may have come since that verdict.
+	}
 	if !verdict.DueAt.IsZero() {
 		wait := verdict.DueAt.Sub(a.sweeper.Server.Now())
 		a.queue.AddAfter(uid, min(wait, maxWait))

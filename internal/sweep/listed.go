@@ -91,17 +91,15 @@ func (v *listedView) node(name string) *record.Node {
 
 // readNodes reads the named one, or all.
 func (v *listedView) readNodes(ctx context.Context, name string) error {
-	found := map[string]*record.Node{}
-	_, err := v.lister.EachNode(ctx, name, func(in *corev1.Node) { found[in.Name] = record.NewNode(in) })
-	if err != nil {
-		return err
-	}
-	now := time.Now()
-	v.nodes[name] = listedNode{readAt: now} // It is missing, unless it was found.
-	for name, node := range found {
-		v.nodes[name] = listedNode{Node: node, readAt: now}
-	}
-	return nil
+	askedAt := time.Now()                       // The answer may be as old as that, however late its last page comes.
+	v.nodes[name] = listedNode{readAt: askedAt} // It is missing, unless it is found.
+	_, err := v.lister.EachNode(ctx, name, func(in *corev1.Node) {
+		node := record.NewNode(in)
+		// Off the node, a return to Ready cannot be told from a boot. So it shortens no pod's age.
+		node.ReadySince = time.Time{}
+		v.nodes[in.Name] = listedNode{Node: node, readAt: askedAt}
+	})
+	return err
 }
 
 // readPodAgain is false if the pod has gone. Another of the same name is not that pod.

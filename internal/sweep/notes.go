@@ -8,16 +8,23 @@ import (
 
 // note is what a sweep has done about one pod.
 type note struct {
-	recorded     bool
-	loggedDryRun bool
-	deleted      bool // The server confirmed it.
-	maybeDeleted bool // A DELETE failed in a way that may have taken effect.
-	recordedEnds int  // how many containers' ends its record has
-	attempts     int  // DELETEs since it last fell due
+	journaled, logged written
+	loggedDryRun      bool
+	deleted           bool // The server confirmed it.
+	maybeDeleted      bool // A DELETE failed in a way that may have taken effect.
+	attempts          int  // DELETEs since it last fell due
 }
 
-// hasRecordOf is false again once the kubelet has reported more of the pod than its record has.
-func (n note) hasRecordOf(pod *record.Pod) bool { return n.recorded && n.recordedEnds >= pod.Ends() }
+// written is a record that is safely out. Its zero value is none.
+type written struct {
+	done bool
+	ends int // how many containers' ends it has
+}
+
+func writtenOf(pod *record.Pod) written { return written{done: true, ends: pod.Ends()} }
+
+// covers is false again once the kubelet has reported more of the pod than the record has.
+func (w written) covers(pod *record.Pod) bool { return w.done && w.ends >= pod.Ends() }
 
 // notes has one for each pod that anything was done about, by UID.
 type notes struct {
@@ -50,9 +57,11 @@ func (n *notes) forget(uid string) {
 	delete(n.byUID, uid)
 }
 
-// clearAttempts makes no note for a pod that has none.
-func (n *notes) clearAttempts(uid string) {
-	if n.get(uid).attempts > 0 {
-		n.update(uid, func(n *note) { n.attempts = 0 })
+// clearAttempts is true if there were any. It makes no note for a pod that has none.
+func (n *notes) clearAttempts(uid string) bool {
+	if n.get(uid).attempts == 0 {
+		return false
 	}
+	n.update(uid, func(n *note) { n.attempts = 0 })
+	return true
 }

@@ -23,8 +23,8 @@ const (
 	maxPause = time.Minute
 )
 
-// Pass is one sweep of a node, or of the cluster.
-type Pass struct {
+// PassOptions describe one sweep of a node, or of the cluster.
+type PassOptions struct {
 	Options
 	Lister Lister
 	// Empty means every one.
@@ -35,7 +35,7 @@ type Pass struct {
 
 // pass is one under way. It tries each pod once, and then those that failed again.
 type pass struct {
-	Pass
+	PassOptions
 	view    *listedView
 	sweeper *sweeper
 	abort   context.CancelCauseFunc
@@ -46,20 +46,22 @@ type pass struct {
 	again       []*record.Pod // for the next round
 }
 
-// Run makes the pass. An error means that it ended early; pods that failed are in the counts.
-func (options Pass) Run(ctx context.Context) (Summary, error) {
+// RunPass makes one. An error means that it ended early; pods that failed are in the counts.
+func RunPass(ctx context.Context, o PassOptions) (Summary, error) {
 	started := time.Now()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	view := &listedView{lister: options.Lister, dryRun: options.Settings().DryRun, abort: abort}
-	if err := view.list(ctx, options.Node, options.Namespace); err != nil {
+	view := &listedView{lister: o.Lister, dryRun: o.Settings().DryRun, abort: abort}
+	if err := view.list(ctx, o.Node, o.Namespace); err != nil {
 		return Summary{}, err
 	}
 
-	p := &pass{Pass: options, view: view, sweeper: newSweeper(view, options.Options), abort: abort}
+	p := &pass{PassOptions: o, view: view, sweeper: newSweeper(view, o.Options), abort: abort}
 	failing := p.round(ctx, p.duePods(), 1)
+	wait := firstBackoff
 	for attempt := 2; len(failing) > 0 && ctx.Err() == nil; attempt++ {
-		kube.Sleep(ctx, firstBackoff<<(attempt-2))
+		kube.Sleep(ctx, wait)
+		wait *= 2
 		failing = p.round(ctx, failing, attempt)
 	}
 
@@ -116,12 +118,12 @@ func (p *pass) try(ctx context.Context, pod *record.Pod, attempt int) {
 	}
 	// Its record could not be written, or the pass has ended already.
 	p.abort(err)
-	if attempt > 1 {
-		p.tryAgain(pod)
+	if failedBefore := attempt > 1; failedBefore {
+		p.finish(func(c *Counts) { c.Failed++ })
 	}
 }
 
-// failed ends the pass only for what holds for every pod.
+// failed settles a pod whose DELETE did, or keeps it for the next round. A dead token or a long Retry-After ends the whole pass.
 func (p *pass) failed(ctx context.Context, pod *record.Pod, failure *kube.Error, attempt int) {
 	if failure.Failure == kube.Unauthorized || failure.RetryAfter > maxPause {
 		p.abort(fmt.Errorf("deleting %s/%s: %w", pod.Namespace, pod.Name, failure))

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/nodesweep/nodesweep/internal/kube"
 )
 
@@ -84,4 +86,16 @@ func TestPassEndsOnWhatHoldsForEveryPod(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestPassTakesNoReturnToReadyForABoot(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.add("crashed", 1, func(p *corev1.Pod) { p.Status.Reason = "" })
+		time.Sleep(time.Minute)
+		r.node = readyNode(time.Now(), "boot-1")
+		time.Sleep(time.Minute)
+		r.expectPass(0, Counts{Waiting: 1})
+		time.Sleep(time.Hour)
+		r.expectPass(1, Counts{})
+	})
 }

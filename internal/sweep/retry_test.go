@@ -101,3 +101,15 @@ func TestRetryAfterHoldsEveryDelete(t *testing.T) {
 		r.expectAfter(2*time.Second, "", 0)
 	})
 }
+
+func TestFailingLogDoesNotFillTheJournal(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.logFails = true
+		r.add("a", 1)
+		r.run()
+		r.expectAfter(time.Hour, "a", 1)
+		if copies := len(r.logged("journal")); copies != 1 {
+			r.Errorf("%d copies", copies)
+		}
+	})
+}

@@ -33,8 +33,9 @@ type rig struct {
 	stop  func()
 	start time.Time
 	// answer and write may sleep.
-	answer func(ctx context.Context, name string, attempt int) error
-	write  func(context.Context) error
+	answer   func(ctx context.Context, name string, attempt int) error
+	write    func(context.Context) error
+	logFails bool
 
 	mu             sync.Mutex
 	settings       Settings
@@ -136,7 +137,7 @@ func (r *rig) reload(change func(*Settings)) {
 }
 
 func (r *rig) pass() (Summary, error) {
-	return Pass{Options: r.options(), Lister: r, Progress: func(int, int) {}}.Run(r.Context())
+	return RunPass(r.Context(), PassOptions{Options: r.options(), Lister: r, Progress: func(int, int) {}})
 }
 
 // count sums over the pods whose names have the prefix.
@@ -222,7 +223,10 @@ func (r *rig) log(kind string, rec record.Record) {
 	r.locked(func() { r.lines[kind] = append(r.lines[kind], rec.Pod) })
 }
 
-func (r *rig) Keep(ctx context.Context, kind string, rec record.Record) error {
+func (r *rig) Commit(ctx context.Context, kind string, rec record.Record) error {
+	if r.logFails && kind != "journal" {
+		return errors.New("broken pipe")
+	}
 	err := r.write(ctx)
 	if err == nil {
 		r.log(kind, rec)
@@ -232,8 +236,8 @@ func (r *rig) Keep(ctx context.Context, kind string, rec record.Record) error {
 
 type journal struct{ *rig }
 
-func (j journal) Keep(ctx context.Context, rec record.Record) error {
-	return j.rig.Keep(ctx, "journal", rec)
+func (j journal) Commit(ctx context.Context, rec record.Record) error {
+	return j.rig.Commit(ctx, "journal", rec)
 }
 
 func (r *rig) Swept(rec record.Record)                              { r.log("swept", rec) }

@@ -1,5 +1,5 @@
 // Package sweep holds the only DELETE. sync takes one pod through its verdict, its record, a second
-// verdict and its delete. An Agent calls it on a watched view, and a Pass on a listed one.
+// verdict and its delete. An Agent calls it on a watched view, and RunPass on a listed one.
 package sweep
 
 import (
@@ -37,12 +37,18 @@ type Server interface {
 
 // Journal returns nil only once the record is on the disk.
 type Journal interface {
-	Keep(context.Context, record.Record) error
+	Commit(context.Context, record.Record) error
 }
+
+// NoJournal is the Journal of a sweep that has only its log.
+type NoJournal struct{}
+
+// Commit keeps nothing.
+func (NoJournal) Commit(context.Context, record.Record) error { return nil }
 
 // Log returns nil only once the record is out.
 type Log interface {
-	Keep(ctx context.Context, msg string, r record.Record) error
+	Commit(ctx context.Context, msg string, r record.Record) error
 }
 
 // The log's messages for those records.

@@ -64,7 +64,7 @@ func (s *sweeper) sync(ctx context.Context, uid string) (policy.Verdict, error) 
 		kube.Sleep(ctx, wait)
 		return s.sync(ctx, uid)
 	}
-	if !note.hasRecordOf(pod) {
+	if !note.logged.covers(pod) {
 		if err := s.record(ctx, pod, evidence); err != nil {
 			return verdict, err
 		}
@@ -75,16 +75,17 @@ func (s *sweeper) sync(ctx context.Context, uid string) (policy.Verdict, error) 
 
 // record returns nil once the evidence is on the journal's disk, and out of the log.
 func (s *sweeper) record(ctx context.Context, pod *record.Pod, evidence record.Record) error {
-	if err := s.Journal.Keep(ctx, evidence); err != nil {
+	// While only the log fails, each retry must not add another copy to the journal.
+	if !s.notes.get(pod.UID).journaled.covers(pod) {
+		if err := s.Journal.Commit(ctx, evidence); err != nil {
+			return err
+		}
+		s.notes.update(pod.UID, func(n *note) { n.journaled = writtenOf(pod) })
+	}
+	if err := s.Log.Commit(ctx, Deleting, evidence); err != nil {
 		return err
 	}
-	if err := s.Log.Keep(ctx, Deleting, evidence); err != nil {
-		return err
-	}
-	s.notes.update(pod.UID, func(n *note) {
-		n.recorded = true
-		n.recordedEnds = pod.Ends()
-	})
+	s.notes.update(pod.UID, func(n *note) { n.logged = writtenOf(pod) })
 	return nil
 }
 
@@ -124,7 +125,7 @@ func (s *sweeper) logDryRun(ctx context.Context, evidence record.Record) error {
 	if s.notes.get(evidence.UID).loggedDryRun {
 		return nil
 	}
-	if err := s.Log.Keep(ctx, WouldSweep, evidence); err != nil {
+	if err := s.Log.Commit(ctx, WouldSweep, evidence); err != nil {
 		return err
 	}
 	s.notes.update(evidence.UID, func(n *note) { n.loggedDryRun = true })

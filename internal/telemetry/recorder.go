@@ -21,7 +21,7 @@ type Recorder struct {
 	RecorderOptions
 	feed     *nodewatch.Feed
 	observer observe.Observer
-	// signs holds the newest sign of life that is yet to be saved, so that a disk which hangs does not stop the log.
+	// signs holds the newest sign of life that is yet to be saved, so that a slow sync does not hold up the facts.
 	signs chan record.Line
 }
 
@@ -125,10 +125,8 @@ func (r *Recorder) logNode(was, node *record.Node) {
 // giveSignOfLife takes the snapshot first. So any pod that it no longer shows as running has its record before the sign of life is saved.
 func (r *Recorder) giveSignOfLife(stopping bool) {
 	snapshot := r.View.Snapshot()
-	outdated := r.catchUp()
-	if outdated {
-		r.giveSignOfLife(stopping)
-		return
+	for r.catchUp() {
+		snapshot = r.View.Snapshot()
 	}
 	alive, ok := r.observer.SignOfLife(snapshot, stopping)
 	if !ok {

@@ -32,8 +32,8 @@ type Reporter struct {
 	went []record.Record // the unclean candidates that have gone since the last report
 
 	// These are Run's own.
-	reported map[blamed]bool
-	repeats  map[string]bool // by the name of each Event that was sent, whether an earlier agent had posted it
+	reported      map[blamed]bool
+	postedEarlier map[string]bool // by the name of each Event that was tried, whether an earlier agent had posted it
 }
 
 // blamed is one end of a pod. One that restarts in place has another in each reboot.
@@ -51,7 +51,7 @@ type ReporterOptions struct {
 
 // NewReporter returns one that reports once Run is called.
 func NewReporter(options ReporterOptions) *Reporter {
-	return &Reporter{ReporterOptions: options, wake: make(chan struct{}, 1), reported: map[blamed]bool{}, repeats: map[string]bool{}}
+	return &Reporter{ReporterOptions: options, wake: make(chan struct{}, 1), reported: map[blamed]bool{}, postedEarlier: map[string]bool{}}
 }
 
 // Observed takes a change of the view, and the facts that came of it.
@@ -171,12 +171,10 @@ func (r *Reporter) warn(ctx context.Context, owned []record.Record, occasion str
 		return false
 	}
 	event := uncleanShutdown(owned, occasion)
-	repeat, sent := r.repeats[event.Name]
-	if !sent {
-		repeat = r.Events.post(ctx, event)
-		r.repeats[event.Name] = repeat
+	if _, tried := r.postedEarlier[event.Name]; !tried {
+		r.postedEarlier[event.Name] = r.Events.post(ctx, event)
 	}
-	return repeat
+	return r.postedEarlier[event.Name]
 }
 
 // countOthers is for the unclean pods that no reboot ended. Each is counted when it goes, which is once.
