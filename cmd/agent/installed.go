@@ -33,7 +33,7 @@ func (c *common) installedConfig(ctx context.Context, r *kube.Reader) (config.Co
 		return config.Config{}, failed(fmt.Errorf("--installed: %w", err))
 	case surelyNone:
 		return c.settings.Apply(config.Default()), nil
-	case requestFailed && request.Failure != kube.Forbidden:
+	case requestFailed && !request.IsDenied():
 		return config.Config{}, failed(err)
 	}
 	return config.Config{}, unknownPolicy{err}

@@ -190,10 +190,11 @@ func imports(t *testing.T, pkg string) []string {
 }
 
 // The clientset, a typed client, an informer factory or tools/events would each link them all.
-func TestBinaryLinksOnlyTheCoreAPIGroup(t *testing.T) {
+func TestBinaryLinksOnlyTheAPIGroupsThatItReads(t *testing.T) {
 	groups := slices.DeleteFunc(imports(t, "."), func(pkg string) bool { return !strings.HasPrefix(pkg, "k8s.io/api/") })
-	if !slices.Equal(groups, []string{"k8s.io/api/core/v1"}) {
-		t.Errorf("linked %v", groups)
+	slices.Sort(groups)
+	if got := strings.ReplaceAll(strings.Join(groups, " "), "k8s.io/api/", ""); got != "apps/v1 batch/v1 core/v1 policy/v1 rbac/v1" {
+		t.Errorf("linked %s", got)
 	}
 }
 

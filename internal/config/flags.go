@@ -2,7 +2,9 @@ package config
 
 import (
 	"errors"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -87,4 +89,20 @@ func parseDryRun(text string) (bool, error) {
 		return false, errors.New("write --dry-run or --dry-run=client; a dry run sends the server no delete")
 	}
 	return on, nil
+}
+
+// BlankFlag names a flag that was given with no value, if any was. An unset shell variable must not widen a
+// command to another policy, node or cluster.
+func BlankFlag(set *pflag.FlagSet) (name string) {
+	set.Visit(func(f *pflag.Flag) {
+		values := []string{strings.TrimSpace(f.Value.String())}
+		if list, ok := f.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		mayBeBlank := f.Name == "listen" || f.Name == "log-level"
+		if slices.Contains(values, "") && !mayBeBlank {
+			name = f.Name
+		}
+	})
+	return name
 }

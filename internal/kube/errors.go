@@ -45,6 +45,9 @@ func AsError(err error) *Error {
 	return &Error{Failure: Unreachable, Err: err}
 }
 
+// Is is true if err holds a request that failed in that way.
+func Is(err error, failure Failure) bool { return err != nil && AsError(err).Failure == failure }
+
 // maxRetryAfter keeps one wild reply from silencing an agent for days.
 const maxRetryAfter = 10 * time.Minute
 
@@ -101,6 +104,9 @@ func fromAuthorization(message string) bool {
 func (e *Error) MayHaveTakenEffect() bool {
 	return e.Failure == Unreachable || e.Failure == ServerError
 }
+
+// IsDenied is true if the server, or a proxy before it, will not allow the request.
+func (e *Error) IsDenied() bool { return e.Failure == Forbidden || e.Failure == Refused }
 
 // IsStale is true if the object has changed or gone since it was read, which is no fault.
 func (e *Error) IsStale() bool { return e.Failure == Gone || e.Failure == Conflict }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"path"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -105,28 +106,34 @@ func (c *Reader) readPage(ctx context.Context, req *rest.Request) (listPage, err
 	return page, nil
 }
 
-// EachJSON pages through a list of any kind, so that its Go types need not be linked.
-func (c *Reader) EachJSON(ctx context.Context, path, labels string, each func(json.RawMessage) error) error {
+// Each pages through a list outside the core group, for which the client has no scheme.
+func Each[T any](ctx context.Context, c *Reader, path, labels string, each func(*T)) error {
 	options := metav1.ListOptions{LabelSelector: labels, Limit: pageSize}
 	for {
 		var page struct {
 			Metadata metav1.ListMeta
-			Items    []json.RawMessage
+			Items    []*T
 		}
 		err := readJSON(ctx, c.jsonRequest(path).VersionedParams(&options, c.params), &page)
 		if err != nil {
 			return fmt.Errorf("listing %s: %w", path, err)
 		}
 		for _, item := range page.Items {
-			if err := each(item); err != nil {
-				return fmt.Errorf("listing %s: %w", path, err)
-			}
+			each(item)
 		}
 		options.Continue = page.Metadata.Continue
 		if options.Continue == "" {
 			return nil
 		}
 	}
+}
+
+// Path is that of a resource in an API, such as /apis/batch/v1, within a namespace unless that is empty.
+func Path(api, namespace, resource string) string {
+	if namespace == "" {
+		return path.Join(api, resource)
+	}
+	return path.Join(api, "namespaces", namespace, resource)
 }
 
 // GetJSON reads one path.

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"sync"
 	"time"
 )
 
@@ -21,4 +22,21 @@ func Outlast(ctx context.Context, by time.Duration) (context.Context, context.Ca
 		unhook()
 		cancel()
 	}
+}
+
+// readsAtOnce is how many requests a command has under way, where it needs one for each node or workload.
+const readsAtOnce = 16
+
+// InParallel calls read for each item, a few at a time, and returns when all have.
+func InParallel[T any](items []T, read func(T)) {
+	var reading sync.WaitGroup
+	slots := make(chan struct{}, readsAtOnce)
+	for _, item := range items {
+		slots <- struct{}{}
+		reading.Go(func() {
+			defer func() { <-slots }()
+			read(item)
+		})
+	}
+	reading.Wait()
 }

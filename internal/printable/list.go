@@ -6,6 +6,14 @@ import (
 	"io"
 )
 
+// Document writes a value as indented JSON.
+func Document(out io.Writer, value any) error {
+	encoder := json.NewEncoder(JSON(out))
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
 // JSONList writes an object whose first field is a list, one item a line, and never holds the whole document.
 type JSONList struct {
 	out    io.Writer

@@ -176,6 +176,14 @@ func (c *container) backingOff() bool {
 	return c.state.Waiting != nil && c.state.Waiting.Reason == "CrashLoopBackOff"
 }
 
+// CannotStart is true of a container that waits for something other than its turn.
+func CannotStart(waiting *corev1.ContainerStateWaiting) bool {
+	if waiting == nil {
+		return false
+	}
+	return !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, waiting.Reason)
+}
+
 // reported is false of an end that the kubelet made up.
 func reported(end *corev1.ContainerStateTerminated) bool {
 	return end != nil && end.Reason != StatusUnknown

@@ -5,49 +5,65 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/nodesweep/nodesweep/internal/inspect/install"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
-// deadAgents gives one finding for each cause. An agent that is only starting is none, nor is one on a node that is down.
-func deadAgents(s *State, o Options) (findings []Finding) {
+// deadAgents gives one finding for each cause.
+func deadAgents(s *State, o Options) []Finding {
 	in := s.install
-	if in == nil {
-		return nil
-	}
-	describe := func(object string) string { return o.kubectl("describe", "-n", in.Namespace, object) }
-	if err := s.errs[installedConfig]; errors.As(err, new(install.RejectedError)) {
-		name, _ := in.ConfigMap()
-		findings = append(findings, Finding{
-			Kind: "ConfigMap", Namespace: in.Namespace, Name: name, Command: describe("configmap/" + name),
-			Why: fmt.Sprintf("A running agent rejects it, and keeps its last good one only until it restarts. %v", err),
-		})
+	findings := rejectedConfig(s, o)
+	if !in.HasAgents() {
+		return findings
 	}
 	nodesOf := map[string][]string{}
 	for _, name := range slices.Sorted(maps.Keys(s.nodes)) {
 		n := s.nodes[name]
-		young := o.Now.Sub(n.ReadySince) < startTime
-		if p := n.agent.Pod; p != nil {
-			young = o.Now.Sub(p.CreationTimestamp.Time) < startTime && (n.agent.Word == install.Starting || n.agent.Word == install.Unready)
-		}
 		switch {
-		case in.Kind != "DaemonSet" || !n.agent.Down() || n.agent.Word == install.NodeDown || young || o.Node != "" && name != o.Node:
+		case !o.covers(name) || !n.lacksItsAgent(o.Now):
+			continue
 		case n.agent.Word == install.Backoff:
-			findings = append(findings, Finding{
-				Kind: "Pod", Namespace: in.Namespace, Name: n.agent.Pod.Name, Node: name,
-				Why:     "This agent has Failed, and the DaemonSet waits up to 15 minutes to replace it. Deleting it ends the wait.",
-				Command: o.kubectl("delete", "-n", in.Namespace, "pod/"+n.agent.Pod.Name),
-			})
+			findings = append(findings, agentInBackoff(n, o))
 		default:
-			nodesOf[n.agent.String()] = append(nodesOf[n.agent.String()], name)
+			cause := n.agent.String()
+			nodesOf[cause] = append(nodesOf[cause], name)
 		}
 	}
 	for _, cause := range slices.Sorted(maps.Keys(nodesOf)) {
-		findings = append(findings, Finding{
-			Kind: in.Kind, Namespace: in.Namespace, Name: in.Name, Command: describe("daemonset/" + in.Name),
-			Why: fmt.Sprintf("It has no ready agent on %s (%s): %s", printable.Count(len(nodesOf[cause]), "node"), printable.Few(nodesOf[cause]), cause),
-		})
+		names := nodesOf[cause]
+		why := fmt.Sprintf("It has no ready agent on %s (%s): %s", printable.Count(len(names), "node"), printable.Few(names), cause)
+		findings = append(findings, target{kind: in.Kind, namespace: in.Namespace, name: in.Name}.finding(o, why))
 	}
 	return findings
+}
+
+func rejectedConfig(s *State, o Options) []Finding {
+	err, rejected := errors.AsType[install.RejectedError](s.errs[installedConfig])
+	if !rejected {
+		return nil
+	}
+	name, _ := s.install.ConfigMap()
+	why := fmt.Sprintf("A running agent rejects it, and keeps its last good one only until it restarts. %v", err)
+	return []Finding{target{kind: "ConfigMap", namespace: s.install.Namespace, name: name}.finding(o, why)}
+}
+
+// lacksItsAgent is false of a node that is down, and of one whose agent is only starting.
+func (n node) lacksItsAgent(now time.Time) bool {
+	if !n.agent.Down() || n.agent.Word == install.NodeDown {
+		return false
+	}
+	if n.agent.Pod == nil {
+		return now.Sub(n.ReadySince) >= startTime
+	}
+	starting := n.agent.Word == install.Starting || n.agent.Word == install.Unready
+	return !starting || now.Sub(n.agent.Pod.CreationTimestamp.Time) >= startTime
+}
+
+func agentInBackoff(n node, o Options) Finding {
+	pod := target{kind: "Pod", namespace: n.agent.Pod.Namespace, name: n.agent.Pod.Name}
+	f := pod.findingOn(n.Name, o, "This agent has Failed, and the DaemonSet waits up to 15 minutes to replace it. Deleting it ends the wait.")
+	f.Command = o.kubectl("delete", "-n", pod.namespace, pod.object())
+	return f
 }

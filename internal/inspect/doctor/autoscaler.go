@@ -31,49 +31,58 @@ type hold struct {
 
 // autoscalerHolds follows the autoscaler's drainability rules at its default flags, and then the eviction API's.
 func autoscalerHolds(s *State, o Options) (findings []Finding) {
-	budgetsOf, refusals := map[*pod][]*budget{}, map[*budget]string{}
-	for b, selected := range s.budgetPods() {
-		for _, p := range selected {
+	budgetsOf := map[*pod][]*budget{}
+	for _, b := range s.budgets {
+		for _, p := range b.selected {
 			budgetsOf[p] = append(budgetsOf[p], b)
 		}
-		refusals[b] = b.lastingRefusal(selected, o.Now)
 	}
-	held := map[hold][]string{}
-	var order []hold
 	owners := s.workloadsByUID()
+	podsOf := map[hold][]string{}
+	var holds []hold // in the order in which they were found
 	for _, p := range s.pods {
-		if p.Node == "" || o.Node != "" && p.Node != o.Node || p.Mirror || p.daemon || p.expendable || !p.live() {
+		if !p.mustBeMoved() || !o.covers(p.Node) {
 			continue
 		}
-		own := hold{target: targetOf(p, owners)}
+		own := hold{node: p.Node, target: topOwnerOf(p, owners)}
 		own.why, own.mendable = whyUnevictable(p, len(budgetsOf[p]) > 0, o)
-		for _, h := range []hold{own, budgetHold(p, budgetsOf[p], refusals)} {
-			if h.node = p.Node; h.why == "" {
+		for _, h := range []hold{own, budgetHold(p, budgetsOf[p], o.Now)} {
+			if h.why == "" {
 				continue
 			}
-			if held[h] == nil {
-				order = append(order, h)
+			if podsOf[h] == nil {
+				holds = append(holds, h)
 			}
-			held[h] = append(held[h], p.Name)
+			podsOf[h] = append(podsOf[h], p.Name)
 		}
 	}
-
-	for _, h := range order {
-		f := Finding{
-			Kind: h.target.kind, Namespace: h.target.namespace, Name: h.target.name, Node: h.node, Command: h.target.describe(o),
-			Why: fmt.Sprintf("It holds %s against the autoscaler through %s (%s): %s", h.node, printable.Count(len(held[h]), "pod"), printable.Few(held[h]), h.why),
-		}
-		if command, effect := h.target.markSafeToEvict(o); h.mendable && command != "" {
-			f.Command, f.Why = command, f.Why+" "+effect
-		}
-		findings = append(findings, f)
+	for _, h := range holds {
+		findings = append(findings, h.finding(podsOf[h], o))
 	}
 	return append(findings, disabledNodes(s, o)...)
+}
+
+// mustBeMoved is true of a pod for which the autoscaler must find another node before it removes this one.
+func (p *pod) mustBeMoved() bool {
+	goesWithItsNode := p.Mirror || p.daemon || p.expendable
+	return p.Node != "" && p.live() && !goesWithItsNode
+}
+
+func (h hold) finding(pods []string, o Options) Finding {
+	f := h.target.findingOn(h.node, o, fmt.Sprintf(
+		"It holds %s against the autoscaler through %s (%s): %s", h.node, printable.Count(len(pods), "pod"), printable.Few(pods), h.why))
+	if h.mendable && h.target.mayBeMarked() {
+		command, effect := h.target.markSafeToEvict(o)
+		f.Command = command
+		f.Why += " " + effect
+	}
+	return f
 }
 
 func whyUnevictable(p *pod, hasBudget bool, o Options) (why string, mendable bool) {
 	switch {
 	case p.safeToEvict == "true":
+		return "", false
 	case p.ownerUID == "":
 		return "it has no controller, so nothing would re-create it once evicted.", false
 	case !slices.Contains([]string{"ReplicaSet", "StatefulSet", "Job", "ReplicationController"}, p.Owner.Kind):
@@ -92,16 +101,17 @@ func whyUnevictable(p *pod, hasBudget bool, o Options) (why string, mendable boo
 }
 
 // budgetHold is what the eviction API would refuse, which no annotation overrides.
-func budgetHold(p *pod, budgets []*budget, refusals map[*budget]string) hold {
+func budgetHold(p *pod, budgets []*budget, now time.Time) hold {
 	if len(budgets) == 0 || p.Phase == string(corev1.PodPending) {
 		return hold{}
 	}
 	b := budgets[0]
-	h := hold{target: target{kind: "PodDisruptionBudget", namespace: p.Namespace, name: b.Metadata.Name}}
-	if len(budgets) > 1 {
-		h.why = fmt.Sprintf("the budget %s selects them too, and a pod under two cannot be evicted. Narrow one selector.", budgets[1].Metadata.Name)
-	} else if p.ready || !b.letsUnreadyGo() {
-		h.why = refusals[b]
+	h := hold{node: p.Node, target: b.target()}
+	switch {
+	case len(budgets) > 1:
+		h.why = fmt.Sprintf("the budget %s selects them too, and a pod under two cannot be evicted. Narrow one selector.", budgets[1].Name)
+	case p.ready || !b.letsUnreadyGo():
+		h.why = b.lastingRefusal(now)
 	}
 	return h
 }
@@ -109,7 +119,8 @@ func budgetHold(p *pod, budgets []*budget, refusals map[*budget]string) hold {
 func localVolumes(p *corev1.Pod) (names []string) {
 	exempt := strings.Split(p.Annotations[safeToEvict+"-local-volumes"], ",")
 	for _, v := range p.Spec.Volumes {
-		local := v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
+		onDisk := v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
+		local := onDisk || v.HostPath != nil
 		if local && !slices.Contains(exempt, v.Name) {
 			names = append(names, v.Name)
 		}

@@ -2,111 +2,141 @@ package doctor
 
 import (
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 	"time"
 
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
-func staleBudgets(s *State, o Options) (findings []Finding) {
-	templates := labelIndex[bool]{}
-	for _, w := range s.workloads() {
-		templates.add(true, w.Metadata.Namespace, w.template().Metadata.Labels)
+// budget is one with the pods that it selects.
+type budget struct {
+	*policyv1.PodDisruptionBudget
+	selected []*pod
+}
+
+// selector selects nothing if it is null, and the whole namespace if it is empty.
+func (b *budget) selector() labels.Selector {
+	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+	if err != nil {
+		return labels.Nothing()
 	}
-	for b, selected := range s.budgetPods() {
-		m := b.Metadata
-		f := Finding{Kind: "PodDisruptionBudget", Namespace: m.Namespace, Name: m.Name, Command: b.describe(o)}
-		live := slices.DeleteFunc(slices.Clone(selected), func(p *pod) bool { return !p.live() })
-		requirements, selects := b.requirements()
-		switch {
-		case m.DeletionTimestamp != nil || slices.ContainsFunc(live, func(p *pod) bool { return !p.failing(o.Now) }):
-			continue
-		case len(live) > 0 && !b.letsUnreadyGo():
-			f.Why = fmt.Sprintf("It selects only failing pods (%s, none Ready), and can stop a drain from evicting them. "+
-				"Repair the workload, or set the budget's unhealthyPodEvictionPolicy to AlwaysAllow.", printable.Count(len(live), "pod"))
-		// Its workload is scaled to zero or between runs, or an operator keeps it for pods to come.
-		case len(selected) > 0 || len(m.OwnerReferences) > 0 || selects && len(templates.find(m.Namespace, slices.DeleteFunc(requirements, addedToPods))) > 0:
-			continue
-		default:
-			f.Why = "It selects no pod and no workload's template, so it guards nothing and will bind any pod that reuses its labels."
-			if m.managed() {
-				f.Why += " A tool manages it, so remove it there."
-			} else {
-				f.Command = o.kubectl("delete", "-n", m.Namespace, "poddisruptionbudget/"+m.Name)
+	return selector
+}
+
+func (s *State) selectBudgetsPods() {
+	byNamespace := map[string][]*pod{}
+	for _, p := range s.pods {
+		byNamespace[p.Namespace] = append(byNamespace[p.Namespace], p)
+	}
+	for _, b := range s.budgets {
+		selector := b.selector()
+		for _, p := range byNamespace[b.Namespace] {
+			if selector.Matches(labels.Set(p.labels)) {
+				b.selected = append(b.selected, p)
 			}
 		}
-		findings = append(findings, f)
+	}
+}
+
+func staleBudgets(s *State, o Options) (findings []Finding) {
+	for _, b := range s.budgets {
+		if b.DeletionTimestamp != nil {
+			continue
+		}
+		if failing := b.onlyFailingPods(o.Now); failing > 0 && !b.letsUnreadyGo() {
+			findings = append(findings, b.target().finding(o, fmt.Sprintf(
+				"It selects only failing pods (%s, none Ready), and can stop a drain from evicting them. "+
+					"Repair the workload, or set the budget's unhealthyPodEvictionPolicy to AlwaysAllow.", printable.Count(failing, "pod"))))
+		}
+		// With no pod, its workload may be scaled to zero or between runs, or an operator may keep it for pods to come.
+		idle := len(b.selected) == 0 && len(b.OwnerReferences) == 0
+		if idle && !b.selectsATemplate(s.workloads()) {
+			findings = append(findings, b.guardsNothing(o))
+		}
 	}
 	return findings
 }
 
-// addedToPods is true of a label that a controller gives its pods, and that their template therefore lacks.
-func addedToPods(r labels.Requirement) bool {
-	key := r.Key()
-	return strings.HasSuffix(key, "-hash") || key == "job-name" || key == "controller-uid" ||
-		slices.ContainsFunc([]string{"statefulset", "apps", "batch"}, func(group string) bool { return strings.HasPrefix(key, group+".kubernetes.io/") })
+func (b *budget) target() target {
+	return target{kind: "PodDisruptionBudget", namespace: b.Namespace, name: b.Name}
 }
 
-func (b *budget) describe(o Options) string {
-	return o.kubectl("describe", "-n", b.Metadata.Namespace, "poddisruptionbudget/"+b.Metadata.Name)
+func (b *budget) guardsNothing(o Options) Finding {
+	f := b.target().finding(o, "It selects no pod and no workload's template, so it guards nothing and will bind any pod that reuses its labels.")
+	if managed(b) {
+		f.Why += " A tool manages it, so remove it there."
+	} else {
+		f.Command = o.kubectl("delete", "-n", b.Namespace, b.target().object())
+	}
+	return f
+}
+
+// onlyFailingPods counts its live pods if all of those are failing. Otherwise it is 0.
+func (b *budget) onlyFailingPods(now time.Time) (n int) {
+	for _, p := range b.selected {
+		if p.failing(now) {
+			n++
+		} else if p.live() {
+			return 0
+		}
+	}
+	return n
+}
+
+func (b *budget) selectsATemplate(workloads []*object) bool {
+	requirements, selects := b.selector().Requirements()
+	if !selects {
+		return false
+	}
+	selector := labels.NewSelector().Add(slices.DeleteFunc(requirements, addedToPods)...)
+	return slices.ContainsFunc(workloads, func(w *object) bool {
+		return w.Namespace == b.Namespace && selector.Matches(labels.Set(w.template.Labels))
+	})
+}
+
+// addedToPods is true of a label that a controller gives its pods, and that their template therefore lacks.
+func addedToPods(r labels.Requirement) bool {
+	prefix, _, _ := strings.Cut(r.Key(), "/")
+	known := []string{"job-name", "controller-uid", "statefulset.kubernetes.io", "apps.kubernetes.io", "batch.kubernetes.io"}
+	return slices.Contains(known, prefix) || strings.HasSuffix(r.Key(), "-hash")
 }
 
 // lastingRefusal says why the budget allows no disruption. It is empty where that passes by itself: a pod is being
 // moved, or the budget's controller has yet to count its pods.
-func (b *budget) lastingRefusal(selected []*pod, now time.Time) string {
-	syncFailed := slices.ContainsFunc(b.Status.Conditions, func(c condition) bool { return c.Reason == "SyncFailed" })
-	uncountable := func(p *pod) bool {
-		return p.live() && (syncFailed || p.ownerUID == "") && now.Sub(p.created) > startTime
+func (b *budget) lastingRefusal(now time.Time) string {
+	status := b.Status
+	switch {
+	case status.DisruptionsAllowed > 0:
+		return ""
+	case status.ExpectedPods == 0 && b.cannotBeCounted(now):
+		return "it allows no disruption, since Kubernetes cannot count its pods. A Job's or ownerless pods need a whole number in minAvailable."
+	case status.ExpectedPods == 0:
+		return ""
 	}
-	switch s := b.Status; {
-	case s.DisruptionsAllowed > 0:
-	case s.ExpectedPods == 0:
-		if slices.ContainsFunc(selected, uncountable) {
-			return "it allows no disruption, since Kubernetes cannot count its pods. A Job's or ownerless pods need a whole number in minAvailable."
-		}
-	case s.DesiredHealthy >= s.ExpectedPods || slices.ContainsFunc(selected, func(p *pod) bool { return p.failing(now) }):
+	noRoomByDesign := status.DesiredHealthy >= status.ExpectedPods
+	if noRoomByDesign || slices.ContainsFunc(b.selected, func(p *pod) bool { return p.failing(now) }) {
 		return "it allows no disruption. Add a healthy replica, or ask its owner for a looser budget."
 	}
 	return ""
 }
 
+func (b *budget) cannotBeCounted(now time.Time) bool {
+	syncFailed := slices.ContainsFunc(b.Status.Conditions, func(c metav1.Condition) bool { return c.Reason == policyv1.SyncFailedReason })
+	return slices.ContainsFunc(b.selected, func(p *pod) bool {
+		hadItsTime := p.live() && now.Sub(p.created) > startTime
+		return hadItsTime && (syncFailed || p.ownerUID == "")
+	})
+}
+
 // letsUnreadyGo follows the eviction API.
 func (b *budget) letsUnreadyGo() bool {
-	return b.Spec.UnhealthyPodEvictionPolicy == "AlwaysAllow" || b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy
-}
-
-// requirements is false for a null selector, which selects nothing. An empty one selects the whole namespace.
-func (b *budget) requirements() (labels.Requirements, bool) {
-	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
-	if err != nil {
-		return nil, false
+	if rule := b.Spec.UnhealthyPodEvictionPolicy; rule != nil && *rule == policyv1.AlwaysAllow {
+		return true
 	}
-	return selector.Requirements()
-}
-
-// budgetPods yields each budget with its pods.
-func (s *State) budgetPods() iter.Seq2[*budget, []*pod] {
-	return func(yield func(*budget, []*pod) bool) {
-		if len(s.budgets) == 0 {
-			return
-		}
-		index := labelIndex[*pod]{}
-		for _, p := range s.pods {
-			index.add(p, p.Namespace, p.labels)
-		}
-		for i := range s.budgets {
-			var selected []*pod
-			if requirements, selects := s.budgets[i].requirements(); selects {
-				selected = index.find(s.budgets[i].Metadata.Namespace, requirements)
-			}
-			if !yield(&s.budgets[i], selected) {
-				return
-			}
-		}
-	}
+	return b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
@@ -33,10 +34,10 @@ type scene struct {
 }
 
 func newScene(t testing.TB) *scene {
-	return &scene{t, State{
-		policy: policy.Default(), nodes: map[string]node{"n": {Node: policy.Node{Ready: true}}},
-		kinds: map[resource][]*workload{}, unserved: map[policy.Owner]bool{},
-	}}
+	s := &scene{t, *newState()}
+	s.policy = policy.Default()
+	s.nodes["n"] = node{Node: policy.Node{Ready: true}}
+	return s
 }
 
 // decode lets a later key replace an earlier one, so that a case can override a default.
@@ -63,16 +64,32 @@ func (s *scene) pod(metadata, spec, status string) *scene {
 }
 
 func (s *scene) object(kind resource, name, metadata, spec, status string) *scene {
-	w := &workload{kind: kind.kind()}
-	s.decode(w, "{metadata: {namespace: a, name: "+name+", uid: "+name+"%s}, spec: {a: a%s}, status: {a: a%s}}", metadata, spec, status)
+	decode := func(into any) {
+		s.decode(into, "{metadata: {namespace: a, name: "+name+", uid: "+name+"%s}, spec: {a: a%s}, status: {a: a%s}}", metadata, spec, status)
+	}
+	w := map[resource]func(func(any)) *object{
+		namespaces: through(ofNamespace), claims: through(ofClaim), replicaSets: through(ofReplicaSet), deployments: through(ofDeployment),
+		statefulSets: through(ofStatefulSet), jobs: through(ofJob), cronJobs: through(ofCronJob),
+	}[kind](decode)
+	if kind == namespaces {
+		w.Namespace = ""
+	}
 	s.kinds[kind] = append(s.kinds[kind], w)
 	return s
 }
 
+func through[T any](shrink func(*T) *object) func(decode func(any)) *object {
+	return func(decode func(any)) *object {
+		var whole T
+		decode(&whole)
+		return shrink(&whole)
+	}
+}
+
 func (s *scene) budget(metadata, spec, status string) *scene {
-	var b budget
+	var b policyv1.PodDisruptionBudget
 	s.decode(&b, "{metadata: {namespace: a, name: b%s}, spec: {selector: {matchLabels: {app: web}}%s}, status: {a: a%s}}", metadata, spec, status)
-	s.budgets = append(s.budgets, b)
+	s.addBudget(&b)
 	return s
 }
 
@@ -87,6 +104,7 @@ func (all cases) run(t *testing.T, check func(*State, Options) []Finding) {
 	for name, build := range all {
 		s := newScene(t)
 		build(s)
+		s.selectBudgetsPods()
 		findings, want := check(&s.State, Options{Now: now}), append(strings.SplitN(name, ": ", 3), "")
 		if len(want) == 2 && len(findings) > 0 ||
 			len(want) > 2 && (len(findings) != 1 || !strings.HasPrefix(findings[0].Command, "kubectl "+want[1]) || !strings.Contains(findings[0].Why, want[2])) {
@@ -232,22 +250,4 @@ func TestMisplacedAnnotations(t *testing.T) {
 		},
 		"in the template too": func(s *scene) { s.object(statefulSets, "db", keep, "template: {metadata: {"+keep+"}}", "") },
 	}.run(t, misplacedAnnotations)
-}
-
-func BenchmarkBudgets(b *testing.B) {
-	for _, budgets := range []int{300, 3000} {
-		s := newScene(b)
-		for i := range budgets {
-			s.budget("", fmt.Sprintf("selector: {matchLabels: {team: a, app: a%d}}", i), "disruptionsAllowed: 1")
-			for range 10 {
-				s.pod(fmt.Sprintf("labels: {team: a, app: a%d}, %s", i, owned("ReplicaSet", "r")), "", isReady)
-			}
-		}
-		s.hasAutoscalerStatus = true
-		b.Run(fmt.Sprint(budgets, " budgets"), func(b *testing.B) {
-			for b.Loop() {
-				Examine(&s.State, Options{Now: now})
-			}
-		})
-	}
 }

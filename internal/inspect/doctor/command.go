@@ -11,14 +11,17 @@ func (o Options) kubectl(args ...string) string {
 
 // command joins words so that a POSIX shell reads each back as it is.
 func command(words []string) string {
-	special := func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("-_./=:,@", r)
-	}
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		if word == "" || strings.ContainsFunc(word, special) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	var quoted []string
+	for _, word := range words {
+		if word == "" || strings.ContainsFunc(word, needsQuotes) {
+			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
+		quoted = append(quoted, word)
 	}
 	return strings.Join(quoted, " ")
+}
+
+func needsQuotes(r rune) bool {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./=:,@"
+	return !strings.ContainsRune(plain, r)
 }

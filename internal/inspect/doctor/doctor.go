@@ -19,6 +19,9 @@ type Options struct {
 	ClusterFlags, PolicyFlags []string
 }
 
+// covers is true of the node that was asked about, or of every node if none was.
+func (o Options) covers(node string) bool { return o.Node == "" || o.Node == node }
+
 // Finding is one thing that lingers.
 type Finding struct {
 	Check     string `json:"check"`
@@ -59,53 +62,70 @@ func remedy(err error) string {
 	return "mend that, or give doctor a config with --config"
 }
 
-// ready is true if all that a check needs was read. If not, it lists the check as not run.
-func (r *Report) ready(check string, errs map[resource]error, needs ...resource) bool {
-	for _, need := range needs {
-		if err := errs[need]; err != nil {
-			r.NotRun = append(r.NotRun, NotRun{check, err.Error(), remedy(err)})
-			return false
-		}
-	}
-	return true
+func newReport() *Report { return &Report{Findings: []Finding{}, NotRun: []NotRun{}} }
+
+// check is a function of what was read.
+type check[S any] struct {
+	name  string
+	find  func(S, Options) []Finding
+	needs []resource
 }
 
-func (r *Report) add(check string, findings []Finding) {
+// run adds the check's findings to a report, or lists it as not run if it lacks what it needs.
+func (c check[S]) run(r *Report, state S, errs map[resource]error, o Options) {
+	for _, need := range c.needs {
+		if err := errs[need]; err != nil {
+			r.NotRun = append(r.NotRun, NotRun{c.name, err.Error(), remedy(err)})
+			return
+		}
+	}
+	findings := c.find(state, o)
 	slices.SortStableFunc(findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	for _, f := range findings {
-		f.Check = check
+		f.Check = c.name
 		r.Findings = append(r.Findings, f)
 	}
 }
 
+func lingeringChecks(withAutoscaler bool) []check[*State] {
+	autoscaler := check[*State]{"autoscaler", autoscalerHolds, append(workloadKinds(), nodes, pods, budgets)}
+	if !withAutoscaler {
+		// The evidence of one may be in what could not be read.
+		autoscaler = check[*State]{"autoscaler", noFindings, []resource{nodes, pods, autoscalerStatus}}
+	}
+	return []check[*State]{
+		{"orphaned-replicaset", orphanedReplicaSets, []resource{replicaSets, deployments, pods}},
+		{"unavailable-apiservice", unavailableAPIServices, []resource{apiServices}},
+		autoscaler,
+		{"stale-budget", staleBudgets, append(workloadKinds(), budgets, pods)},
+		{"finished-jobs", finishedJobs, []resource{jobs}},
+		{"agent", deadAgents, []resource{theInstall, nodes}},
+		{"stuck-leftover", stuckLeftovers, []resource{pods, nodes, chosenPolicy}},
+		{"blocked-claim", blockedClaims, []resource{pods, nodes, claims, chosenPolicy}},
+		{"idle-owner", idleOwners, []resource{pods, replicaSets, discovery, chosenPolicy}},
+		{"misplaced-annotation", misplacedAnnotations, append(workloadKinds(), namespaces)},
+		{"install", noFindings, []resource{serverVersion}},
+	}
+}
+
+func noFindings(*State, Options) []Finding { return nil }
+
 // Examine runs every check whose input was read.
 func Examine(s *State, o Options) *Report {
-	r := &Report{Findings: []Finding{}, NotRun: []NotRun{}}
-	ready := func(check string, needs ...resource) bool { return r.ready(check, s.errs, needs...) }
-	run := func(name string, check func(*State, Options) []Finding, needs ...resource) {
-		if ready(name, needs...) {
-			r.add(name, check(s, o))
+	r := newReport()
+	withAutoscaler := o.Node != "" || autoscalerInEvidence(s)
+	for _, c := range lingeringChecks(withAutoscaler) {
+		if s.unreachable() {
+			c.needs = []resource{serverVersion}
 		}
+		c.run(r, s, s.errs, o)
 	}
-
-	run("orphaned-replicaset", orphanedReplicaSets, replicaSets, deployments, pods)
-	run("unavailable-apiservice", unavailableAPIServices, apiServices)
-	if o.Node != "" || autoscalerInEvidence(s) {
-		run("autoscaler", autoscalerHolds, append(workloadKinds(), nodes, pods, budgets)...)
+	if withAutoscaler {
 		r.Nodes = nodeReports(s, o)
-	} else {
-		ready("autoscaler", nodes, pods, autoscalerStatus) // The evidence may be in what could not be read.
 	}
-	run("stale-budget", staleBudgets, append(workloadKinds(), budgets, pods)...)
-	run("finished-jobs", finishedJobs, jobs)
-	run("agent", deadAgents, theInstall, nodes)
-	run("stuck-leftover", stuckLeftovers, pods, nodes, chosenPolicy)
-	run("blocked-claim", blockedClaims, pods, nodes, claims, chosenPolicy)
-	run("idle-owner", idleOwners, pods, replicaSets, discovery, chosenPolicy)
-	run("misplaced-annotation", misplacedAnnotations, append(workloadKinds(), namespaces)...)
-	if ready("install", serverVersion) {
+	if s.errs[serverVersion] == nil {
 		r.Install = installFor(s.version)
 	}
 	return r

@@ -14,7 +14,8 @@ type Install struct {
 }
 
 func installFor(server string) *Install {
-	switch v, err := version.ParseGeneric(server); {
+	v, err := version.ParseGeneric(server)
+	switch {
 	case err != nil || v.LessThan(version.MajorMinor(1, 30)):
 		return &Install{ServerVersion: server}
 	case v.LessThan(version.MajorMinor(1, 36)):

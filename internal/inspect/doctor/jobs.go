@@ -1,9 +1,7 @@
 package doctor
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/printable"
@@ -15,14 +13,11 @@ const jobAge = 24 * time.Hour
 func finishedJobs(s *State, o Options) (findings []Finding) {
 	byNamespace := map[string][]string{}
 	for _, job := range s.kinds[jobs] {
-		m := job.Metadata
-		old := slices.ContainsFunc(job.Status.Conditions, func(c condition) bool {
-			finished := cmp.Or(c.LastTransitionTime, job.Status.StartTime, m.CreationTimestamp)
-			return (c.Type == "Complete" || c.Type == "Failed") && c.Status == "True" && o.Now.Sub(finished.Time) > jobAge
-		})
+		old := !job.finishedAt.IsZero() && o.Now.Sub(job.finishedAt.Time) > jobAge
+		willGo := job.hasTTL || job.DeletionTimestamp != nil
 		// A tool that manages a Job would run it again.
-		if old && job.Spec.TTLSecondsAfterFinished == nil && !m.managed() && m.DeletionTimestamp == nil {
-			byNamespace[m.Namespace] = append(byNamespace[m.Namespace], "job/"+m.Name)
+		if old && !willGo && !managed(job) {
+			byNamespace[job.Namespace] = append(byNamespace[job.Namespace], "job/"+job.Name)
 		}
 	}
 	for namespace, names := range byNamespace {

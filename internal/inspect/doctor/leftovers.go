@@ -9,79 +9,84 @@ import (
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
+func (s *State) verdict(p *pod, o Options) policy.Verdict {
+	node := s.nodes[p.Node].Node
+	return policy.Decide(p.Pod, &node, s.policy, o.Now)
+}
+
 func stuckLeftovers(s *State, o Options) (findings []Finding) {
-	overdue, hasAgent := map[string]int{}, map[string]bool{}
+	overdue := map[string]int{}
+	hasAgent := map[string]bool{}
 	for _, p := range s.pods {
-		if o.Node != "" && p.Node != o.Node {
+		if !o.covers(p.Node) {
 			continue
 		}
-		if p.ready && p.Owner.Kind == "DaemonSet" && p.labels["app.kubernetes.io/name"] == "nodesweep" {
+		if p.ready && p.isAgent() {
 			hasAgent[p.Node] = true
 		}
-		node := s.nodes[p.Node].Node
-		switch due := policy.Decide(p.Pod, &node, s.policy, o.Now).Action == policy.Delete; {
-		case len(p.finalizers) > 0 && (due || p.Deleting && s.policy.Sweeps(p.Pod)):
+		due := s.verdict(p, o).Action == policy.Delete
+		going := p.Deleting && s.policy.Sweeps(p.Pod)
+		switch {
+		case len(p.finalizers) > 0 && (due || going):
 			findings = append(findings, heldByFinalizer(p, o))
 		case due:
 			overdue[p.Node]++
 		}
 	}
-	flags := slices.Concat(o.ClusterFlags, o.PolicyFlags)
-	if s.installed {
-		flags = append(flags, "--installed")
-	}
 	for node, count := range overdue {
 		if !hasAgent[node] {
-			findings = append(findings, Finding{
-				Kind: "Node", Name: node, Node: node,
-				Why: fmt.Sprintf("It has %s overdue and no ready nodesweep agent. With deploy/cronjob, the next run takes them.",
-					printable.Count(count, "leftover")),
-				Command: command(slices.Concat([]string{"nodesweep", "sweep", "--node", node}, flags)),
-			})
+			findings = append(findings, unswept(node, count, o))
 		}
 	}
 	return findings
 }
 
+func (p *pod) isAgent() bool {
+	return p.Owner.Kind == "DaemonSet" && p.labels["app.kubernetes.io/name"] == "nodesweep"
+}
+
 func heldByFinalizer(p *pod, o Options) Finding {
-	return Finding{
-		Kind: "Pod", Namespace: p.Namespace, Name: p.Name, Node: p.Node,
-		Why: fmt.Sprintf("This leftover is held by the finalizer %s, which nodesweep never touches. "+
-			"Repair the controller that owns it; removing it by hand skips that controller's cleanup.", strings.Join(p.finalizers, ", ")),
-		Command: o.kubectl("describe", "-n", p.Namespace, "pod/"+p.Name),
-	}
+	return p.target().findingOn(p.Node, o, fmt.Sprintf("This leftover is held by the finalizer %s, which nodesweep never touches. "+
+		"Repair the controller that owns it; removing it by hand skips that controller's cleanup.", strings.Join(p.finalizers, ", ")))
+}
+
+func unswept(node string, count int, o Options) Finding {
+	f := nodeTarget(node).finding(o, fmt.Sprintf(
+		"It has %s overdue and no ready nodesweep agent. With deploy/cronjob, the next run takes them.", printable.Count(count, "leftover")))
+	f.Command = command(slices.Concat([]string{"nodesweep", "sweep", "--node", node}, o.ClusterFlags, o.PolicyFlags))
+	return f
 }
 
 // blockedClaims finds a deletion that waits on terminated pods alone, some of which stay.
 func blockedClaims(s *State, o Options) (findings []Finding) {
-	users := map[[2]string][]*pod{}
-	for _, p := range s.pods {
-		for _, claim := range p.claims {
-			if key := [2]string{p.Namespace, claim}; p.Node != "" {
-				users[key] = append(users[key], p)
-			}
-		}
-	}
 	for _, claim := range s.kinds[claims] {
-		m := claim.Metadata
-		pods := users[[2]string{m.Namespace, m.Name}]
-		if m.DeletionTimestamp == nil || slices.ContainsFunc(pods, func(p *pod) bool { return !p.Terminated() }) {
+		if claim.DeletionTimestamp == nil {
 			continue
 		}
-		var kept []string
-		for _, p := range pods {
-			if v := policy.Decide(p.Pod, new(s.nodes[p.Node].Node), s.policy, o.Now); v.Action != policy.Delete && !p.Deleting {
-				kept = append(kept, fmt.Sprintf("%s (%s)", p.Name, v.Reason))
-			}
-		}
+		kept := s.keptUsersOf(claim, o)
 		if len(kept) > 0 {
-			findings = append(findings, Finding{
-				Kind: "PersistentVolumeClaim", Namespace: m.Namespace, Name: m.Name,
-				Why: fmt.Sprintf("Its deletion waits on %s that nodesweep keeps: %s. Deleting those lets the claim go, and with it perhaps the volume's data.",
-					printable.Count(len(kept), "terminated pod"), printable.Few(kept)),
-				Command: o.kubectl("describe", "-n", m.Namespace, "persistentvolumeclaim/"+m.Name),
-			})
+			findings = append(findings, claim.target().finding(o, fmt.Sprintf(
+				"Its deletion waits on %s that nodesweep keeps: %s. Deleting those lets the claim go, and with it perhaps the volume's data.",
+				printable.Count(len(kept), "terminated pod"), printable.Few(kept))))
 		}
 	}
 	return findings
+}
+
+// keptUsersOf is empty if any pod that has not terminated uses the claim.
+func (s *State) keptUsersOf(claim *object, o Options) (kept []string) {
+	for _, p := range s.pods {
+		uses := p.Namespace == claim.Namespace && slices.Contains(p.claims, claim.Name)
+		if !uses || p.Node == "" {
+			continue
+		}
+		if !p.Terminated() {
+			return nil
+		}
+		verdict := s.verdict(p, o)
+		if verdict.Action != policy.Delete && !p.Deleting {
+			kept = append(kept, fmt.Sprintf("%s (%s)", p.Name, verdict.Reason))
+		}
+	}
+	return kept
 }

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodesweep/nodesweep/internal/inspect/install"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
@@ -27,6 +28,13 @@ type PodReport struct {
 	SafeToEvict string `json:"safeToEvict"`
 }
 
+type node struct {
+	policy.Node
+	taints            []string // the autoscaler's own
+	scaleDownDisabled bool
+	agent             install.State
+}
+
 func newNode(in *corev1.Node) node {
 	n := node{Node: policy.NewNode(in), scaleDownDisabled: in.Annotations[scaleDownDisabled] == "true"}
 	for _, taint := range in.Spec.Taints {
@@ -42,45 +50,50 @@ func (n node) marked() bool { return n.scaleDownDisabled || len(n.taints) > 0 }
 // autoscalerInEvidence keeps a cluster of fixed size from hearing about every emptyDir. Charts
 // set safe-to-evict whether or not there is an autoscaler, so that is no evidence.
 func autoscalerInEvidence(s *State) bool {
-	return s.hasAutoscalerStatus ||
-		slices.ContainsFunc(slices.Collect(maps.Values(s.nodes)), node.marked) ||
-		slices.ContainsFunc(s.pods, func(p *pod) bool {
-			return !p.Terminated() && p.isAutoscaler()
-		})
+	for _, n := range s.nodes {
+		if n.marked() {
+			return true
+		}
+	}
+	return s.hasAutoscalerStatus || slices.ContainsFunc(s.pods, (*pod).isAutoscaler)
 }
 
 func (p *pod) isAutoscaler() bool {
-	return slices.ContainsFunc([]string{p.Name, p.labels["app"], p.labels["app.kubernetes.io/name"]}, func(name string) bool {
-		return strings.Contains(name, "cluster-autoscaler")
-	})
+	names := strings.Join([]string{p.Name, p.labels["app"], p.labels["app.kubernetes.io/name"]}, " ")
+	return !p.Terminated() && strings.Contains(names, "cluster-autoscaler")
 }
 
 func disabledNodes(s *State, o Options) (findings []Finding) {
 	for name, n := range s.nodes {
-		if n.scaleDownDisabled && (o.Node == "" || o.Node == name) {
-			findings = append(findings, Finding{
-				Kind: "Node", Name: name, Node: name,
-				Why:     "Somebody annotated it scale-down-disabled, so the autoscaler never removes it.",
-				Command: o.kubectl("describe", "node/"+name),
-			})
+		if n.scaleDownDisabled && o.covers(name) {
+			findings = append(findings, nodeTarget(name).finding(o, "Somebody annotated it scale-down-disabled, so the autoscaler never removes it."))
 		}
 	}
 	return findings
 }
 
+// nodeReports has the node that was asked about, with its pods, or else every node that the autoscaler has marked.
 func nodeReports(s *State, o Options) (reports []NodeReport) {
+	if n, found := s.nodes[o.Node]; found {
+		return []NodeReport{n.report(s.podsOn(o.Node))}
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.nodes)) {
-		n := s.nodes[name]
-		if name != o.Node && (o.Node != "" || !n.marked()) {
-			continue
+		if n := s.nodes[name]; n.marked() {
+			reports = append(reports, n.report(nil))
 		}
-		report := NodeReport{Name: name, Taints: n.taints, ScaleDownDisabled: n.scaleDownDisabled}
-		for _, p := range s.pods {
-			if name == o.Node && p.Node == name {
-				report.Pods = append(report.Pods, PodReport{p.Namespace, p.Name, p.Phase, p.Owner.Kind, p.safeToEvict})
-			}
-		}
-		reports = append(reports, report)
 	}
 	return reports
+}
+
+func (n node) report(pods []PodReport) NodeReport {
+	return NodeReport{Name: n.Name, Taints: n.taints, ScaleDownDisabled: n.scaleDownDisabled, Pods: pods}
+}
+
+func (s *State) podsOn(node string) (pods []PodReport) {
+	for _, p := range s.pods {
+		if p.Node == node {
+			pods = append(pods, PodReport{Namespace: p.Namespace, Name: p.Name, Phase: p.Phase, OwnerKind: p.Owner.Kind, SafeToEvict: p.safeToEvict})
+		}
+	}
+	return pods
 }

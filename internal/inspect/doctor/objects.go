@@ -1,199 +1,121 @@
 package doctor
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
-	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/nodesweep/nodesweep/internal/inspect/install"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-// The kinds outside the core group are declared here by the few fields that the checks read:
-// their real types would be linked into the agent.
+// object is what the checks ask of a workload of any kind, of a Namespace or of a claim.
+type object struct {
+	kind string
+	metav1.ObjectMeta
+	template metav1.ObjectMeta // of its pods
 
-type meta struct {
-	Namespace, Name, UID string
-	CreationTimestamp    metav1.Time
-	DeletionTimestamp    *metav1.Time
-	OwnerReferences      []metav1.OwnerReference
-	Labels               map[string]string
-	Annotations          annotations
+	paused bool // of a Deployment
+	// Of a Job. finishedAt is zero if it has not finished.
+	finishedAt metav1.Time
+	hasTTL     bool
 }
 
-// annotations drops the long values, such as kubectl's copy of the whole object.
-type annotations map[string]string
+func newObject(kind string, meta, template metav1.ObjectMeta) *object {
+	// These two are most of an object's size.
+	meta.ManagedFields = nil
+	delete(meta.Annotations, corev1.LastAppliedConfigAnnotation)
+	return &object{kind: kind, ObjectMeta: meta, template: template}
+}
 
-func (a *annotations) UnmarshalJSON(text []byte) error {
-	err := json.Unmarshal(text, (*map[string]string)(a))
-	for key, value := range *a {
-		if len(value) > 64 {
-			(*a)[key] = "…"
-		}
+func ofNamespace(n *corev1.Namespace) *object {
+	return newObject("Namespace", n.ObjectMeta, metav1.ObjectMeta{})
+}
+
+func ofClaim(c *corev1.PersistentVolumeClaim) *object {
+	return newObject("PersistentVolumeClaim", c.ObjectMeta, metav1.ObjectMeta{})
+}
+
+func ofReplicaSet(r *appsv1.ReplicaSet) *object {
+	return newObject("ReplicaSet", r.ObjectMeta, r.Spec.Template.ObjectMeta)
+}
+
+func ofStatefulSet(s *appsv1.StatefulSet) *object {
+	return newObject("StatefulSet", s.ObjectMeta, s.Spec.Template.ObjectMeta)
+}
+
+func ofDaemonSet(d *appsv1.DaemonSet) *object {
+	return newObject("DaemonSet", d.ObjectMeta, d.Spec.Template.ObjectMeta)
+}
+
+func ofCronJob(c *batchv1.CronJob) *object {
+	return newObject("CronJob", c.ObjectMeta, c.Spec.JobTemplate.Spec.Template.ObjectMeta)
+}
+
+func ofDeployment(d *appsv1.Deployment) *object {
+	o := newObject("Deployment", d.ObjectMeta, d.Spec.Template.ObjectMeta)
+	o.paused = d.Spec.Paused
+	return o
+}
+
+func ofReplicationController(c *corev1.ReplicationController) *object {
+	o := newObject("ReplicationController", c.ObjectMeta, metav1.ObjectMeta{})
+	if c.Spec.Template != nil {
+		o.template = c.Spec.Template.ObjectMeta
 	}
-	return err
+	return o
+}
+
+func ofJob(j *batchv1.Job) *object {
+	o := newObject("Job", j.ObjectMeta, j.Spec.Template.ObjectMeta)
+	o.hasTTL = j.Spec.TTLSecondsAfterFinished != nil
+	o.finishedAt = finishTime(j)
+	return o
+}
+
+func finishTime(j *batchv1.Job) metav1.Time {
+	for _, c := range j.Status.Conditions {
+		final := c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed
+		switch {
+		case !final || c.Status != corev1.ConditionTrue:
+			continue
+		case !c.LastTransitionTime.IsZero():
+			return c.LastTransitionTime
+		case j.Status.StartTime != nil:
+			return *j.Status.StartTime
+		}
+		return j.CreationTimestamp
+	}
+	return metav1.Time{}
+}
+
+func (o *object) controller() *metav1.OwnerReference { return metav1.GetControllerOfNoCopy(o) }
+
+func (o *object) ofADeployment() bool {
+	owner := o.controller()
+	return owner != nil && owner.APIVersion == "apps/v1" && owner.Kind == "Deployment"
 }
 
 // managed is true if something else made the object, and would undo a change or act on its absence.
-func (m meta) managed() bool {
+func managed(o metav1.Object) bool {
+	return len(o.GetOwnerReferences()) > 0 || hasToolsMark(o.GetLabels()) || hasToolsMark(o.GetAnnotations())
+}
+
+func hasToolsMark(keys map[string]string) bool {
 	marks := []string{
 		"helm.sh/", "argocd.argoproj.io/", "toolkit.fluxcd.io/", "app.kubernetes.io/managed-by", "app.kubernetes.io/instance",
 		"objectset.rio.cattle.io/", "kapp.k14s.io/", "config.k8s.io/owning-inventory", "configmanagement.gke.io/", policy.KeepAnnotation,
 	}
-	for _, keys := range []map[string]string{m.Labels, m.Annotations} {
-		for key := range keys {
-			if slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(key, mark) }) {
-				return true
-			}
+	for key := range keys {
+		if slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(key, mark) }) {
+			return true
 		}
 	}
-	return len(m.OwnerReferences) > 0
-}
-
-func (m meta) controller() *metav1.OwnerReference {
-	return metav1.GetControllerOfNoCopy(&metav1.ObjectMeta{OwnerReferences: m.OwnerReferences})
-}
-
-func (m meta) controlledBy(apiVersion, kind string) bool {
-	owner := m.controller()
-	return owner != nil && owner.APIVersion == apiVersion && owner.Kind == kind
-}
-
-type condition struct {
-	Type, Status, Reason, Message string
-	LastTransitionTime            metav1.Time
-}
-
-type template struct {
-	Metadata struct {
-		Labels      map[string]string
-		Annotations annotations
-	}
-}
-
-// workload is any object with a pod template, or a Namespace or a claim, of which only the metadata is read.
-type workload struct {
-	kind     string
-	Metadata meta
-	Spec     struct {
-		TTLSecondsAfterFinished *int32
-		Paused                  bool
-		Template                template
-		JobTemplate             *struct{ Spec struct{ Template template } }
-	}
-	Status struct {
-		Conditions []condition
-		StartTime  metav1.Time
-	}
-}
-
-func (w *workload) template() *template {
-	if w.Spec.JobTemplate != nil {
-		return &w.Spec.JobTemplate.Spec.Template
-	}
-	return &w.Spec.Template
-}
-
-type budget struct {
-	Metadata meta
-	Spec     struct {
-		Selector                   *metav1.LabelSelector
-		UnhealthyPodEvictionPolicy string
-	}
-	Status struct {
-		DisruptionsAllowed, CurrentHealthy, DesiredHealthy, ExpectedPods int
-		Conditions                                                       []condition
-	}
-}
-
-type apiService struct {
-	Metadata meta
-	Spec     struct {
-		Service *struct{ Namespace, Name string }
-	}
-	Status struct{ Conditions []condition }
-}
-
-type node struct {
-	policy.Node
-	taints            []string // the autoscaler's own
-	scaleDownDisabled bool
-	agent             install.State
-}
-
-type pod struct {
-	*policy.Pod
-	ownerUID           string // its controller's
-	labels             map[string]string
-	finalizers, claims []string
-	lesserOwners       []policy.Owner // those that are not its controller
-	created            time.Time
-	ready, broken      bool
-	readyBy            time.Time // when a pod that shows no error has had its time to become Ready
-
-	safeToEvict        string // the autoscaler's annotation
-	daemon, expendable bool
-	localVolumes       []string
-}
-
-// startTime is how long a pod may take to start, beside what its probes allow for.
-const startTime = 5 * time.Minute
-
-func newPod(in *corev1.Pod) *pod {
-	p := &pod{
-		Pod: policy.NewPod(in), labels: in.Labels, finalizers: in.Finalizers, created: in.CreationTimestamp.Time,
-		safeToEvict: in.Annotations[safeToEvict], localVolumes: localVolumes(in), expendable: in.Spec.Priority != nil && *in.Spec.Priority < -10,
-	}
-	if owner := metav1.GetControllerOfNoCopy(in); owner != nil {
-		p.ownerUID = string(owner.UID)
-	}
-	p.daemon = p.Owner.Kind == "DaemonSet" || in.Annotations[autoscalerPrefix+"daemonset-pod"] == "true"
-	for _, ref := range in.OwnerReferences {
-		if ref.Controller == nil || !*ref.Controller {
-			p.lesserOwners = append(p.lesserOwners, ownerOf(&ref))
-		}
-	}
-	for _, v := range in.Spec.Volumes {
-		if v.PersistentVolumeClaim != nil {
-			p.claims = append(p.claims, v.PersistentVolumeClaim.ClaimName)
-		}
-	}
-	p.readHealth(in)
-	return p
-}
-
-func (p *pod) readHealth(in *corev1.Pod) {
-	since := p.created
-	for _, c := range in.Status.Conditions {
-		if c.Type == corev1.PodReady && c.LastTransitionTime.After(since) {
-			since = c.LastTransitionTime.Time
-		}
-		p.ready = p.ready || c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue && !p.Terminated()
-	}
-	p.readyBy = since.Add(startTime)
-	for _, c := range slices.Concat(in.Spec.InitContainers, in.Spec.Containers) {
-		for _, probe := range []*corev1.Probe{c.StartupProbe, c.ReadinessProbe} {
-			if probe != nil {
-				p.readyBy = p.readyBy.Add(time.Duration(probe.InitialDelaySeconds+probe.PeriodSeconds*probe.FailureThreshold) * time.Second)
-			}
-		}
-	}
-	p.broken = slices.ContainsFunc(slices.Concat(in.Status.InitContainerStatuses, in.Status.ContainerStatuses), func(c corev1.ContainerStatus) bool {
-		w := c.State.Waiting
-		return w != nil && w.Reason != "ContainerCreating" && w.Reason != "PodInitializing"
-	})
-}
-
-func (p *pod) live() bool { return !p.Terminated() && !p.Deleting }
-
-// failing is false of a pod that is still starting.
-func (p *pod) failing(now time.Time) bool {
-	return p.live() && !p.ready && (p.broken || now.After(p.readyBy))
+	return false
 }
 
 func ownerOf(ref *metav1.OwnerReference) policy.Owner {

@@ -3,13 +3,12 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -22,7 +21,7 @@ import (
 // confirmAfter gives a delete or a rollout under way the time to show itself.
 const confirmAfter = 2 * time.Second
 
-// resource is the path that a kind is read from.
+// resource is something that a check needs. For a kind, it is the path that it is read from.
 type resource string
 
 const (
@@ -52,31 +51,28 @@ func workloadKinds() []resource {
 	return []resource{replicaSets, deployments, statefulSets, daemonSets, jobs, cronJobs, controllers}
 }
 
-func (r resource) kind() string {
-	return map[resource]string{
-		namespaces: "Namespace", controllers: "ReplicationController", replicaSets: "ReplicaSet", deployments: "Deployment",
-		statefulSets: "StatefulSet", daemonSets: "DaemonSet", jobs: "Job", cronJobs: "CronJob",
-	}[r]
-}
-
 // State is what was read, and what could not be.
 type State struct {
 	version             string
 	install             *install.Install // nil for none
+	agents              map[string][]*corev1.Pod
 	policy              policy.Policy
-	installed           bool // the policy is the install's
 	pods                []*pod
 	nodes               map[string]node
-	kinds               map[resource][]*workload
-	earlierOrphans      map[string]*workload // the ReplicaSets that looked so at a first reading
-	budgets             []budget
-	apiServices         []apiService
+	kinds               map[resource][]*object
+	earlierOrphans      map[string]*object // the ReplicaSets that looked so at a first reading
+	budgets             []*budget
+	apiServices         []*apiService
 	unserved            map[policy.Owner]bool
 	hasAutoscalerStatus bool
 	errs                map[resource]error
 }
 
-func (s *State) workloads() (all []*workload) {
+func newState() *State {
+	return &State{nodes: map[string]node{}, kinds: map[resource][]*object{}, unserved: map[policy.Owner]bool{}, errs: map[resource]error{}}
+}
+
+func (s *State) workloads() (all []*object) {
 	for _, kind := range workloadKinds() {
 		all = append(all, s.kinds[kind]...)
 	}
@@ -86,115 +82,134 @@ func (s *State) workloads() (all []*workload) {
 // LacksNode is true if the nodes were read and this is not among them.
 func (s *State) LacksNode(name string) bool {
 	_, found := s.nodes[name]
-	return !found && s.errs[nodes] == nil
+	return !found && s.errs[nodes] == nil && !s.unreachable()
+}
+
+// unreachable is true if the first request got no answer. Waiting out the same timeout for every kind would look like a hang.
+func (s *State) unreachable() bool { return kube.Is(s.errs[serverVersion], kube.Unreachable) }
+
+// reader fills a State.
+type reader struct {
+	*State
+	client *kube.Reader
 }
 
 // Read lists each kind once, in pages, and two of them again if a ReplicaSet looks orphaned.
-// It takes the installed config unless it is given one.
-func Read(ctx context.Context, r *kube.Reader, given *config.Config, flags *config.Flags) *State {
-	s := &State{nodes: map[string]node{}, kinds: map[resource][]*workload{}, unserved: map[policy.Owner]bool{}, errs: map[resource]error{}}
-	read := func(what resource, do func(path string) error) {
-		// Waiting out the same timeout for every kind would look like a hang.
-		if err := s.errs[serverVersion]; err != nil && kube.AsError(err).Failure == kube.Unreachable {
-			s.errs[what] = err
-		} else {
-			s.errs[what] = do(string(what))
-		}
+// It takes the installed config unless it is given one. If the server cannot be reached, it reads nothing more.
+func Read(ctx context.Context, client *kube.Reader, given *config.Config, flags *config.Flags) *State {
+	r := reader{newState(), client}
+	r.version, r.errs[serverVersion] = install.ServerVersion(ctx, client)
+	if r.unreachable() {
+		return r.State
 	}
-	readKinds := func(kinds ...resource) {
-		for _, kind := range kinds {
-			var items []*workload
-			read(kind, list(ctx, r, &items))
-			name := kind.kind()
-			for _, w := range items {
-				w.kind = name
-			}
-			s.kinds[kind] = items
-		}
-	}
+	r.errs[theInstall] = r.readInstall(ctx)
+	r.choosePolicy(ctx, given, flags)
 
-	read(serverVersion, func(string) (err error) { s.version, err = install.ServerVersion(ctx, r); return err })
-	var agents map[string][]*corev1.Pod
-	read(theInstall, func(string) (err error) {
-		if s.install, err = install.Find(ctx, r); errors.Is(err, install.ErrNone) {
-			return nil
-		} else if err == nil {
-			agents, err = s.install.Agents(ctx, r)
-		}
-		return err
-	})
-	s.choosePolicy(ctx, r, agents, given, flags)
-	// ReplicaSets come first: a Deployment made between the two lists is then not missed.
-	readKinds(append(workloadKinds(), namespaces)...)
-	if s.earlierOrphans = orphans(s.kinds); s.errs[replicaSets] == nil && s.errs[deployments] == nil && len(s.earlierOrphans) > 0 {
-		time.Sleep(confirmAfter)
-		readKinds(replicaSets, deployments)
+	r.readReplicaSets(ctx)
+	r.earlierOrphans = orphans(r.kinds)
+	if len(r.earlierOrphans) > 0 && r.errs[deployments] == nil {
+		kube.Sleep(ctx, confirmAfter)
+		r.readReplicaSets(ctx)
 	}
-	read(pods, func(string) error {
-		_, err := r.EachWholePod(ctx, kube.PodQuery{}, func(p *corev1.Pod) { s.pods = append(s.pods, newPod(p)) })
-		return err
-	})
-	if slices.ContainsFunc(s.pods, func(p *pod) bool { return p.Terminated() && len(p.claims) > 0 }) {
-		readKinds(claims)
+	readKind(ctx, r, statefulSets, ofStatefulSet)
+	readKind(ctx, r, daemonSets, ofDaemonSet)
+	readKind(ctx, r, jobs, ofJob)
+	readKind(ctx, r, cronJobs, ofCronJob)
+	readKind(ctx, r, controllers, ofReplicationController)
+	readKind(ctx, r, namespaces, ofNamespace)
+
+	_, r.errs[pods] = client.EachWholePod(ctx, kube.PodQuery{}, r.addPod)
+	if slices.ContainsFunc(r.pods, func(p *pod) bool { return p.Terminated() && len(p.claims) > 0 }) {
+		readKind(ctx, r, claims, ofClaim)
 	}
-	read(nodes, func(string) error {
-		_, err := r.EachNode(ctx, "", func(n *corev1.Node) {
-			small := newNode(n)
-			if s.install != nil {
-				small.agent = s.install.AgentState(n, agents[n.Name])
-			}
-			s.nodes[n.Name] = small
-		})
-		return err
+	_, r.errs[nodes] = client.EachNode(ctx, "", r.addNode)
+	r.errs[budgets] = kube.Each(ctx, client, string(budgets), "", r.addBudget)
+	r.selectBudgetsPods()
+	r.errs[apiServices] = kube.Each(ctx, client, string(apiServices), "", func(a *apiService) { r.apiServices = append(r.apiServices, a) })
+	r.errs[autoscalerStatus] = r.readAutoscalerStatus(ctx)
+	r.errs[discovery] = r.readServedOwners(ctx)
+	return r.State
+}
+
+func readKind[T any](ctx context.Context, r reader, kind resource, shrink func(*T) *object) {
+	r.kinds[kind] = nil
+	r.errs[kind] = kube.Each(ctx, r.client, string(kind), "", func(item *T) {
+		r.kinds[kind] = append(r.kinds[kind], shrink(item))
 	})
-	read(budgets, list(ctx, r, &s.budgets))
-	read(apiServices, list(ctx, r, &s.apiServices))
-	read(autoscalerStatus, func(path string) error {
-		err := r.GetJSON(ctx, path, &struct{}{})
-		s.hasAutoscalerStatus = err == nil
-		return unlessGone(err)
-	})
-	read(discovery, func(string) error {
-		for _, owner := range customOwners(s.policy) {
-			served, err := serves(ctx, r, owner)
-			if s.unserved[owner] = !served; err != nil {
-				return err
-			}
-		}
+}
+
+// readReplicaSets reads their Deployments second, so that one which is made between the two lists is not missed.
+func (r reader) readReplicaSets(ctx context.Context) {
+	readKind(ctx, r, replicaSets, ofReplicaSet)
+	readKind(ctx, r, deployments, ofDeployment)
+}
+
+func (s *State) addPod(in *corev1.Pod) { s.pods = append(s.pods, newPod(in)) }
+
+func (s *State) addBudget(in *policyv1.PodDisruptionBudget) {
+	in.ManagedFields = nil
+	s.budgets = append(s.budgets, &budget{PodDisruptionBudget: in})
+}
+
+func (s *State) addNode(in *corev1.Node) {
+	n := newNode(in)
+	if s.install != nil {
+		n.agent = s.install.AgentState(in, s.agents[in.Name])
+	}
+	s.nodes[in.Name] = n
+}
+
+func (r reader) readInstall(ctx context.Context) (err error) {
+	r.install, err = install.Find(ctx, r.client)
+	if errors.Is(err, install.ErrNone) {
 		return nil
-	})
-	return s
+	}
+	if err != nil {
+		return err
+	}
+	r.agents, err = r.install.Agents(ctx, r.client)
+	return err
 }
 
 // choosePolicy falls back on the defaults only where nothing is installed.
-func (s *State) choosePolicy(ctx context.Context, r *kube.Reader, agents map[string][]*corev1.Pod, given *config.Config, flags *config.Flags) {
+func (r reader) choosePolicy(ctx context.Context, given *config.Config, flags *config.Flags) {
 	c := config.Default()
-	if s.install != nil {
-		c, s.errs[installedConfig] = s.install.Config(ctx, r, agents)
+	if r.install != nil {
+		c, r.errs[installedConfig] = r.install.Config(ctx, r.client, r.agents)
 	}
 	if given != nil {
 		c = *given
 	} else {
-		s.errs[chosenPolicy], s.installed = cmp.Or(s.errs[theInstall], s.errs[installedConfig]), s.install != nil
+		r.errs[chosenPolicy] = cmp.Or(r.errs[theInstall], r.errs[installedConfig])
 	}
-	s.policy = flags.Apply(c).Policy
+	r.policy = flags.Apply(c).Policy
 }
 
-func unlessGone(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+func (r reader) readAutoscalerStatus(ctx context.Context) error {
+	err := r.client.GetJSON(ctx, string(autoscalerStatus), &corev1.ConfigMap{})
+	r.hasAutoscalerStatus = err == nil
+	return unlessGone(err)
 }
 
-func serves(ctx context.Context, r *kube.Reader, owner policy.Owner) (bool, error) {
+func (r reader) readServedOwners(ctx context.Context) error {
+	for _, owner := range customOwners(r.policy) {
+		served, err := r.serves(ctx, owner)
+		if err != nil {
+			return err
+		}
+		r.unserved[owner] = !served
+	}
+	return nil
+}
+
+func (r reader) serves(ctx context.Context, owner policy.Owner) (bool, error) {
 	var group metav1.APIGroup
-	if err := r.GetJSON(ctx, "/apis/"+owner.Group, &group); err != nil {
+	if err := r.client.GetJSON(ctx, "/apis/"+owner.Group, &group); err != nil {
 		return false, unlessGone(err)
 	}
 	for _, version := range group.Versions {
 		var served metav1.APIResourceList
-		if err := r.GetJSON(ctx, "/apis/"+version.GroupVersion, &served); err != nil {
+		if err := r.client.GetJSON(ctx, "/apis/"+version.GroupVersion, &served); err != nil {
 			return false, err
 		}
 		if slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Kind == owner.Kind }) {
@@ -204,15 +219,9 @@ func serves(ctx context.Context, r *kube.Reader, owner policy.Owner) (bool, erro
 	return false, nil
 }
 
-func list[T any](ctx context.Context, r *kube.Reader, into *[]T) func(path string) error {
-	return func(path string) error {
-		return r.EachJSON(ctx, path, "", func(raw json.RawMessage) error {
-			var item T
-			if err := json.Unmarshal(raw, &item); err != nil {
-				return fmt.Errorf("decoding an item: %w", err)
-			}
-			*into = append(*into, item)
-			return nil
-		})
+func unlessGone(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
 	}
+	return err
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
@@ -21,7 +22,7 @@ import (
 type RebootState struct {
 	kubelets map[string]*kubelet
 	pods     []runningPod
-	jobs     []job
+	jobs     []*batchv1.Job
 	errs     map[resource]error
 }
 
@@ -31,12 +32,6 @@ type runningPod struct {
 	node            string
 	grace, priority int64
 	ready, ofJob    bool
-}
-
-type job struct {
-	Metadata meta
-	Spec     struct{ BackoffLimit *int }
-	Status   struct{ Failed int }
 }
 
 // ReadForReboot lists the nodes, pods and Jobs, and reads the settings of each kubelet or of the named one.
@@ -55,7 +50,7 @@ func ReadForReboot(ctx context.Context, r *kube.Reader, only string) *RebootStat
 			})
 		}
 	})
-	s.errs[jobs] = list(ctx, r, &s.jobs)(string(jobs))
+	s.errs[jobs] = kube.Each(ctx, r, string(jobs), "", func(j *batchv1.Job) { s.jobs = append(s.jobs, j) })
 	const atOnce = 16
 	var reading sync.WaitGroup
 	slots := make(chan struct{}, atOnce)
@@ -81,11 +76,7 @@ func ExamineReboot(s *RebootState, o Options) *Report {
 			unread[string(kube.AsError(err).Failure)] = append(unread[string(kube.AsError(err).Failure)], name)
 		}
 	}
-	for _, check := range []struct {
-		name  string
-		find  func(*RebootState, Options) []Finding
-		needs []resource
-	}{
+	for _, check := range []check[*RebootState]{
 		{"no-graceful-shutdown", noGracefulShutdown, []resource{nodes}},
 		{"grace-cut-short", graceCutShort, []resource{nodes, pods}},
 		{"all-on-one-node", func(s *RebootState, o Options) (found []Finding) {
@@ -94,9 +85,7 @@ func ExamineReboot(s *RebootState, o Options) *Report {
 		}, []resource{pods}},
 		{"not-replaced", notReplaced, []resource{pods, jobs}},
 	} {
-		if r.ready(check.name, s.errs, check.needs...) {
-			r.add(check.name, check.find(s, o))
-		}
+		check.run(r, s, s.errs, o)
 		for _, failure := range slices.Sorted(maps.Keys(unread)) {
 			if names := unread[failure]; check.needs[0] == nodes {
 				r.NotRun = append(r.NotRun, NotRun{
@@ -114,7 +103,7 @@ func (p *runningPod) finding(node, why string, o Options) Finding {
 	if p.Workload != "" {
 		t.kind, t.name, _ = strings.Cut(p.Workload, "/")
 	}
-	return Finding{Kind: t.kind, Namespace: t.namespace, Name: t.name, Node: node, Why: why, Command: t.describe(o)}
+	return t.findingOn(node, o, why)
 }
 
 // allOnOneNode also names the workloads of one replica, which are down in any reboot of their node.
@@ -143,7 +132,7 @@ func allOnOneNode(s *RebootState, o Options) (findings []Finding, single []strin
 func notReplaced(s *RebootState, o Options) (findings []Finding) {
 	lastTry := map[string]bool{}
 	for _, j := range s.jobs {
-		lastTry[j.Metadata.UID] = j.Spec.BackoffLimit != nil && j.Status.Failed >= *j.Spec.BackoffLimit
+		lastTry[string(j.UID)] = j.Spec.BackoffLimit != nil && j.Status.Failed >= *j.Spec.BackoffLimit
 	}
 	for _, p := range s.pods {
 		switch {

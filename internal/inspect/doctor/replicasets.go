@@ -3,6 +3,8 @@ package doctor
 import (
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
@@ -15,39 +17,40 @@ func orphanedReplicaSets(s *State, o Options) (findings []Finding) {
 		}
 	}
 	for uid, rs := range orphans(s.kinds) {
-		if s.earlierOrphans[uid] == nil {
-			continue
+		if s.earlierOrphans[uid] != nil {
+			findings = append(findings, orphaned(rs, running[uid], o))
 		}
-		m := rs.Metadata
-		why, verb := "Its Deployment was deleted with --cascade=orphan, or released it", "delete"
-		if owner := m.controller(); owner != nil {
-			why = fmt.Sprintf("Its Deployment %s (UID %s) is gone, and the garbage collector has not removed it", owner.Name, owner.UID)
-		} else if running[uid] > 0 { // That is how a Deployment is replaced with no downtime.
-			verb = "describe"
-		}
-		findings = append(findings, Finding{
-			Kind: "ReplicaSet", Namespace: m.Namespace, Name: m.Name,
-			Why:     fmt.Sprintf("%s. It still runs %s, and replaces any that you delete.", why, printable.Count(running[uid], "pod")),
-			Command: o.kubectl(verb, "-n", m.Namespace, "replicaset/"+m.Name),
-		})
 	}
 	return findings
 }
 
-// orphans matches owners by UID, since a Deployment is often made again under its old name.
-func orphans(kinds map[resource][]*workload) map[string]*workload {
-	exists := map[string]bool{}
-	for _, d := range kinds[deployments] {
-		exists[d.Metadata.UID] = true
+func orphaned(rs *object, running int, o Options) Finding {
+	owner := rs.controller()
+	how := "Its Deployment was deleted with --cascade=orphan, or released it"
+	if owner != nil {
+		how = fmt.Sprintf("Its Deployment %s (UID %s) is gone, and the garbage collector has not removed it", owner.Name, owner.UID)
 	}
-	found := map[string]*workload{}
+	f := rs.target().finding(o, fmt.Sprintf("%s. It still runs %s, and replaces any that you delete.", how, printable.Count(running, "pod")))
+	mayBeServing := owner == nil && running > 0 // That is how a Deployment is replaced with no downtime.
+	if !mayBeServing {
+		f.Command = o.kubectl("delete", "-n", rs.Namespace, rs.target().object())
+	}
+	return f
+}
+
+// orphans matches owners by UID, since a Deployment is often made again under its old name.
+func orphans(kinds map[resource][]*object) map[string]*object {
+	exists := map[types.UID]bool{}
+	for _, d := range kinds[deployments] {
+		exists[d.UID] = true
+	}
+	found := map[string]*object{}
 	for _, rs := range kinds[replicaSets] {
-		m := rs.Metadata
-		ownerGone := m.controlledBy("apps/v1", "Deployment") && !exists[string(m.controller().UID)]
+		ownerGone := rs.ofADeployment() && !exists[rs.controller().UID]
 		// Only the Deployment controller writes a revision.
-		released := m.controller() == nil && m.Annotations["deployment.kubernetes.io/revision"] != ""
-		if m.DeletionTimestamp == nil && (ownerGone || released) {
-			found[m.UID] = rs
+		released := rs.controller() == nil && rs.Annotations["deployment.kubernetes.io/revision"] != ""
+		if rs.DeletionTimestamp == nil && (ownerGone || released) {
+			found[string(rs.UID)] = rs
 		}
 	}
 	return found

@@ -8,7 +8,9 @@ import (
 
 // idleOwners finds entries of the config's owners that load, and can match no pod.
 func idleOwners(s *State, o Options) (findings []Finding) {
-	controls, lesser, indirect := map[policy.Owner]bool{}, map[policy.Owner]bool{}, map[policy.Owner]bool{}
+	controls := map[policy.Owner]bool{}
+	lesser := map[policy.Owner]bool{}
+	indirect := map[policy.Owner]bool{}
 	for _, p := range s.pods {
 		controls[p.Owner] = true
 		for _, owner := range p.lesserOwners {
@@ -16,7 +18,7 @@ func idleOwners(s *State, o Options) (findings []Finding) {
 		}
 	}
 	for _, rs := range s.kinds[replicaSets] {
-		if ref := rs.Metadata.controller(); ref != nil {
+		if ref := rs.controller(); ref != nil {
 			indirect[ownerOf(ref)] = true
 		}
 	}
@@ -50,26 +52,24 @@ func customOwners(p policy.Policy) []policy.Owner {
 // misplacedAnnotations finds ours where they do nothing, and somebody believes that pods are kept.
 func misplacedAnnotations(s *State, o Options) (findings []Finding) {
 	for _, w := range slices.Concat(s.kinds[namespaces], s.workloads()) {
-		m := w.Metadata
 		// A Job's pods stay anyway, and a Deployment copies its annotations to its ReplicaSets.
-		if w.kind == "Job" || w.kind == "CronJob" || m.controlledBy("apps/v1", "Deployment") {
+		if w.kind == "Job" || w.kind == "CronJob" || w.ofADeployment() {
 			continue
 		}
 		for _, key := range []string{policy.KeepAnnotation, policy.MinAgeAnnotation} {
-			value, set := m.Annotations[key]
-			if _, inTemplate := w.template().Metadata.Annotations[key]; !set || value == "false" || inTemplate {
-				continue
+			value, set := w.Annotations[key]
+			_, inTemplate := w.template.Annotations[key]
+			if set && value != "false" && !inTemplate {
+				findings = append(findings, w.target().finding(o, key+whyItDoesNothing(w.kind)))
 			}
-			f := Finding{
-				Kind: w.kind, Namespace: m.Namespace, Name: m.Name, Command: target{kind: w.kind, namespace: m.Namespace, name: m.Name}.describe(o),
-				Why: key + " does nothing on its own metadata. Put it in the pod template, which restarts the pods, or add an override to the config.",
-			}
-			if w.kind == "Namespace" {
-				f.Why = key + " does nothing on a Namespace, which the agents cannot read. Use namespaces.exclude or an override in the config."
-				f.Command = o.kubectl("describe", "namespace/"+m.Name)
-			}
-			findings = append(findings, f)
 		}
 	}
 	return findings
+}
+
+func whyItDoesNothing(kind string) string {
+	if kind == "Namespace" {
+		return " does nothing on a Namespace, which the agents cannot read. Use namespaces.exclude or an override in the config."
+	}
+	return " does nothing on its own metadata. Put it in the pod template, which restarts the pods, or add an override to the config."
 }

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"iter"
@@ -14,12 +13,7 @@ import (
 )
 
 // WriteJSON writes the whole report.
-func (r *Report) WriteJSON(out io.Writer) error {
-	encoder := json.NewEncoder(printable.JSON(out))
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(r)
-}
+func (r *Report) WriteJSON(out io.Writer) error { return printable.Document(out, r) }
 
 // WriteTable writes a row for each finding, with its reason and its command on lines of their own.
 func (r *Report) WriteTable(out io.Writer) error {

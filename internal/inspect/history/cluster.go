@@ -92,11 +92,11 @@ func (h *History) readNode(ctx context.Context, r *kube.Reader, n Node) error {
 		}
 		return s.problem()
 	}
-	flags, _ := install.FlagsOf(&n.agents[i].Spec)
-	if flags.Journal == "" {
+	dir := install.JournalOf(&n.agents[i].Spec)
+	if dir == "" {
 		return readLog()
 	}
-	s, err := h.fetchDump(func(out io.Writer) error { return dump.Journal(ctx, r, agent, flags.Journal, out) })
+	s, err := h.fetchDump(func(out io.Writer) error { return dump.Journal(ctx, r, agent, dir, out) })
 	switch {
 	case err == nil:
 		h.accept(n.Name, s)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -37,17 +38,21 @@ func (s State) Down() bool { return s.Word != Ready && s.Word != NotSelected }
 
 // AgentState takes the node's agent pods, the newest first.
 func (i *Install) AgentState(node *corev1.Node, pods []*corev1.Pod) State {
-	switch ready := slices.IndexFunc(pods, isReady); {
-	case len(pods) == 0 && !i.Selects(node):
+	if len(pods) == 0 && !i.Selects(node) {
 		return State{Word: NotSelected}
-	case !policy.NewNode(node).Ready:
+	}
+	if !policy.NewNode(node).Ready {
 		return State{Word: NodeDown} // Its pods' statuses are stale.
-	case ready >= 0:
-		return State{Word: Ready, Pod: pods[ready]}
-	case len(pods) > 0:
-		s := podState(pods[0])
-		s.Pod = pods[0]
-		return s
+	}
+	for _, pod := range pods {
+		if isReady(pod) {
+			return State{Word: Ready, Pod: pod}
+		}
+	}
+	if len(pods) > 0 {
+		state := podState(pods[0])
+		state.Pod = pods[0]
+		return state
 	}
 	for _, taint := range node.Spec.Taints {
 		if !i.tolerates(&taint) {
@@ -58,74 +63,123 @@ func (i *Install) AgentState(node *corev1.Node, pods []*corev1.Pod) State {
 }
 
 func isReady(p *corev1.Pod) bool {
-	return p.DeletionTimestamp == nil && p.Status.Phase == corev1.PodRunning &&
-		slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+	running := p.DeletionTimestamp == nil && p.Status.Phase == corev1.PodRunning
+	return running && condition(p, corev1.PodReady).Status == corev1.ConditionTrue
 }
 
-// tolerates counts the tolerations that the DaemonSet controller adds to every pod.
-func (i *Install) tolerates(taint *corev1.Taint) bool {
-	added := []string{corev1.TaintNodeUnschedulable, corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure}
-	if taint.Effect == corev1.TaintEffectNoExecute {
-		added = []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable}
+// condition is the zero value if the pod has none of that type.
+func condition(p *corev1.Pod, of corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range p.Status.Conditions {
+		if c.Type == of {
+			return c
+		}
 	}
-	return taint.Effect == corev1.TaintEffectPreferNoSchedule || slices.Contains(added, taint.Key) ||
-		slices.ContainsFunc(i.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), taint, true) })
+	return corev1.PodCondition{}
 }
 
+func (i *Install) tolerates(taint *corev1.Taint) bool {
+	if taint.Effect == corev1.TaintEffectPreferNoSchedule || everyDaemonSetTolerates(taint) {
+		return true
+	}
+	return slices.ContainsFunc(i.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), taint, true) })
+}
+
+// everyDaemonSetTolerates knows the tolerations that the DaemonSet controller adds to each pod.
+func everyDaemonSetTolerates(taint *corev1.Taint) bool {
+	switch taint.Key {
+	case corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable:
+		return taint.Effect == corev1.TaintEffectNoExecute
+	case corev1.TaintNodeUnschedulable, corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure:
+		return taint.Effect == corev1.TaintEffectNoSchedule
+	}
+	return false
+}
+
+// podState is for an agent that is not ready.
 func podState(p *corev1.Pod) State {
-	const full = "; make room, or give the agent a priorityClassName"
+	scheduled := condition(p, corev1.PodScheduled)
 	switch {
 	case p.DeletionTimestamp != nil || p.Status.Phase == corev1.PodSucceeded:
 		return State{Word: Starting, Detail: "the last agent is being replaced"}
 	case strings.HasPrefix(p.Status.Reason, "OutOf"):
-		return State{Word: "node full", Detail: p.Status.Reason + full}
+		return nodeFull(p.Status.Reason)
 	case p.Status.Phase == corev1.PodFailed:
 		return State{Word: Backoff, Detail: fmt.Sprintf("the DaemonSet waits up to 15 minutes to replace a Failed pod; end the wait: kubectl delete -n %s pod/%s", p.Namespace, p.Name)}
+	case scheduled.Status == corev1.ConditionFalse:
+		return unscheduled(scheduled.Message)
 	}
-	for _, c := range p.Status.Conditions {
-		if c.Type != corev1.PodScheduled || c.Status != corev1.ConditionFalse {
-			continue
-		}
-		// The rest of the message is about the other nodes, which the pod's affinity rules out.
-		for clause := range strings.FieldsFuncSeq(c.Message, func(r rune) bool { return strings.ContainsRune(":,.", r) }) {
-			if strings.Contains(clause, "Insufficient") || strings.Contains(clause, "Too many pods") {
-				return State{Word: "node full", Detail: strings.TrimLeft(clause, " 0123456789") + full}
-			}
-		}
-		return State{Word: "not scheduled", Detail: c.Message}
-	}
-	running := false
 	for _, c := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
-		if s := containerState(&c); s.Word != "" {
-			return s
+		if state, inTrouble := containerState(&c); inTrouble {
+			return state
 		}
-		running = running || c.Name == Container(&p.Spec).Name && c.State.Running != nil
 	}
-	if running {
+	if ownStatus(p).State.Running != nil {
 		return State{Word: Unready, Detail: fmt.Sprintf("see why: kubectl logs -n %s %s", p.Namespace, p.Name)}
 	}
 	return State{Word: Starting}
 }
 
-// containerState is the zero value unless the container is in trouble.
-func containerState(c *corev1.ContainerStatus) State {
-	waiting, end := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{}), c.State.Terminated
+func nodeFull(lacking string) State {
+	return State{Word: "node full", Detail: lacking + "; make room, or give the agent a priorityClassName"}
+}
+
+// unscheduled picks out what the node lacks. The rest of the scheduler's message is about the other nodes, which the pod's affinity rules out.
+func unscheduled(message string) State {
+	endsAClause := func(r rune) bool { return strings.ContainsRune(":,.", r) }
+	for clause := range strings.FieldsFuncSeq(message, endsAClause) {
+		if strings.Contains(clause, "Insufficient") || strings.Contains(clause, "Too many pods") {
+			return nodeFull(strings.TrimLeft(clause, " 0123456789"))
+		}
+	}
+	return State{Word: "not scheduled", Detail: message}
+}
+
+func containerState(c *corev1.ContainerStatus) (_ State, inTrouble bool) {
+	waiting := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{})
+	end := c.State.Terminated
 	if waiting.Reason == "CrashLoopBackOff" {
 		end = c.LastTerminationState.Terminated
 	}
+	exitedWithError := end != nil && end.ExitCode != 0 && end.Reason != record.StatusUnknown
 	switch {
 	case strings.Contains(waiting.Reason, "Image"):
-		return State{Word: "cannot pull image", Detail: cmp.Or(waiting.Message, c.Image)}
-	case end != nil && end.ExitCode == 255 && end.Reason == "Unknown":
-		return State{Word: Starting, Detail: "the machine stopped under the last agent"}
-	case end != nil && end.ExitCode != 0 && end.Reason != record.StatusUnknown:
-		words, ours := strings.CutPrefix(strings.TrimSpace(end.Message), "nodesweep: ")
-		if ours && end.ExitCode == 2 {
-			return State{Word: "bad config", Detail: words}
-		}
-		return State{Word: "crashing", Detail: strings.TrimSuffix(fmt.Sprintf("%s, exit %d: %.300s", end.Reason, end.ExitCode, words), ": ")}
-	case waiting.Reason != "" && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing":
-		return State{Word: "cannot start", Detail: waiting.Reason + ": " + waiting.Message}
+		return State{Word: "cannot pull image", Detail: cmp.Or(waiting.Message, c.Image)}, true
+	case exitedWithError:
+		return exitState(end), true
+	case record.CannotStart(waiting):
+		return State{Word: "cannot start", Detail: waiting.Reason + ": " + waiting.Message}, true
 	}
-	return State{}
+	return State{}, false
+}
+
+func exitState(end *corev1.ContainerStateTerminated) State {
+	words, ours := strings.CutPrefix(strings.TrimSpace(end.Message), "nodesweep: ")
+	switch {
+	case end.ExitCode == 255 && end.Reason == "Unknown":
+		return State{Word: Starting, Detail: "the machine stopped under the last agent"}
+	case end.ExitCode == 2 && ours:
+		return State{Word: "bad config", Detail: words}
+	}
+	detail := fmt.Sprintf("%s, exit %d: %.300s", end.Reason, end.ExitCode, words)
+	return State{Word: "crashing", Detail: strings.TrimSuffix(detail, ": ")}
+}
+
+// ownStatus is that of nodesweep's container, or the zero value.
+func ownStatus(pod *corev1.Pod) corev1.ContainerStatus {
+	name := Container(&pod.Spec).Name
+	for _, c := range pod.Status.ContainerStatuses {
+		if c.Name == name {
+			return c
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+// StartedAt is when the agent in a pod started, by its node's clock, or zero if it is not running.
+func StartedAt(pod *corev1.Pod) time.Time {
+	running := ownStatus(pod).State.Running
+	if running == nil {
+		return time.Time{}
+	}
+	return running.StartedAt.Time
 }

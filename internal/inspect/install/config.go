@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -32,31 +30,61 @@ type source struct {
 	frozen         bool   // a subPath mount, which never sees an edit
 }
 
-func sourceOf(spec *corev1.PodSpec) (s source, err error) {
-	if s.flags, err = FlagsOf(spec); err != nil || s.flags.Config == "" {
-		return s, err
+func sourceOf(spec *corev1.PodSpec) (source, error) {
+	flags, err := FlagsOf(spec)
+	if err != nil {
+		return source{}, err
 	}
-	s.flags.Journal = ""
-	// Of the mounts that hold the file, the deepest hides the others.
-	var mount corev1.VolumeMount
-	file := path.Clean(s.flags.Config) + "/"
-	for _, m := range Container(spec).VolumeMounts {
-		if rest, under := strings.CutPrefix(file, path.Clean(m.MountPath)+"/"); under && (mount.Name == "" || len(path.Clean(m.MountPath)) > len(path.Clean(mount.MountPath))) {
-			mount, s.key = m, path.Join(m.SubPath, rest)
+	if flags.Config == "" {
+		return source{flags: flags}, nil
+	}
+
+	mount, inVolume := mountOf(Container(spec), flags.Config)
+	volume := configMapVolume(spec, mount.Name)
+	if volume == nil || mount.SubPathExpr != "" {
+		return source{}, fmt.Errorf("it reads %s, which is in no ConfigMap that can be told", flags.Config)
+	}
+	key, found := keyOf(volume, inVolume)
+	if !found {
+		return source{}, fmt.Errorf("it reads %s, which is not among its volume's items", flags.Config)
+	}
+	return source{flags: flags, configMap: volume.Name, key: key, frozen: mount.SubPath != ""}, nil
+}
+
+// mountOf returns the mount that holds a file, and the file's path in its volume. Of several, the deepest hides the others.
+func mountOf(c *corev1.Container, file string) (mount corev1.VolumeMount, inVolume string) {
+	deepest := 0
+	for _, m := range c.VolumeMounts {
+		prefix := path.Clean(m.MountPath) + "/"
+		rest, under := strings.CutPrefix(path.Clean(file)+"/", prefix)
+		if under && len(prefix) > deepest {
+			deepest = len(prefix)
+			mount = m
+			inVolume = path.Join(m.SubPath, rest)
 		}
 	}
-	at := slices.IndexFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name && v.ConfigMap != nil })
-	if at < 0 || mount.SubPathExpr != "" {
-		return s, fmt.Errorf("it reads %s, which is in no ConfigMap that can be told", s.flags.Config)
+	return mount, inVolume
+}
+
+func configMapVolume(spec *corev1.PodSpec, name string) *corev1.ConfigMapVolumeSource {
+	for _, volume := range spec.Volumes {
+		if volume.Name == name {
+			return volume.ConfigMap
+		}
 	}
-	volume := spec.Volumes[at].ConfigMap
-	if item := slices.IndexFunc(volume.Items, func(item corev1.KeyToPath) bool { return path.Clean(item.Path) == s.key }); item >= 0 {
-		s.key = volume.Items[item].Key
-	} else if len(volume.Items) > 0 {
-		return s, fmt.Errorf("it reads %s, which is not among its volume's items", s.flags.Config)
+	return nil
+}
+
+func keyOf(volume *corev1.ConfigMapVolumeSource, file string) (key string, found bool) {
+	if len(volume.Items) == 0 {
+		return file, true
 	}
-	s.configMap, s.frozen = volume.Name, mount.SubPath != ""
-	return s, nil
+	for _, item := range volume.Items {
+		if path.Clean(item.Path) == file {
+			return item.Key, true
+		}
+	}
+	return "", false
 }
 
 // ConfigMap names the one that the --config flag leads to, or none.
@@ -77,7 +105,7 @@ func (i *Install) Config(ctx context.Context, r *kube.Reader, agents map[string]
 	var found corev1.ConfigMap
 	if name != "" {
 		err := r.GetJSON(ctx, path.Join("/api/v1/namespaces", i.Namespace, "configmaps", name), &found)
-		if err != nil && kube.AsError(err).Failure != kube.Gone {
+		if err != nil && !kube.Is(err, kube.Gone) {
 			return config.Config{}, err
 		}
 	}
@@ -87,52 +115,56 @@ func (i *Install) Config(ctx context.Context, r *kube.Reader, agents map[string]
 // ConfigFrom is Config for a ConfigMap that has been read.
 func (i *Install) ConfigFrom(found *corev1.ConfigMap, agents map[string][]*corev1.Pod) (config.Config, error) {
 	s, err := sourceOf(&i.Spec)
-	for _, pods := range agents {
-		for _, pod := range pods {
-			if err == nil && pod.Status.Phase == corev1.PodRunning {
-				err = s.runBy(pod, found)
-			}
-		}
-	}
 	if err != nil {
 		return config.Config{}, i.unknown(err)
 	}
-	c := config.Default()
-	if content, has := found.Data[s.key]; has {
-		c, err = config.Parse(s.key, []byte(content))
-	} else if s.configMap != "" {
-		err = fmt.Errorf("%s is missing", s.key)
+	for _, pods := range agents {
+		for _, pod := range pods {
+			if err := s.checkAgent(pod, found); err != nil {
+				return config.Config{}, i.unknown(err)
+			}
+		}
 	}
+	file, err := s.parse(found)
 	if err != nil {
 		return config.Config{}, RejectedError{fmt.Errorf("ConfigMap %s/%s: %w", i.Namespace, s.configMap, err)}
 	}
-	if c, err = s.flags.apply(c); err != nil {
+	c, err := s.flags.apply(file)
+	if err != nil {
 		return config.Config{}, i.unknown(err)
 	}
 	return c, nil
 }
 
-// runBy is nil if a running agent has the policy that the template and the ConfigMap give.
-func (s source) runBy(pod *corev1.Pod, found *corev1.ConfigMap) error {
-	if own, err := sourceOf(&pod.Spec); err != nil || own != s {
+func (s source) parse(found *corev1.ConfigMap) (config.Config, error) {
+	if s.configMap == "" {
+		return config.Default(), nil
+	}
+	content, has := found.Data[s.key]
+	if !has {
+		return config.Config{}, fmt.Errorf("%s is missing", s.key)
+	}
+	return config.Parse(s.key, []byte(content))
+}
+
+// checkAgent is an error if an agent runs with another policy than the template and the ConfigMap give.
+func (s source) checkAgent(pod *corev1.Pod, found *corev1.ConfigMap) error {
+	if pod.Status.Phase != corev1.PodRunning {
+		return nil
+	}
+	own, err := sourceOf(&pod.Spec)
+	if err != nil || own != s {
 		return fmt.Errorf("the agent %s has other flags or another file than the template, as in a rollout", pod.Name)
 	}
+	if !s.frozen {
+		return nil
+	}
 	for _, write := range found.ManagedFields {
-		if s.frozen && write.Time != nil && write.Time.After(StartedAt(pod)) {
+		if write.Time != nil && write.Time.After(StartedAt(pod)) {
 			return fmt.Errorf("the agent %s started before ConfigMap %s was last written, and its subPath mount sees no edit", pod.Name, s.configMap)
 		}
 	}
 	return nil
-}
-
-// StartedAt is when the agent in a pod started, by its node's clock, or zero if it is not running.
-func StartedAt(pod *corev1.Pod) time.Time {
-	for _, c := range pod.Status.ContainerStatuses {
-		if c.Name == Container(&pod.Spec).Name && c.State.Running != nil {
-			return c.State.Running.StartedAt.Time
-		}
-	}
-	return time.Time{}
 }
 
 // ConfigInForce finds the install, and returns what it runs with.

@@ -18,83 +18,107 @@ import (
 // Flags are those of nodesweep's container that another command needs to know.
 type Flags struct {
 	config.Flags
-	Config, Journal     string
+	Config              string
 	namespace, selector string // of a CronJob's sweep
 }
 
 // FlagsOf reads them from a pod's arguments. Any that it does not understand might keep pods, and is an error.
-func FlagsOf(spec *corev1.PodSpec) (f Flags, err error) {
+func FlagsOf(spec *corev1.PodSpec) (Flags, error) {
+	var f Flags
+	set := f.flagSet()
+	if err := set.Parse(arguments(Container(spec))); err != nil {
+		return Flags{}, err
+	}
+	command := strings.Join(set.Args(), " ")
+	values := f.Config + f.namespace + f.selector
+	blank := config.BlankFlag(set)
+	switch {
+	case blank != "":
+		return Flags{}, fmt.Errorf("its --%s is empty", blank)
+	case command != "run" && command != "sweep":
+		return Flags{}, fmt.Errorf("its command is %q, and not run or sweep", command)
+	case command == "sweep" && set.Changed("node"):
+		return Flags{}, errors.New("it sweeps only one node")
+	case strings.Contains(values, "$("):
+		return Flags{}, fmt.Errorf("%s has a variable with no value in the pod's spec", values)
+	case f.namespace != "" && len(validation.IsDNS1123Label(f.namespace)) > 0:
+		return Flags{}, fmt.Errorf("its --namespace %q is no namespace's name", f.namespace)
+	}
+	return f, nil
+}
+
+// JournalOf is the directory of an agent's journal, or empty. No other flag matters for that.
+func JournalOf(spec *corev1.PodSpec) string {
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	set.ParseErrorsAllowlist.UnknownFlags = true
+	dir := set.String("journal", "", "")
+	_ = set.Parse(arguments(Container(spec)))
+	return *dir
+}
+
+func (f *Flags) flagSet() *pflag.FlagSet {
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	set.SetOutput(io.Discard)
 	set.StringVar(&f.Config, "config", "", "")
-	set.StringVar(&f.Journal, "journal", "", "")
 	set.StringVarP(&f.namespace, "namespace", "n", "", "")
 	set.StringVarP(&f.selector, "selector", "l", "", "")
 	f.RegisterAges(set)
 	f.RegisterDryRun(set)
 	// These have no part in the policy.
-	for _, name := range []string{"node", "kubeconfig", "context", "listen", "log-level", "log-format", "pod-logs"} {
+	for _, name := range []string{"node", "kubeconfig", "context", "listen", "log-level", "log-format", "journal", "pod-logs"} {
 		set.String(name, "", "")
 	}
 	set.Bool("impersonate-node", false, "")
 	set.Bool("all-nodes", false, "")
 	set.BoolP("all-namespaces", "A", false, "")
-
-	args := arguments(Container(spec))
-	if err := set.Parse(args); err != nil {
-		set.ParseErrorsAllowlist.UnknownFlags = true
-		_ = set.ParseAll(args, func(flag *pflag.Flag, value string) error { _ = flag.Value.Set(value); return nil }) // for Journal
-		return f, err
-	}
-	var blank string
-	set.Visit(func(flag *pflag.Flag) {
-		if strings.TrimSpace(flag.Value.String()) == "" && flag.Name != "listen" && flag.Name != "log-level" {
-			blank = flag.Name
-		}
-	})
-	switch command := strings.Join(set.Args(), " "); {
-	case blank != "":
-		return f, fmt.Errorf("its --%s is empty", blank)
-	case command != "run" && command != "sweep":
-		return f, fmt.Errorf("its command is %q, and not run or sweep", command)
-	case command == "sweep" && set.Changed("node"):
-		return f, errors.New("it sweeps only one node")
-	case strings.Contains(f.Config+f.namespace+f.selector, "$("):
-		return f, fmt.Errorf("%s has a variable with no value in the pod's spec", f.Config+f.namespace+f.selector)
-	case f.namespace != "" && len(validation.IsDNS1123Label(f.namespace)) > 0:
-		return f, fmt.Errorf("its --namespace %q is no namespace's name", f.namespace)
-	}
-	return f, nil
+	return set
 }
 
 // arguments expands $(NAME) as the kubelet does. A variable whose value is not in the spec stays as it is.
 func arguments(c *corev1.Container) (args []string) {
-	values, reference := map[string]string{}, regexp.MustCompile(`\$\$|\$\([^)]*\)`)
-	expand := func(text string) string {
-		return reference.ReplaceAllStringFunc(text, func(found string) string {
-			if value, known := values[found]; known {
-				return value
-			}
-			return strings.Replace(found, "$$", "$", 1)
-		})
-	}
+	known := variables{}
 	for _, env := range c.Env {
-		name, value := "$("+env.Name+")", expand(env.Value)
-		if values[name] = value; env.ValueFrom != nil {
-			delete(values, name)
+		reference := "$(" + env.Name + ")"
+		if env.ValueFrom == nil {
+			known[reference] = known.expand(env.Value)
+		} else {
+			delete(known, reference)
 		}
 	}
-	for _, arg := range slices.Concat(c.Command[min(1, len(c.Command)):], c.Args) {
-		args = append(args, expand(arg))
+	words := c.Args
+	if len(c.Command) > 0 {
+		words = slices.Concat(c.Command[1:], c.Args)
+	}
+	for _, word := range words {
+		args = append(args, known.expand(word))
 	}
 	return args
+}
+
+// variables maps $(NAME) to its value.
+type variables map[string]string
+
+func (v variables) expand(text string) string {
+	if !strings.Contains(text, "$") {
+		return text
+	}
+	return regexp.MustCompile(`\$\$|\$\([^)]*\)`).ReplaceAllStringFunc(text, func(found string) string {
+		if value, known := v[found]; known {
+			return value
+		}
+		return strings.Replace(found, "$$", "$", 1)
+	})
 }
 
 // apply returns the configuration as the command sees it.
 func (f *Flags) apply(c config.Config) (config.Config, error) {
 	selector, err := config.ParseSelector(f.selector)
-	if err == nil && f.selector+f.namespace != "" {
+	if err != nil {
+		return config.Config{}, err
+	}
+	if f.selector != "" || f.namespace != "" {
 		c.Policy = c.Policy.Within(f.namespace, selector)
 	}
-	return f.Apply(c), err
+	return f.Apply(c), nil
 }

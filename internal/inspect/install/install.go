@@ -3,12 +3,14 @@ package install
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
@@ -30,71 +32,78 @@ type Install struct {
 	Spec                  corev1.PodSpec
 }
 
-// workload has the fields of both kinds.
-type workload struct {
-	Metadata metav1.ObjectMeta
-	Spec     struct {
-		Template    corev1.PodTemplateSpec
-		JobTemplate struct {
-			Spec struct{ Template corev1.PodTemplateSpec }
-		}
-	}
-}
-
 // Find does not trust the label alone, which anybody can use in a namespace of their own. It wants
 // the workload whose account a ClusterRoleBinding names, or else, if those cannot be read, the only one.
 func Find(ctx context.Context, r *kube.Reader) (*Install, error) {
-	var bound []string
-	unreadable := r.EachJSON(ctx, "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", Label, func(raw json.RawMessage) error {
-		var binding struct {
-			Subjects []struct{ Namespace, Name string }
-		}
-		err := json.Unmarshal(raw, &binding)
-		for _, s := range binding.Subjects {
-			bound = append(bound, s.Namespace+"/"+s.Name)
-		}
-		return err
-	})
-	if unreadable != nil && kube.AsError(unreadable).Failure != kube.Forbidden {
-		return nil, unreadable
+	bound, err := boundAccounts(ctx, r)
+	if err != nil && !kube.Is(err, kube.Forbidden) {
+		return nil, err
 	}
+	bindingsRead := err == nil
 
 	none := ErrNone
-	for _, kind := range [][2]string{{"DaemonSet", "/apis/apps/v1/daemonsets"}, {"CronJob", "/apis/batch/v1/cronjobs"}} {
-		var found []*Install
-		err := r.EachJSON(ctx, kind[1], Label, func(raw json.RawMessage) error {
-			var w workload
-			err := json.Unmarshal(raw, &w)
-			i := &Install{Kind: kind[0], Namespace: w.Metadata.Namespace, Name: w.Metadata.Name, Spec: w.Spec.Template.Spec}
-			if kind[0] == "CronJob" {
-				i.Spec = w.Spec.JobTemplate.Spec.Template.Spec
-			}
-			switch {
-			case err != nil || len(i.Spec.Containers) == 0:
-			case unreadable != nil || slices.Contains(bound, i.Namespace+"/"+i.Spec.ServiceAccountName):
-				found = append(found, i)
-			default:
-				none = fmt.Errorf("%w: %s has its label, but %w", ErrNone, i, ErrUnbound)
-			}
-			return err
-		})
-		switch {
-		case err != nil:
+	for _, labelled := range []func(context.Context, *kube.Reader) ([]*Install, error){daemonSets, cronJobs} {
+		candidates, err := labelled(ctx, r)
+		if err != nil {
 			return nil, err
-		case len(found) > 1:
+		}
+		var found []*Install
+		for _, i := range candidates {
+			if bindingsRead && !bound[account{i.Namespace, i.Spec.ServiceAccountName}] {
+				none = fmt.Errorf("%w: %s has its label, but %w", ErrNone, i, ErrUnbound)
+				continue
+			}
+			found = append(found, i)
+		}
+		if len(found) > 1 {
 			return nil, fmt.Errorf("both %s and %s look like the install; remove one", found[0], found[1])
-		case len(found) == 1:
+		}
+		if len(found) == 1 {
 			return found[0], nil
 		}
 	}
 	return nil, none
 }
 
+type account struct{ namespace, name string }
+
+func boundAccounts(ctx context.Context, r *kube.Reader) (map[account]bool, error) {
+	bound := map[account]bool{}
+	err := kube.Each(ctx, r, "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", Label, func(b *rbacv1.ClusterRoleBinding) {
+		for _, subject := range b.Subjects {
+			bound[account{subject.Namespace, subject.Name}] = true
+		}
+	})
+	return bound, err
+}
+
+func daemonSets(ctx context.Context, r *kube.Reader) (found []*Install, _ error) {
+	err := kube.Each(ctx, r, "/apis/apps/v1/daemonsets", Label, func(d *appsv1.DaemonSet) {
+		found = append(found, &Install{Kind: "DaemonSet", Namespace: d.Namespace, Name: d.Name, Spec: d.Spec.Template.Spec})
+	})
+	return found, err
+}
+
+func cronJobs(ctx context.Context, r *kube.Reader) (found []*Install, _ error) {
+	err := kube.Each(ctx, r, "/apis/batch/v1/cronjobs", Label, func(c *batchv1.CronJob) {
+		found = append(found, &Install{Kind: "CronJob", Namespace: c.Namespace, Name: c.Name, Spec: c.Spec.JobTemplate.Spec.Template.Spec})
+	})
+	return found, err
+}
+
+// HasAgents is false of a CronJob, and of no install.
+func (i *Install) HasAgents() bool { return i != nil && i.Kind == "DaemonSet" }
+
 func (i *Install) String() string { return fmt.Sprintf("%s %s/%s", i.Kind, i.Namespace, i.Name) }
 
 // Container is nodesweep's own, among any that were injected.
 func Container(spec *corev1.PodSpec) *corev1.Container {
-	return &spec.Containers[max(0, slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == "nodesweep" }))]
+	for i := range spec.Containers {
+		if spec.Containers[i].Name == "nodesweep" {
+			return &spec.Containers[i]
+		}
+	}
+	return &spec.Containers[0]
 }
 
 // ContainerOf names it in an agent's pod.
@@ -114,8 +123,10 @@ func (i *Install) ByNode(pods []*corev1.Pod) map[string][]*corev1.Pod {
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
 	agents := map[string][]*corev1.Pod{}
 	for _, pod := range pods {
-		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == i.Kind && owner.Name == i.Name {
-			agents[nodeOf(pod)] = append(agents[nodeOf(pod)], pod)
+		owner := metav1.GetControllerOfNoCopy(pod)
+		if owner != nil && owner.Kind == i.Kind && owner.Name == i.Name {
+			node := nodeOf(pod)
+			agents[node] = append(agents[node], pod)
 		}
 	}
 	return agents
@@ -123,16 +134,22 @@ func (i *Install) ByNode(pods []*corev1.Pod) map[string][]*corev1.Pod {
 
 // nodeOf knows the node of a DaemonSet's pod that is not scheduled yet, from its affinity.
 func nodeOf(pod *corev1.Pod) string {
-	if a := pod.Spec.Affinity; pod.Spec.NodeName == "" && a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-			for _, field := range term.MatchFields {
-				if field.Key == metav1.ObjectNameField && len(field.Values) == 1 {
-					return field.Values[0]
-				}
+	affinity := pod.Spec.Affinity
+	if pod.Spec.NodeName != "" || affinity == nil || affinity.NodeAffinity == nil {
+		return pod.Spec.NodeName
+	}
+	required := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	if required == nil {
+		return ""
+	}
+	for _, term := range required.NodeSelectorTerms {
+		for _, field := range term.MatchFields {
+			if field.Key == metav1.ObjectNameField && len(field.Values) == 1 {
+				return field.Values[0]
 			}
 		}
 	}
-	return pod.Spec.NodeName
+	return ""
 }
 
 // Selects is true if the node is meant to have an agent.

@@ -13,9 +13,12 @@ import (
 // ServerVersion is the release whose features the server has: an older one, if it emulates that.
 func ServerVersion(ctx context.Context, r *kube.Reader) (string, error) {
 	var info version.Info
-	err := r.GetJSON(ctx, "/version", &info)
-	if emulated := fmt.Sprintf("v%s.%s", info.EmulationMajor, info.EmulationMinor); info.EmulationMinor != "" && !strings.HasPrefix(info.GitVersion, emulated+".") {
-		return emulated + ".0 (emulated by " + info.GitVersion + ")", err
+	if err := r.GetJSON(ctx, "/version", &info); err != nil {
+		return "", err
 	}
-	return info.GitVersion, err
+	emulated := fmt.Sprintf("v%s.%s.", info.EmulationMajor, info.EmulationMinor)
+	if info.EmulationMinor == "" || strings.HasPrefix(info.GitVersion, emulated) {
+		return info.GitVersion, nil
+	}
+	return emulated + "0 (emulated by " + info.GitVersion + ")", nil
 }

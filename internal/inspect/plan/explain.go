@@ -35,23 +35,35 @@ func meaning(reason policy.Reason) string {
 func (p *Plan) WriteExplanation(out io.Writer) error {
 	var blocks [][][]string
 	for _, r := range p.rows {
-		block := [][]string{{fmt.Sprintf("%s/%s: %s, %s", r.Namespace, r.Name, r.Action, r.Reason)}, {"  " + meaning(r.Reason)}}
-		age := ""
-		if r.Cause != "" {
-			age = config.FormatAge(p.policy.MinAgeOf(&r.Pod.Pod, r.Cause))
-		}
-		for _, field := range [][]string{
-			{"Node:", r.Node}, {"Workload:", r.Workload()}, {"Controller:", strings.TrimSpace(r.Owner.String() + " " + r.OwnerName)}, {"Phase:", r.Phase},
-			{"Cause:", string(r.Cause)}, {"Outcome:", string(r.outcome)}, {"Exit codes:", exitCodes(r.Pod, true)},
-			{"Finished:", stamp(r.FinishedAt)}, {"Minimum age:", age}, {"Due:", stamp(r.DueAt)},
-		} {
-			if field[1] != "" {
-				block = append(block, []string{"  " + field[0], field[1]})
-			}
-		}
-		blocks = append(blocks, block)
+		blocks = append(blocks, p.explain(r))
 	}
-	return printable.Fit(p.Width).Rows(out, append(blocks, p.unknownNodes())...)
+	blocks = append(blocks, p.unknownNodes())
+	return printable.Fit(p.Width).Rows(out, blocks...)
+}
+
+func (p *Plan) explain(r row) [][]string {
+	block := [][]string{
+		{fmt.Sprintf("%s/%s: %s, %s", r.Namespace, r.Name, r.Action, r.Reason)},
+		{"  " + meaning(r.Reason)},
+	}
+	add := func(key, value string) {
+		if value != "" {
+			block = append(block, []string{"  " + key, value})
+		}
+	}
+	add("Node:", r.Node)
+	add("Workload:", r.Workload())
+	add("Controller:", strings.TrimSpace(r.Owner.String()+" "+r.OwnerName))
+	add("Phase:", r.Phase)
+	add("Cause:", string(r.Cause))
+	add("Outcome:", string(r.outcome))
+	add("Exit codes:", exitCodes(r.Pod, true))
+	add("Finished:", stamp(r.FinishedAt))
+	if r.Cause != "" {
+		add("Minimum age:", config.FormatAge(p.policy.MinAgeOf(&r.Pod.Pod, r.Cause)))
+	}
+	add("Due:", stamp(r.DueAt))
+	return block
 }
 
 // exitCodes shows a container with no reported end as ?.

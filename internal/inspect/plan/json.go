@@ -48,22 +48,34 @@ func (p *Plan) WriteJSON(out io.Writer) error {
 }
 
 // WriteYAML writes the same document, a pod at a time.
-func (p *Plan) WriteYAML(out io.Writer) (err error) {
-	write := func(value any) {
-		var text []byte
-		if err == nil {
-			text, err = yaml.Marshal(value)
-		}
-		for line := range strings.Lines(string(text)) {
-			_, err = fmt.Fprintln(out, printable.String(strings.TrimSuffix(line, "\n")))
-		}
+func (p *Plan) WriteYAML(out io.Writer) error {
+	start := "pods:"
+	if len(p.rows) == 0 {
+		start = "pods: []"
 	}
-	_, err = fmt.Fprintln(out, map[bool]string{true: "pods: []", false: "pods:"}[len(p.rows) == 0])
+	if _, err := fmt.Fprintln(out, start); err != nil {
+		return err
+	}
 	for _, r := range p.rows {
-		write([]jsonPod{r.json()})
+		if err := writeYAML(out, []jsonPod{r.json()}); err != nil {
+			return err
+		}
 	}
-	write(map[string]Summary{"summary": p.Summary})
-	return err
+	return writeYAML(out, map[string]Summary{"summary": p.Summary})
+}
+
+func writeYAML(out io.Writer, value any) error {
+	text, err := yaml.Marshal(value)
+	if err != nil {
+		return err
+	}
+	for line := range strings.Lines(string(text)) {
+		safe := printable.String(strings.TrimSuffix(line, "\n"))
+		if _, err := fmt.Fprintln(out, safe); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // WriteNames writes only the pods that would go, unless all were asked for, since people pipe these on.

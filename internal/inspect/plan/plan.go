@@ -79,39 +79,40 @@ type Summary struct {
 
 // New applies the rule to each pod.
 func New(in Input) *Plan {
-	p := &Plan{policy: in.Policy, now: in.Now, all: in.All, rows: make([]row, 0, len(in.Pods)), Summary: Summary{
-		ByReason: map[policy.Reason]int{}, ByOwnerKind: map[string]*Tally{}, Skipped: in.Skipped,
-	}}
-	unknown, wider := map[string]bool{}, in.Policy
-	wider.Owners = []policy.Owner{policy.ReplicaSet()}
+	p := &Plan{policy: in.Policy, now: in.Now, all: in.All, rows: make([]row, 0, len(in.Pods))}
+	p.Summary = Summary{ByReason: map[policy.Reason]int{}, ByOwnerKind: map[string]*Tally{}, Skipped: in.Skipped}
+	withReplicaSets := in.Policy
+	withReplicaSets.Owners = []policy.Owner{policy.ReplicaSet()}
+	unknownNodes := map[string]bool{}
 	for _, pod := range in.Pods {
 		if in.Node != "" && pod.Node != in.Node {
 			continue
 		}
-		var node *policy.Node
-		if n, known := in.Nodes[pod.Node]; known || in.Live {
-			node = &n
-		}
-		r := row{pod, policy.Decide(&pod.Pod, node, in.Policy, in.Now), in.Records.OutcomeOf(pod)}
+		node := in.nodeOf(pod)
+		r := row{Pod: pod, Verdict: policy.Decide(&pod.Pod, node, in.Policy, in.Now), outcome: in.Records.OutcomeOf(pod)}
+		p.Summary.count(r)
 		if node == nil && r.Action != policy.Keep {
-			unknown[pod.Node] = true
+			unknownNodes[pod.Node] = true
 		}
-		if r.Reason == policy.OtherOwner && policy.Decide(&pod.Pod, node, wider, in.Now).Action != policy.Keep {
+		if r.Reason == policy.OtherOwner && withReplicaSets.Sweeps(&pod.Pod) {
 			p.forLackOfReplicaSets++
 		}
-		p.Summary.count(r)
 		if in.All || pod.Terminated() {
 			p.rows = append(p.rows, r)
 		}
 	}
-	p.Summary.UnknownNodes = len(unknown)
-	slices.SortFunc(p.rows, func(a, b row) int {
-		if c := compareLikeness(a, b); c != 0 {
-			return c
-		}
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
-	})
+	p.Summary.UnknownNodes = len(unknownNodes)
+	slices.SortFunc(p.rows, compareRows)
 	return p
+}
+
+// nodeOf is nil if nothing is known of the pod's node. One that a live cluster lacks is not Ready.
+func (in *Input) nodeOf(pod *record.Pod) *policy.Node {
+	node, known := in.Nodes[pod.Node]
+	if !known && !in.Live {
+		return nil
+	}
+	return &node
 }
 
 // Notes are what a reader should know beside the plan, in any format.
@@ -145,19 +146,38 @@ func ownerKind(o policy.Owner) string {
 	return o.String()
 }
 
-// compareLikeness orders the rows, and is zero for pods that tell the same story.
-func compareLikeness(a, b row) int {
-	rank := func(r row) int {
-		if !r.Terminated() {
-			return 1
-		}
-		return -int(r.Action)
+func compareRows(a, b row) int {
+	if order := compareLikeness(a, b); order != 0 {
+		return order
 	}
-	c := cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Namespace, b.Namespace),
-		cmp.Compare(a.Owner.Kind, b.Owner.Kind), cmp.Compare(a.Owner.Group, b.Owner.Group))
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
+}
+
+// compareLikeness is zero for pods that tell the same story.
+func compareLikeness(a, b row) int {
+	order := cmp.Or(
+		cmp.Compare(a.rank(), b.rank()),
+		cmp.Compare(a.Reason, b.Reason),
+		cmp.Compare(a.Namespace, b.Namespace),
+		cmp.Compare(a.Owner.Kind, b.Owner.Kind),
+		cmp.Compare(a.Owner.Group, b.Owner.Group),
+	)
 	// A CronJob's pods each have a Job of their own, and are alike all the same.
-	if c != 0 || a.Reason == policy.JobHistory {
-		return c
+	if order != 0 || a.Reason == policy.JobHistory {
+		return order
 	}
 	return cmp.Or(cmp.Compare(a.OwnerName, b.OwnerName), cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.Phase, b.Phase))
+}
+
+// rank puts the deletions first, and the pods that have not terminated last.
+func (r row) rank() int {
+	switch {
+	case r.Action == policy.Delete:
+		return 0
+	case r.Action == policy.Wait:
+		return 1
+	case r.Terminated():
+		return 2
+	}
+	return 3
 }

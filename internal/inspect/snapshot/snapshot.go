@@ -3,13 +3,10 @@ package snapshot
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -28,8 +25,6 @@ const (
 	MaxObject = 16 << 20
 	// MaxYAML is there because YAML is parsed whole, in about thirty times its size.
 	MaxYAML = 64 << 20
-	// MaxDepth is the nesting of YAML. That of JSON is encoding/json's 10,000.
-	MaxDepth = 1000
 )
 
 // SaveCommand needs managedFields, which alone date a pod that was rejected.
@@ -63,28 +58,31 @@ func New(picks func(*corev1.Pod) bool) *Snapshot {
 // Read adds all of a file, or returns an error that says where it is wrong and what to do.
 func (c *Snapshot) Read(name string, in io.Reader) error {
 	c.names = append(c.names, name)
-	decoded := transform.NewReader(in, unicode.BOMOverride(encoding.Nop.NewDecoder()))
-	text := bufio.NewReaderSize(withoutLogs(decoded), 64<<10)
-	line, isJSON, err := skipPreamble(text)
-	switch {
-	case err != nil:
-	case isJSON:
-		err = readJSON(c, text, line)
-	default:
-		err = readYAML(c, text, line)
-	}
-	if at, ok := errors.AsType[*lineError](err); ok {
-		return fmt.Errorf("%s:%d: %w; %s", name, at.line, at.error, saveAgain)
-	} else if err != nil {
+	if err := c.read(in); err != nil {
 		return fmt.Errorf("%s: %w; %s", name, err, saveAgain)
 	}
 	return nil
 }
 
+func (c *Snapshot) read(in io.Reader) error {
+	decoded := transform.NewReader(in, unicode.BOMOverride(encoding.Nop.NewDecoder()))
+	text := bufio.NewReaderSize(newCleaner(decoded), longLine)
+	isJSON, err := skipPreamble(text)
+	if err != nil {
+		return err
+	}
+	if isJSON {
+		return c.readJSON(text)
+	}
+	return c.readYAML(text)
+}
+
 // Finish checks the files as a whole, and returns what a reader should know of them.
 func (c *Snapshot) Finish() (notes []string, err error) {
-	if !c.anyPod && len(c.Nodes) == 0 && len(c.Skipped) > 0 {
-		return nil, fmt.Errorf("%s: no pods here, only %s; %s", strings.Join(c.names, ", "), strings.Join(slices.Sorted(maps.Keys(c.Skipped)), ", "), saveAgain)
+	onlyOtherKinds := !c.anyPod && len(c.Nodes) == 0 && len(c.Skipped) > 0
+	if onlyOtherKinds {
+		kinds := slices.Sorted(maps.Keys(c.Skipped))
+		return nil, fmt.Errorf("%s: no pods here, only %s; %s", strings.Join(c.names, ", "), strings.Join(kinds, ", "), saveAgain)
 	}
 	for _, kind := range slices.Sorted(maps.Keys(c.onePage)) {
 		notes = append(notes, fmt.Sprintf("%s has only one page of its %s, as metadata.continue shows, so the rest are left out", c.onePage[kind], cmp.Or(kind, "list")))
@@ -97,42 +95,5 @@ func (c *Snapshot) endList(kind, next string) {
 	delete(c.onePage, kind)
 	if next != "" {
 		c.onePage[kind] = c.names[len(c.names)-1]
-	}
-}
-
-type lineError struct {
-	line int
-	error
-}
-
-// skipPreamble passes over what kubectl or a shell printed above the data, and returns the data's first line.
-func skipPreamble(text *bufio.Reader) (line int, isJSON bool, err error) {
-	noise := regexp.MustCompile(`^\s*$|^(\x1b\[[\d;]*m)*((?i:warning)\b|[IWE]\d{4} \d\d:|Flag --|#|(\S*[$%>]|PS .*>) *kubectl )`)
-	failure := regexp.MustCompile(`^(Error from server|error:|The connection to the server|Unable to connect|No resources found)`)
-	table := regexp.MustCompile(`^(NAMESPACE|NAME)\s+[A-Z]|^pod/\S+\s*$|\s\d+/\d+\s+[A-Z]\w+\s+\d`)
-	for line = 1; ; line++ {
-		head, err := text.Peek(4096)
-		if len(head) == 0 && errors.Is(err, io.EOF) {
-			return 0, false, errors.New("there is no data")
-		} else if err != nil && !errors.Is(err, io.EOF) {
-			return 0, false, err
-		}
-		first, _, _ := bytes.Cut(head, []byte("\n"))
-		switch trimmed := bytes.TrimSpace(first); {
-		case bytes.HasPrefix(trimmed, []byte("{")) || bytes.HasPrefix(trimmed, []byte("[")):
-			return line, true, nil
-		case bytes.IndexByte(first, 0) >= 0:
-			return 0, false, errors.New("this is not text: it may be compressed, or UTF-16 without a byte order mark")
-		case noise.Match(first):
-			if _, err := text.ReadSlice('\n'); errors.Is(err, bufio.ErrBufferFull) {
-				return 0, false, &lineError{line, errors.New("this line is neither JSON nor YAML")}
-			}
-		case failure.Match(first):
-			return 0, false, &lineError{line, fmt.Errorf("this is a message from kubectl, not data: %.200q", trimmed)}
-		case table.Match(first):
-			return 0, false, &lineError{line, errors.New("this is kubectl's table output, which has no owners or times")}
-		default:
-			return line, false, nil
-		}
 	}
 }

@@ -61,22 +61,6 @@ func TestEveryWayOfSavingGivesTheSameAnswer(t *testing.T) {
 		var p corev1.Pod
 		line := must(json.Marshal(item))
 		must(0, json.Unmarshal(line, &p))
-		// Only a delete and its record need these.
-		p.ResourceVersion, p.Spec.TerminationGracePeriodSeconds, p.Spec.Priority = "", nil, nil
-		for _, containers := range [][]corev1.Container{p.Spec.InitContainers, p.Spec.Containers} {
-			for i := range containers {
-				containers[i].Image, containers[i].Lifecycle = "", nil
-			}
-		}
-		for _, statuses := range [][]corev1.ContainerStatus{p.Status.InitContainerStatuses, p.Status.ContainerStatuses} {
-			for i, s := range statuses {
-				if statuses[i].Image = ""; s.State.Terminated != nil {
-					s.State.Terminated.Message = ""
-				} else if s.State.Running != nil {
-					s.State.Running.StartedAt.Reset()
-				}
-			}
-		}
 		want = append(want, record.NewPod(&p))
 		lines, docs = append(lines, string(line)), append(docs, string(must(yaml.Marshal(item))))
 		kindless = append(kindless, strings.Replace(string(line), `"apiVersion":"v1","kind":"Pod",`, "", 1))
@@ -187,7 +171,7 @@ func TestBadInputNamesThePlaceAndTheRemedy(t *testing.T) {
 	for content, want := range map[string]string{
 		"": "pods: there is no data", " \r\n": "no data", "Warning: x\n": "no data", "---\n": "no data",
 
-		"NAMESPACE   NAME   READY   STATUS\nshop   a   0/1   Completed\n": "pods:1: this is kubectl's table output",
+		"NAMESPACE   NAME   READY   STATUS\nshop   a   0/1   Completed\n": "pods: this is kubectl's table output",
 		"shop   a   0/1   Completed   0   3d\n":                           "table output",
 		"Error from server (Forbidden): pods is forbidden":                "a message from kubectl",
 		"\x1f\x8b\x08\x00": "not text", "hello": "plain text", "42": "plain text", "[1]": "a bare value where a Pod",
@@ -198,24 +182,24 @@ func TestBadInputNamesThePlaceAndTheRemedy(t *testing.T) {
 		`{"kind": "List"}`:                  "has no items",
 		`{"items": {}}`:                     "items should be a list",
 		`{"kind": "Pod"}`:                   "no metadata.name",
-		"[\n" + pod + ",\nnull]":            "pods:3: found a bare value",
-		"Warning: x\n[\n" + pod + ",\n":     "pods:4: the JSON stops short",
-		"[\n" + pod + ",\n{\n\n\"a\" 1}\n]": "pods:5: not valid JSON",
-		pod + "\n\ntrailing":                "pods:3: not valid JSON",
+		"[\n" + pod + ",\nnull]":            "a bare value",
+		"Warning: x\n[\n" + pod + ",\n":     "the JSON stops short",
+		"[\n" + pod + ",\n{\n\n\"a\" 1}\n]": "not valid JSON after byte 8",
+		pod + "\n\ntrailing":                "not valid JSON",
 
-		"[\n" + pod + ",\n" + strings.Replace(pod, `"Failed"`, "7", 1) + "]":            `pods:3: Pod "a": status.phase is a JSON number, but should be a string`,
-		strings.Replace(pod, `"a"`, `"a", "ownerReferences": [{"controller": "y"}]`, 1): "metadata.ownerReferences.controller is a JSON string, but should be true or false",
-		strings.Replace(pod, `"a"`, `"a", "deletionTimestamp": "today"`, 1):             `deletionTimestamp "today" is not a time`,
+		"[\n" + pod + ",\n" + strings.Replace(pod, `"Failed"`, "7", 1) + "]":            `in "a": json: cannot unmarshal number into Go struct field PodStatus.phase`,
+		strings.Replace(pod, `"a"`, `"a", "ownerReferences": [{"controller": "y"}]`, 1): "ownerReferences.controller of type bool",
+		strings.Replace(pod, `"a"`, `"a", "deletionTimestamp": "today"`, 1):             `in "a": parsing time "today"`,
 
-		"kind: Pod\nmetadata: {name: a}\nstatus: {phase: [1]}": "status.phase is a JSON array",
+		"kind: Pod\nmetadata: {name: a}\nstatus: {phase: [1]}": "cannot unmarshal array",
 		"kind: Pod\nmetadata: {name: a}\n":                     "truncated",
-		"apiVersion: v1\nitems:\n- " + pod:                     "pods:3: no kind: List follows",
-		"kind: Pod\nkind: Pod":                                 `pods:2: "kind" is repeated`,
-		"a: b\n\tc: d":                                         "pods:2: neither JSON nor valid YAML",
-		bomb:                                                   "aliases expand",
-		"a: &a [*a]":                                           "nested deeper",
-		"a: " + strings.Repeat("[", 2000) + strings.Repeat("]", 2000): "nested deeper",
-		strings.Repeat(`{"a":`, 20000):                                "nested deeper",
+		"apiVersion: v1\nitems:\n- " + pod:                     "no kind: List follows",
+		"kind: Pod\nkind: Pod":                                 `line 2: key "kind" already set`,
+		"a: b\n\tc: d":                                         "neither JSON nor valid YAML: yaml: line 2",
+		bomb:                                                   "excessive aliasing",
+		"a: &a [*a]":                                           "contains itself",
+		"a: " + strings.Repeat("[", 20000) + strings.Repeat("]", 20000): "max depth",
+		strings.Repeat(`{"a":`, 20000):                                  "max depth",
 	} {
 		s, err := read("pods", strings.NewReader(content))
 		if s != nil || err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), saveAgain) {
@@ -244,6 +228,20 @@ func (e endless) Read(p []byte) (int, error) {
 		p[i] = byte(e)
 	}
 	return len(p), nil
+}
+
+func TestManyKeysInMetadataAreRead(t *testing.T) {
+	var keys strings.Builder
+	for i := range 50_000 {
+		fmt.Fprintf(&keys, `"key%d": "x", `, i)
+	}
+	wide := strings.Replace(pod, `"name"`, keys.String()+`"name"`, 1)
+	list := `{"kind": "List", "metadata": {` + keys.String() + `"a": "b"}, "items": [` + wide + `]}`
+	for _, content := range []string{wide, list, "---\n" + wide, "---\n" + list} {
+		if s, err := read("pods", strings.NewReader(content)); err != nil || len(s.Pods) != 1 {
+			t.Errorf("%.20q: %v", content, err)
+		}
+	}
 }
 
 func TestEndlessInputIsRefused(t *testing.T) {
