@@ -75,6 +75,7 @@ func newAgent(f *runFlags, cfg config.Config, client kube.Writer, log *logging.L
 	a.recorder = telemetry.NewRecorder(telemetry.RecorderOptions{
 		Node:     f.node,
 		View:     a.view,
+		Now:      client.Now,
 		Records:  a.settings.records,
 		Log:      log,
 		Journal:  a.journal,

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -12,8 +13,8 @@ import (
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-// The sign of life is the whole of one line in runningName. While only its time changes, that goes
-// to aliveName instead, in place and within one sector.
+// The sign of life is the whole of one line in runningName. While only its time changes, a brief one
+// goes to aliveName instead, in place and within one sector. That needs no room, so it can say that the disk is full.
 const (
 	runningName = "running.json"
 	aliveName   = "alive.json"
@@ -26,20 +27,29 @@ func (j *Journal) SaveAlive(ctx context.Context, alive record.Line) error {
 	if j == nil {
 		return nil
 	}
-	if err := j.reboots.Flush(ctx); err != nil {
-		return err
+	err := cmp.Or(j.reboots.Flush(ctx), j.spans.Flush(ctx))
+	if err == nil {
+		err = j.disk.write(func(dir *os.File) error { return j.save(dir, alive) })
 	}
-	err := j.disk.write(func(dir *os.File) error {
-		if j.onlyTimeChanged(alive) {
-			return j.saveTime(alive)
-		}
-		return j.saveWhole(dir, alive)
-	})
-	if err != nil && j.Problem() == nil {
+	if err == nil {
+		return nil
+	}
+	j.saved = [32]byte{}
+	_ = j.saveBrief(alive.Unsaved()) // If that fails too, only the pods can show that the node went on.
+	if j.Problem() == nil {
 		// A ring's writer tries this line until the disk takes it, and the journal has a problem meanwhile.
-		j.Add(timeOf(alive))
+		j.Add(alive.Unsaved())
 	}
 	return err
+}
+
+func (j *Journal) save(dir *os.File, alive record.Line) error {
+	if !j.onlyTimeChanged(alive) {
+		if err := j.saveWhole(dir, alive); err != nil {
+			return err
+		}
+	}
+	return j.saveBrief(alive.Briefly())
 }
 
 func (j *Journal) onlyTimeChanged(alive record.Line) bool {
@@ -48,8 +58,7 @@ func (j *Journal) onlyTimeChanged(alive record.Line) bool {
 	return stillThere && digest(alive) == j.saved
 }
 
-func (j *Journal) saveTime(alive record.Line) error {
-	line := timeOf(alive)
+func (j *Journal) saveBrief(line record.Line) error {
 	sector := fmt.Appendf(nil, "%-*s\n", sectorSize-1, bytes.TrimSpace(line.Encode()))
 	return j.disk.overwrite(filepath.Join(j.Dir, aliveName), sector, 0)
 }
@@ -64,12 +73,6 @@ func (j *Journal) saveWhole(dir *os.File, alive record.Line) error {
 	}
 	j.saved = digest(alive)
 	return j.disk.sync(dir)
-}
-
-// timeOf is a sign of life with nothing but its node, its boot and its time.
-func timeOf(alive record.Line) record.Line {
-	alive.Change = record.Change{}
-	return alive
 }
 
 func digest(alive record.Line) [32]byte {
@@ -90,17 +93,17 @@ func (d disk) overwrite(path string, text []byte, flags int) error {
 }
 
 // readAlive is a zero Line if there is none, or it is damaged. That shows as a reboot that is not complete.
-func (j *Journal) readAlive() record.Line {
-	alive := j.readLine(runningName)
-	later := j.readLine(aliveName)
-	if later.BootID == alive.BootID && later.TS.After(alive.TS) {
-		alive.TS = later.TS
+func readAlive(dir string) record.Line {
+	whole := readLine(dir, runningName)
+	brief := readLine(dir, aliveName)
+	if whole.BootID == "" {
+		return record.Line{}
 	}
-	return alive
+	return whole.AmendedBy(&brief)
 }
 
-func (j *Journal) readLine(name string) record.Line {
-	text, _ := os.ReadFile(filepath.Join(j.Dir, name))
+func readLine(dir, name string) record.Line {
+	text, _ := os.ReadFile(filepath.Join(dir, name))
 	line, _ := record.Parse(text)
 	return line
 }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -20,8 +21,13 @@ const (
 
 // Dump writes all of the journal in a directory.
 func Dump(dir string, out io.Writer) error {
-	return read(dir, []ring{reboots(), others(), floods()}, func(lines io.Reader) error {
-		_, err := io.Copy(out, io.MultiReader(strings.NewReader(DumpBegins+"\n"), lines, strings.NewReader(DumpEnds+"\n")))
+	// The sign of life is read first. A span that it has open may then be among the closed ones too, and is never in neither.
+	head := []byte(DumpBegins + "\n")
+	if alive := readAlive(dir); alive.HasSpans() {
+		head = append(head, alive.Encode()...)
+	}
+	return read(dir, []ring{reboots(), others(), floods(), spans()}, func(lines io.Reader) error {
+		_, err := io.Copy(out, io.MultiReader(bytes.NewReader(head), lines, strings.NewReader(DumpEnds+"\n")))
 		return err
 	})
 }

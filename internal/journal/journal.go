@@ -29,9 +29,9 @@ type Options struct {
 // A nil Journal is that of an agent with none: it keeps nothing, and never fails.
 type Journal struct {
 	Options
-	disk                    disk
-	reboots, others, floods *logging.Writer
-	saved                   [32]byte // the digest of the last whole sign of life
+	disk                           disk
+	reboots, others, floods, spans *logging.Writer
+	saved                          [32]byte // the digest of the last whole sign of life
 }
 
 // Open does not touch the disk. Any trouble shows in the first write.
@@ -42,7 +42,7 @@ func open(o Options, sync func(*os.File) error) *Journal {
 	writer := func(r ring) *logging.Writer {
 		return &logging.Writer{Out: ringOnDisk{r, d}, Stall: stallTime, Blocked: errBlocked}
 	}
-	return &Journal{Options: o, disk: d, reboots: writer(reboots()), others: writer(others()), floods: writer(floods())}
+	return &Journal{Options: o, disk: d, reboots: writer(reboots()), others: writer(others()), floods: writer(floods()), spans: writer(spans())}
 }
 
 // ringOnDisk takes all of some lines, or none.
@@ -69,6 +69,8 @@ func (j *Journal) Add(fact record.Line) {
 
 func (j *Journal) writerOf(fact *record.Line) *logging.Writer {
 	switch {
+	case fact.Span != nil:
+		return j.spans
 	case fact.Outcome == record.NeverStarted:
 		return j.floods
 	case fact.Blip || fact.Msg == record.NodeAlive:
@@ -116,7 +118,7 @@ func (j *Journal) Flush(ctx context.Context) error {
 	if j == nil {
 		return nil
 	}
-	return j.explain(cmp.Or(j.reboots.Flush(ctx), j.others.Flush(ctx), j.floods.Flush(ctx)))
+	return j.explain(cmp.Or(j.reboots.Flush(ctx), j.others.Flush(ctx), j.floods.Flush(ctx), j.spans.Flush(ctx)))
 }
 
 // Problem is nil while the journal can be written.
@@ -124,7 +126,7 @@ func (j *Journal) Problem() error {
 	if j == nil {
 		return nil
 	}
-	return j.explain(cmp.Or(j.reboots.Problem(), j.others.Problem(), j.floods.Problem()))
+	return j.explain(cmp.Or(j.reboots.Problem(), j.others.Problem(), j.floods.Problem(), j.spans.Problem()))
 }
 
 func (j *Journal) explain(err error) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -245,7 +246,7 @@ func TestSignOfLifeIsOneSmallWriteUntilThePodsChange(t *testing.T) {
 		written = nil
 		check(t, j.SaveAlive(t.Context(), want))
 		got, err := start(dir).Recall(func(record.Line) { facts++ })
-		if len(written) != 1 || (written[0] <= 512) != step.small || err != nil || !got.TS.Equal(want.TS) || len(got.Running) != step.pods || facts != 1 {
+		if slices.Equal(written, []int64{512}) != step.small || err != nil || !got.TS.Equal(want.TS) || len(got.Running) != step.pods || facts != 1 {
 			t.Errorf("%+v: wrote %v, and read %d pods at %s with %d facts, %v", step, written, len(got.Running), got.TS, facts, err)
 		}
 	}
@@ -263,5 +264,24 @@ func TestCopyFromBeforeADeleteIsNotRecalled(t *testing.T) {
 	_, err := start(dir).Recall(func(l record.Line) { pods = append(pods, l.Pod) })
 	if got := strings.Join(pods, ", "); err != nil || got != "in a shutdown, while up" {
 		t.Error(got, err)
+	}
+}
+
+func TestSignOfLifeSaysThatTheDiskWasFull(t *testing.T) {
+	dir, full := t.TempDir(), false
+	j := open(Options{Dir: dir, Now: time.Now}, func(f *os.File) error {
+		if full && !strings.HasSuffix(f.Name(), aliveName) { // That one is overwritten in place.
+			return syscall.ENOSPC
+		}
+		return nil
+	})
+	first := alive("boot-a", 1)
+	check(t, j.SaveAlive(t.Context(), first))
+	full = true
+	if err := j.SaveAlive(t.Context(), alive("boot-a", 2)); err == nil {
+		t.Fatal("it was saved")
+	}
+	if got := readAlive(dir); !got.Blind || len(got.Running) != 1 || !got.LastLooked().Equal(first.TS) {
+		t.Errorf("%+v", got)
 	}
 }

@@ -17,7 +17,7 @@ func (j *Journal) Recall(each func(record.Line)) (record.Line, error) {
 	var alive record.Line
 	done := make(chan error, 1)
 	go func() {
-		alive = j.readAlive()
+		alive = readAlive(j.Dir)
 		done <- j.recallFacts(alive, each)
 	}()
 	select {

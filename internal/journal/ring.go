@@ -30,6 +30,9 @@ func reboots() ring { return ring{"%08d.jsonl", 14 << 20} }
 func floods() ring { return ring{"never-started-%08d.jsonl", 2 << 20} }
 func others() ring { return ring{"other-%08d.jsonl", 4 << 20} }
 
+// Every rollout closes spans, which must push out no pod's record.
+func spans() ring { return ring{"ready-%08d.jsonl", 4 << 20} }
+
 type segment struct {
 	number int
 	size   int64

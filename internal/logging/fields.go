@@ -41,6 +41,10 @@ func Record(r record.Record) zap.Field {
 		zap.Int64p("graceSeconds", r.GraceSeconds).AddTo(f)
 		zap.Int64p("stopSeconds", r.StopSeconds).AddTo(f)
 		f.text("limit", string(r.Limit))
+		if r.DrainSeconds != 0 {
+			f.AddInt64("drainSeconds", r.DrainSeconds)
+		}
+		f.flag("critical", r.Critical)
 		f.text("container", r.Container)
 		f.flag("leftOut", r.LeftOut)
 		return f.AddReflected("containers", r.Containers)
@@ -56,6 +60,8 @@ func change(l record.Line) zap.Field {
 		f.flag("cordoned", l.Cordoned)
 		f.time("bootedAt", l.BootedAt)
 		f.flag("firstBoot", l.FirstBoot)
+		f.flag("talos", l.Talos)
+		f.time("lastAdmission", l.LastAdmission)
 		f.text("previousBootID", l.PreviousBootID)
 		f.time("lastAlive", l.LastAlive)
 		f.flag("agentStopped", l.AgentStopped)

@@ -60,8 +60,9 @@ func TestLineIsReadBackAsItsFact(t *testing.T) {
 		pod.Containers[i].LogOfRun = nil
 	}
 	fill.Fill(&change.Change)
-	// These are only in the sign of life, which is not logged.
+	// These are only in the sign of life and the spans, which are not logged.
 	change.Running, change.CutOffAt, change.LastShutdown, change.Blip, change.Node = nil, time.Time{}, time.Time{}, false, "n"
+	change.AgentUID, change.Blind, change.SkewSeconds, change.Brief, change.Span = "", false, 0, false, nil
 	for _, want := range []record.Line{pod, change} {
 		d := &disk{room: 1 << 20}
 		log := newLog(t, d)

@@ -30,6 +30,8 @@ type Change struct {
 	Pod, WasPod *record.Pod
 	// Watched is false if a list showed the change, so that nothing says when it happened.
 	Watched bool
+	// CutOffAt is since when the view had not been current, for Connected. The first time it is zero.
+	CutOffAt time.Time
 }
 
 // DeadPodWent is true at the first news that somebody has deleted a terminated pod.

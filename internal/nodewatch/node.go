@@ -45,8 +45,9 @@ func (s NodeStore) SetCurrent(current bool) {
 	v := s.view
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	wasCurrent := v.current()
 	v.nodeCurrent = current
-	v.announceIfCurrent()
+	v.noteConnection(wasCurrent)
 }
 
 func (v *View) putNode(in *corev1.Node) {
@@ -56,7 +57,8 @@ func (v *View) putNode(in *corev1.Node) {
 	node := record.NewNode(in)
 	node.Boot = v.bootOf(in)
 	moment := v.moment(node.Boot)
-	node.Shutdown = shutdownOf(in, was, node.Boot, moment)
+	node.Shutdown = v.shutdownOf(in, was, node.Boot, moment)
+	node.Drain = drainOf(was, node, moment)
 	node.ReadySince, node.SettleFrom = v.ready.weigh(was, node, moment.Now)
 	v.setNode(node)
 	if node.Boot != was.Boot {
@@ -87,7 +89,12 @@ func (v *View) bootOf(in *corev1.Node) *record.Boot {
 		return present
 	}
 
-	boot := &record.Boot{Node: in.Name, ID: id}
+	boot := &record.Boot{
+		Node:           in.Name,
+		ID:             id,
+		Talos:          record.IsTalos(in),
+		RuntimeForgets: strings.HasPrefix(in.Status.NodeInfo.ContainerRuntimeVersion, "cri-o:"),
+	}
 	if present == nil {
 		boot.Earlier = v.options.Earlier
 	}
@@ -103,7 +110,7 @@ func (v *View) bootOf(in *corev1.Node) *record.Boot {
 	return boot
 }
 
-func shutdownOf(in *corev1.Node, was *record.Node, boot *record.Boot, m Moment) record.Shutdown {
+func (v *View) shutdownOf(in *corev1.Node, was *record.Node, boot *record.Boot, m Moment) record.Shutdown {
 	notReady, found := notReadyCondition(in)
 	if !found {
 		return record.Shutdown{}
@@ -120,7 +127,24 @@ func shutdownOf(in *corev1.Node, was *record.Node, boot *record.Boot, m Moment) 
 		// It was not Ready already, so the condition's time is that of the earlier trouble.
 		began = m.Now.Add(-m.Skew).Truncate(time.Second)
 	}
-	return record.Shutdown{UnderWay: true, At: m.ServerTime(began, was.Exists), AtByNode: began}
+	return record.Shutdown{UnderWay: true, At: m.ServerTime(began, was.Exists), AtByNode: began, StartUnseen: v.wasJustCutOff(m.Now)}
+}
+
+func drainOf(was, node *record.Node, m Moment) record.Drain {
+	seenBefore := was.Exists && was.Boot == node.Boot
+	switch {
+	case seenBefore && was.Shutdown.UnderWay && node.Shutdown.UnderWay:
+		return was.Drain
+	case !node.Cordoned:
+		return record.Drain{}
+	case !seenBefore && node.Boot.Resumed() && !node.Boot.Earlier.Cordoned:
+		return record.Drain{UnderWay: true, At: node.Boot.Earlier.LastLooked()}
+	case !seenBefore:
+		return record.Drain{UnderWay: true}
+	case was.Drain.UnderWay:
+		return was.Drain
+	}
+	return record.Drain{UnderWay: true, At: m.Now}
 }
 
 func notReadyCondition(in *corev1.Node) (_ corev1.NodeCondition, found bool) {

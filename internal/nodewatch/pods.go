@@ -80,13 +80,14 @@ func (s PodStore) SetCurrent(current bool) {
 	v := s.view
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	wasCurrent := v.current()
 	v.podsCurrent = current
 	if current {
-		v.cutOffAt = time.Time{}
+		v.podsCutAt = time.Time{}
 	} else {
-		v.cutOffAt = v.options.Now()
+		v.podsCutAt = v.options.Now()
 	}
-	v.announceIfCurrent()
+	v.noteConnection(wasCurrent)
 }
 
 func (v *View) putPod(pod *record.Pod, watched bool) {
@@ -103,7 +104,7 @@ func (v *View) putPod(pod *record.Pod, watched bool) {
 }
 
 func (v *View) storePod(was, pod *record.Pod, watched bool) {
-	pod.Witnessed = witness(was, pod, v.node, watched, v.moment(v.node.Boot).Skew)
+	pod.Witnessed = witness(was, pod, v.node, watched, v.moment(v.node.Boot))
 	v.pods[pod.UID] = pod
 	v.publish(Change{Kind: PodChanged, Pod: pod, WasPod: was, Watched: watched})
 }
@@ -121,7 +122,7 @@ func (v *View) lastSeenRunning(was, pod *record.Pod) time.Time {
 	case was.Terminated():
 		return was.SeenRunning
 	case was.Witnessed.Started || was.AdmittedAt != 0:
-		return cmp.Or(v.cutOffAt, v.options.Now())
+		return cmp.Or(v.podsCutAt, v.options.Now())
 	}
 	return time.Time{}
 }

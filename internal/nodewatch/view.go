@@ -35,12 +35,15 @@ type View struct {
 
 	nodeCurrent, podsCurrent bool
 	podsListed               bool
-	cutOffAt                 time.Time // when the watch on the pods closed; zero while it is open
+	// When the watch on the pods closed, and when the first of the two did. Each is zero while there is no such gap.
+	podsCutAt, cutOffAt time.Time
+	startedAt           time.Time // zero once it has been current
+	reconnectedAt       time.Time
 }
 
 // New returns a view that has read nothing yet.
 func New(options Options) *View {
-	return &View{options: options, node: &record.Node{}, pods: map[string]*record.Pod{}}
+	return &View{options: options, startedAt: options.Now(), node: &record.Node{}, pods: map[string]*record.Pod{}}
 }
 
 // Get returns the newest version of a pod, or nil, and of its node. They are current only while both watches are open.
@@ -64,12 +67,40 @@ func (v *View) Current() bool {
 	return v.current()
 }
 
+// CutOffAt is when the view stopped being current. It is zero while it is, and until it first has been.
+func (v *View) CutOffAt() time.Time {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.cutOffAt
+}
+
+// IsCutOff takes when a view stopped being current, or zero. The renewal of a watch does not count.
+func IsCutOff(since, now time.Time) bool {
+	const renewalTime = 2 * time.Second
+	return !since.IsZero() && now.Sub(since) > renewalTime
+}
+
+// wasJustCutOff is true until a kubelet that was cut off too has had its time to post again.
+func (v *View) wasJustCutOff(now time.Time) bool {
+	const kubeletsRetry = 12 * time.Second
+	return IsCutOff(v.cutOffAt, now) || v.startedCutOff(now) || now.Sub(v.reconnectedAt) < kubeletsRetry
+}
+
+// startedCutOff is for a view that has yet to be current. It is true if the API server was away when this agent or the last one tried it.
+func (v *View) startedCutOff(now time.Time) bool {
+	const firstList = 5 * time.Second
+	if v.startedAt.IsZero() {
+		return false
+	}
+	lastWasCutOff := !v.options.Earlier.CutOffAt.IsZero() && !v.options.Earlier.ShuttingDown
+	return lastWasCutOff || now.Sub(v.startedAt) > firstList
+}
+
 // Snapshot is the whole view at one moment.
 type Snapshot struct {
-	Now  time.Time
-	Node *record.Node
-	Pods []*record.Pod // in no order
-	// CutOffAt is when the watch on the pods closed, and zero while it is open.
+	Moment
+	Node     *record.Node
+	Pods     []*record.Pod // in no order
 	CutOffAt time.Time
 }
 
@@ -77,15 +108,34 @@ type Snapshot struct {
 func (v *View) Snapshot() Snapshot {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return Snapshot{Now: v.options.Now(), Node: v.nodeNow(), Pods: slices.Collect(maps.Values(v.pods)), CutOffAt: v.cutOffAt}
+	return v.snapshot()
+}
+
+// CatchUp returns a snapshot, and takes from a feed exactly the changes that led up to it.
+func (v *View) CatchUp(feed *Feed) ([]Change, Snapshot) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return feed.Take(), v.snapshot()
+}
+
+func (v *View) snapshot() Snapshot {
+	return Snapshot{Moment: v.moment(v.node.Boot), Node: v.nodeNow(), Pods: slices.Collect(maps.Values(v.pods)), CutOffAt: v.cutOffAt}
 }
 
 func (v *View) current() bool { return v.nodeCurrent && v.podsCurrent }
 
 func (v *View) nodeNow() *record.Node { return v.ready.afterClockStep(v.node, v.options.Now()) }
 
-func (v *View) announceIfCurrent() {
-	if v.current() {
-		v.publish(Change{Kind: Connected})
+func (v *View) noteConnection(wasCurrent bool) {
+	switch {
+	case v.current():
+		v.publish(Change{Kind: Connected, CutOffAt: v.cutOffAt})
+		if now := v.options.Now(); IsCutOff(v.cutOffAt, now) || v.startedCutOff(now) {
+			v.reconnectedAt = now
+		}
+		v.startedAt = time.Time{}
+		v.cutOffAt = time.Time{}
+	case wasCurrent:
+		v.cutOffAt = v.options.Now()
 	}
 }

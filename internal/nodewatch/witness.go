@@ -1,8 +1,6 @@
 package nodewatch
 
 import (
-	"time"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodesweep/nodesweep/internal/record"
@@ -10,7 +8,7 @@ import (
 
 // witness carries what was seen of a pod over to its next version, and adds what that version shows.
 // It shapes the pod's record, and has no part in a verdict.
-func witness(was, pod *record.Pod, node *record.Node, watched bool, skew time.Duration) record.Witnessed {
+func witness(was, pod *record.Pod, node *record.Node, watched bool, m Moment) record.Witnessed {
 	var w record.Witnessed
 	switch {
 	case was != nil && was.Terminated():
@@ -27,8 +25,10 @@ func witness(was, pod *record.Pod, node *record.Node, watched bool, skew time.Du
 	if pod.Phase == string(corev1.PodRunning) {
 		w.Started = true
 	}
-	if pod.Deleting {
-		w = witnessDeletion(w, pod, node, skew)
+	// Only the first version that is being deleted has the start of the stop.
+	justDeleted := pod.Deleting && (was == nil || !was.Deleting)
+	if justDeleted && deletedWhileUp(pod, node) {
+		w = witnessDeletion(w, pod, m)
 	}
 	if pod.Terminated() {
 		w.Ended = true
@@ -39,20 +39,21 @@ func witness(was, pod *record.Pod, node *record.Node, watched bool, skew time.Du
 	return w
 }
 
-func witnessDeletion(w record.Witnessed, pod *record.Pod, node *record.Node, skew time.Duration) record.Witnessed {
-	if !node.Shutdown.UnderWay {
-		w.Leaving = true
+func deletedWhileUp(pod *record.Pod, node *record.Node) bool {
+	if node.Shutdown.UnderWay {
+		return pod.DeletedAt != 0 && pod.DeletedAt < node.Shutdown.At.Unix()
 	}
-	if !pod.EvictedByAPI {
+	beforeThisBoot := node.Boot != nil && pod.DeletedAt != 0 && pod.DeletedAt < node.Boot.At.Unix()
+	return !beforeThisBoot
+}
+
+func witnessDeletion(w record.Witnessed, pod *record.Pod, m Moment) record.Witnessed {
+	if pod.DeletedAt == 0 { // It was given no time, or the kubelet has finished with it.
+		w.DeletedAt = m.Now.Unix()
 		return w
 	}
-	// Each version is asked, since the news of the cordon can come second.
-	if node.Cordoned {
-		w.Drained = true
-	}
-	// Only the first deletionTimestamp has the start of the stop.
-	if w.EvictedAt == 0 && pod.DeletedAt != 0 {
-		w.EvictedAt = pod.DeletedAt - int64(skew.Seconds())
-	}
+	w.DeletedAt = pod.DeletedAt
+	w.StoppingAt = pod.DeletedAt - int64(m.Skew.Seconds())
+	w.Grace = pod.DeletionGrace
 	return w
 }

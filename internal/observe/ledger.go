@@ -9,14 +9,8 @@ import (
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-const (
-	// SignOfLifeEvery bounds the writes of a node at rest, which may run on an SD card.
-	SignOfLifeEvery = time.Minute
-	// maxAbsence is how long an agent may have been stopped, or cut off, before its node went down, and still have seen every pod.
-	maxAbsence = 5 * time.Minute
-	// maxNamed is several times the pods that a node runs.
-	maxNamed = 2000
-)
+// maxNamed is several times the pods that a node runs.
+const maxNamed = 2000
 
 // ledger is what has been recorded in one boot. It lets a reader of the journal tell whether a reboot has every pod.
 type ledger struct {
@@ -24,22 +18,19 @@ type ledger struct {
 	hasBeenReady bool
 	listed       bool
 
-	// The reboot that led to this boot. These are complete at the first list.
-	missing     map[string]record.Running // the pods that the last agent left running, and that have not been found
-	ofReboot    podSet
-	unwitnessed bool // A pod came and went with no agent there.
+	// The reboot that led to this boot.
+	missing        map[string]record.Running // the pods that the last agent left running, and that have not been found
+	ofReboot       podSet                    // as at the first list
+	lastAdmission  int64
+	foundLastAgent bool // its pod
+	ranUnwatched   bool
 
 	// The reboot that may come next.
 	drained, shutDown podSet
+	blind             bool // Its drain or its shutdown was not watched throughout.
 }
 
 type podSet map[record.ID]bool
-
-func (s podSet) add(id record.ID) {
-	if len(s) < maxNamed {
-		s[id] = true
-	}
-}
 
 func newLedger(boot *record.Boot) *ledger {
 	l := &ledger{boot: boot, missing: map[string]record.Running{}, ofReboot: podSet{}, drained: podSet{}, shutDown: podSet{}}
@@ -49,28 +40,56 @@ func newLedger(boot *record.Boot) *ledger {
 	for _, id := range boot.Earlier.Expected {
 		switch {
 		case !boot.Resumed():
-			l.ofReboot.add(id)
+			l.ofReboot[id] = true
 		case boot.Earlier.Cordoned:
-			l.drained.add(id)
+			l.drained[id] = true
 		default:
-			l.shutDown.add(id)
+			l.shutDown[id] = true
 		}
 	}
 	return l
 }
 
+func goingDown(node *record.Node) bool { return node.Drain.UnderWay || node.Shutdown.UnderWay }
+
 // nodeChanged forgets a drain or a shutdown that was called off.
 func (l *ledger) nodeChanged(node *record.Node) {
-	if !node.Cordoned {
+	if !node.Drain.UnderWay {
 		clear(l.drained)
 	}
 	if node.Ready {
 		clear(l.shutDown)
 		l.hasBeenReady = true
 	}
+	switch {
+	case !goingDown(node):
+		l.blind = false
+	case node.Shutdown.StartUnseen:
+		l.blind = true
+	}
 }
 
-func (l *ledger) found(uid string) { delete(l.missing, uid) }
+// wasAway takes the node as it is after an absence. A drain or a shutdown that is under way may have taken pods meanwhile.
+func (l *ledger) wasAway(node *record.Node) {
+	if goingDown(node) {
+		l.blind = true
+	}
+}
+
+func (l *ledger) found(pod *record.Pod) {
+	boot := l.boot.AtByNode.Unix()
+	if pod.UID == l.boot.Earlier.AgentUID {
+		l.foundLastAgent = true
+	}
+	if pod.AdmittedAt < boot && !pod.Refused() {
+		l.lastAdmission = max(l.lastAdmission, pod.AdmittedAt)
+	}
+	// Such a pod shows only its last end, and no longer how it took the reboot.
+	ranAgainAndEnded := l.boot.RanBeforeBoot(pod.UID) && pod.Terminated() && pod.LivedAt() >= boot
+	if !ranAgainAndEnded {
+		delete(l.missing, pod.UID)
+	}
+}
 
 func (l *ledger) notFound() []record.Running {
 	return slices.SortedFunc(maps.Values(l.missing), byUID)
@@ -79,56 +98,46 @@ func (l *ledger) notFound() []record.Running {
 func byUID(a, b record.Running) int { return cmp.Compare(a.UID, b.UID) }
 
 // enter notes that a pod's end has its record.
-func (l *ledger) enter(end *record.Record, skew time.Duration) {
+func (l *ledger) enter(end *record.Record) {
 	switch {
 	case end.Outcome == record.NeverStarted:
 		return // These come in floods, and no reboot is the worse for them.
 	case end.Seen == record.NodeBack:
-		l.enterOfReboot(end, skew)
+		if !l.listed && l.boot.FollowsAnAgent() {
+			l.name(l.ofReboot, end)
+		}
 	case end.Drained:
-		l.drained.add(record.IDOf(end.UID))
+		l.name(l.drained, end)
 	case end.Seen == record.NodeDown:
-		l.shutDown.add(record.IDOf(end.UID))
+		l.name(l.shutDown, end)
 	}
 }
 
-func (l *ledger) enterOfReboot(end *record.Record, skew time.Duration) {
-	if l.listed || !l.boot.FollowsAnAgent() {
-		return
-	}
-	l.ofReboot.add(record.IDOf(end.UID))
-	startedAt, err := time.Parse(time.RFC3339, end.StartedAt)
-	if err == nil && startedAt.Add(skew).Sub(l.boot.Earlier.TS) > 2*SignOfLifeEvery {
-		l.unwitnessed = true
+func (l *ledger) name(set podSet, end *record.Record) {
+	if len(set) < maxNamed {
+		set[record.IDOf(end.UID)] = true
 	}
 }
 
 // booted is what the fact NodeBooted says.
-func (l *ledger) booted(now time.Time) record.Change {
+func (l *ledger) booted() record.Change {
 	boot := l.boot
+	c := record.Change{BootedAt: boot.At, Talos: boot.Talos}
+	if l.lastAdmission != 0 {
+		c.LastAdmission = time.Unix(l.lastAdmission, 0).UTC()
+	}
 	if !boot.FollowsAnAgent() {
-		return record.Change{BootedAt: boot.At, FirstBoot: boot.First}
+		c.FirstBoot = boot.First
+		return c
 	}
-	return record.Change{
-		BootedAt:       boot.At,
-		PreviousBootID: boot.Earlier.BootID,
-		LastAlive:      boot.Earlier.TS,
-		AgentStopped:   boot.Earlier.AgentStopped,
-		ShuttingDown:   boot.Earlier.ShuttingDown,
-		Since:          boot.Earlier.Since,
-		Watched:        l.watchedToTheEnd(now),
-		Expected:       slices.Sorted(maps.Keys(l.ofReboot)),
-	}
-}
-
-// watchedToTheEnd is true if an agent was there until the last boot was over.
-func (l *ledger) watchedToTheEnd(now time.Time) bool {
-	last := l.boot.Earlier
-	bootedAt := cmp.Or(l.boot.At, now)
-	stoppedWhileUp := last.AgentStopped && !last.ShuttingDown
-	leftEarly := stoppedWhileUp && bootedAt.Sub(last.TS) > maxAbsence
-	longCutOff := !last.CutOffAt.IsZero() && last.TS.Sub(last.CutOffAt) >= maxAbsence
-	return !leftEarly && !longCutOff && !l.unwitnessed
+	c.PreviousBootID = boot.Earlier.BootID
+	c.LastAlive = boot.Earlier.TS
+	c.AgentStopped = boot.Earlier.AgentStopped
+	c.ShuttingDown = boot.Earlier.ShuttingDown
+	c.Since = boot.Earlier.Since
+	c.Watched = boot.Earlier.Watched() && len(l.ofReboot) < maxNamed
+	c.Expected = slices.Sorted(maps.Keys(l.ofReboot))
+	return c
 }
 
 // stopped is the pods that the drain or the shutdown under way has ended so far.

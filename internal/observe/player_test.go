@@ -14,9 +14,8 @@ type player struct {
 	now, bootedAt time.Time
 	clockBehind   time.Duration
 
-	facts   []*record.Line
-	alive   record.Line
-	savedAt time.Time
+	facts []*record.Line
+	alive record.Line
 
 	journal  bool
 	view     *nodewatch.View // nil while there is no agent
@@ -51,9 +50,11 @@ func play(t *testing.T, events []event) (text string) {
 }
 
 func (p *player) waitUntil(at time.Time) {
-	for p.view != nil && !p.savedAt.Add(SignOfLifeEvery).After(at) {
-		p.now = p.savedAt.Add(SignOfLifeEvery)
-		p.saveSignOfLife(false)
+	for p.view != nil && p.now.Before(at) {
+		if p.observer.SignOfLifeDue(p.now, p.view.CutOffAt()) {
+			p.saveSignOfLife(false)
+		}
+		p.now = p.now.Add(time.Second)
 	}
 	p.now = at
 }
@@ -63,7 +64,6 @@ func (p *player) start(journal bool) {
 		p.facts = nil // The last agent's log is gone.
 	}
 	p.journal = journal
-	p.savedAt = p.now
 	p.view = nodewatch.New(nodewatch.Options{
 		Node:    "n",
 		Now:     func() time.Time { return p.now },
@@ -89,6 +89,7 @@ func (p *player) watch(t *testing.T, e event) {
 	case "watch cut":
 		pods.SetCurrent(false)
 	case "list":
+		p.view.NodeStore().SetCurrent(true)
 		var listed []*record.Pod
 		for _, pod := range e.Pods {
 			listed = append(listed, pods.Shrink(pod))
@@ -101,24 +102,18 @@ func (p *player) watch(t *testing.T, e event) {
 }
 
 func (p *player) observe() {
-	due := false
 	for _, change := range p.feed.Take() {
-		seen := p.observer.Observe(change, record.Options{Policy: policy.Default()})
-		for _, fact := range seen.Facts {
+		for _, fact := range p.observer.Observe(change, record.Options{Policy: policy.Default()}) {
 			fact.V = record.Version
 			p.facts = append(p.facts, &fact)
 		}
-		due = due || seen.SignOfLifeDue
-	}
-	if due {
-		p.saveSignOfLife(false)
 	}
 }
 
 func (p *player) saveSignOfLife(stopping bool) {
-	p.savedAt = p.now
 	alive, ok := p.observer.SignOfLife(p.view.Snapshot(), stopping)
 	if ok && p.journal {
 		p.alive = alive
+		p.alive.V = record.Version
 	}
 }

@@ -1,7 +1,6 @@
 package observe
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
@@ -11,7 +10,7 @@ import (
 
 // Each function here returns the record of a pod's end, or nil if the change shows no end that is new.
 
-func podChanged(c nodewatch.Change, options record.Options) *record.Record {
+func endOfChanged(c nodewatch.Change, options record.Options) *record.Record {
 	switch {
 	case c.Pod.Mirror:
 		return nil // A static pod's mirror never shows how it ended.
@@ -57,12 +56,12 @@ func leftToAnEarlierAgent(c nodewatch.Change) bool {
 	switch {
 	case c.WasPod != nil:
 		return false
-	case boot.RanBeforeBoot(pod.UID) || boot.RanBeforeResuming(pod.UID):
+	case boot.Earlier.Pod(pod.UID) != nil:
 		return false
 	case boot.StoppedBeforeBoot(pod.UID):
 		return false // The reboot has it, and the kubelet may have reported more of it since.
 	}
-	lastLooked := cmp.Or(boot.Earlier.CutOffAt, boot.Earlier.TS).Add(-2 * time.Second) // A pod's times are whole seconds.
+	lastLooked := boot.Earlier.LastLooked().Add(-2 * time.Second) // A pod's times are whole seconds.
 	created := time.Unix(pod.CreatedAt, 0)
 	admitted := time.Unix(pod.AdmittedAt, 0).Add(c.Skew)
 	return created.Before(lastLooked) && admitted.Before(lastLooked)
@@ -80,7 +79,7 @@ func restartedInPlace(c nodewatch.Change, options record.Options) *record.Record
 	if was != nil && pod.Ends() <= was.Ends() {
 		return nil
 	}
-	return new(options.New(pod, policy.Verdict{}, boot.ID, record.NodeBack, boot.LastStop()))
+	return new(options.RestartedInPlace(pod, boot))
 }
 
 // asBeforeBoot returns the pod with its last runs before the boot, or nil if there is nothing to tell of those.
@@ -88,7 +87,7 @@ func asBeforeBoot(pod *record.Pod, boot *record.Boot) *record.Pod {
 	if pod == nil || boot.Resumed() {
 		return nil
 	}
-	before := pod.Before(boot.AtByNode)
+	before := pod.Before(boot)
 	switch {
 	case pod.IsAgent && before.Ends() == 0:
 		return nil // An agent cannot see its own end, and that must not make every reboot's unknown.
@@ -107,28 +106,25 @@ func admittedBefore(pod *record.Pod, boot *record.Boot) bool {
 	return byNode && byServer
 }
 
-// podGone records a running pod that a drain or a shutdown took, and whose end never showed.
-func podGone(c nodewatch.Change, options record.Options) *record.Record {
-	if !isRunningWorkload(c.Pod) {
+// endOfGone records a running pod that a drain or a shutdown took, and whose end never showed.
+func endOfGone(c nodewatch.Change, options record.Options) *record.Record {
+	if !isWorkload(c.Pod) || !c.Pod.Witnessed.Started {
 		return nil
 	}
-	witnessed := c.Pod.Witnessed
-	if witnessed.Leaving && !witnessed.Drained {
-		return nil // a rollout's
+	end := options.Vanished(c.Pod, c.Node, seenNow(c.Node))
+	if !c.Pod.Deleting {
+		end.Drained = c.Node.Drain.UnderWay // Nothing says what took it, and on a cordoned node a drain is likeliest.
 	}
-	drained := witnessed.Drained
-	if !witnessed.Leaving && !c.Watched {
-		drained = c.Node.Cordoned // Nothing says what took it, and on a cordoned node a drain is likeliest.
-	}
-	return ifOfAReboot(options.Vanished(c.Pod, seenNow(c.Node), drained))
+	return ifOfAReboot(end)
 }
 
 // goneWithNoAgent records a pod that the last agent left running, and that this one did not find.
 func goneWithNoAgent(pod record.Running, node *record.Node) *record.Record {
-	if node.Boot.Resumed() {
-		return ifOfAReboot(record.Unseen(pod, seenNow(node), node.Cordoned))
+	if !node.Boot.Resumed() {
+		return new(record.Unseen(pod, record.NodeBack))
 	}
-	return new(record.Unseen(pod, record.NodeBack, false))
+	pod.Drained = node.Drain.UnderWay
+	return ifOfAReboot(record.Unseen(pod, seenNow(node)))
 }
 
 func seenNow(node *record.Node) record.Seen {
@@ -145,8 +141,5 @@ func ifOfAReboot(end record.Record) *record.Record {
 	return &end
 }
 
-// isRunningWorkload is true of a pod whose end a reboot must account for.
-func isRunningWorkload(pod *record.Pod) bool {
-	running := pod.Witnessed.Started && !pod.Terminated()
-	return running && !pod.Mirror && !pod.IsAgent
-}
+// isWorkload is true of a pod that has not ended, and whose end a reboot must account for.
+func isWorkload(pod *record.Pod) bool { return !pod.Terminated() && !pod.Mirror && !pod.IsAgent }

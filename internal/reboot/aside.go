@@ -1,15 +1,23 @@
 package reboot
 
 import (
+	"slices"
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
+const (
+	// longestShutdown is more than any takes.
+	longestShutdown = time.Hour
+	// A kubelet may still start a pod for lastStarts after its shutdown has ended another.
+	lastStarts = 5 * time.Second
+)
+
 // setAsideEarlier is for pods that were first recorded after a boot, and may have lain there through several.
 func (b *boot) setAsideEarlier() {
-	cutoff := earliestEnd(b.pods[Reboot])
+	cutoff := b.earliestEnd()
 	kept := b.pods[Reboot][:0]
 	for _, l := range b.pods[Reboot] {
 		if b.isOfEarlierReboot(l, cutoff) {
@@ -22,33 +30,41 @@ func (b *boot) setAsideEarlier() {
 }
 
 func (b *boot) isOfEarlierReboot(l *record.Line, cutoff time.Time) bool {
-	if l.Seen != record.NodeBack || !l.Terminated() {
+	if l.Seen != record.NodeBack || !l.Terminated() || b.expected[record.IDOf(l.UID)] {
 		return false
+	}
+	// An agent that watched to the end has named every pod that had run.
+	if b.atBoot().Watched && !b.missedSomething() && l.Outcome != record.NeverStarted && l.Outcome != record.Lost {
+		return true
 	}
 	finishedAt, err := time.Parse(time.RFC3339, l.FinishedAt)
-	if err != nil || !finishedAt.Before(cutoff) {
-		return false
-	}
-	return !b.expected[record.IDOf(l.UID)]
+	return err == nil && finishedAt.Before(cutoff)
 }
 
 // earliestEnd is the earliest that a pod can have ended in the latest reboot. Nothing starts during a
 // shutdown, and none takes an hour, so a pod that ended before another started, or long before another
 // ended, is from an earlier one.
-func earliestEnd(pods []*record.Line) time.Time {
-	var earliest time.Time
+func (b *boot) earliestEnd() time.Time {
+	pods := b.pods[Reboot]
+	earliest := b.atBoot().LastAdmission.Add(-lastStarts)
 	for _, l := range pods {
 		startedAt, err := time.Parse(time.RFC3339, l.StartedAt)
 		if err == nil && startedBeforeShutdown(l) {
-			earliest = later(earliest, startedAt.Add(-5*time.Second))
+			earliest = later(earliest, startedAt.Add(-lastStarts))
 		}
 		finishedAt, err := time.Parse(time.RFC3339, l.FinishedAt)
 		if err == nil && finishedInShutdown(l) {
-			earliest = later(earliest, finishedAt.Add(-time.Hour))
+			earliest = later(earliest, finishedAt.Add(-longestShutdown))
 		}
+	}
+	// A leftover that is still there is likely to be the last reboot's, however long the node was off. Of the other pods that cannot be said.
+	if !slices.ContainsFunc(pods, isLeftover) {
+		earliest = later(earliest, b.atBoot().BootedAt.Add(-longestShutdown))
 	}
 	return earliest
 }
+
+func isLeftover(l *record.Line) bool { return l.Terminated() && !l.Lingers() }
 
 // startedBeforeShutdown leaves out what may be a crash loop, which does start again during a shutdown.
 func startedBeforeShutdown(l *record.Line) bool {

@@ -16,10 +16,15 @@ type boot struct {
 	shutdown       *record.Line // the one that was not cancelled
 	// What ended before these did not end in a reboot: the node was Ready, or took pods, again.
 	lastReady, lastUncordoned time.Time
+	cordonedAt                time.Time // zero unless it still was when it went down
+	ranUnwatched              bool
 
-	expected map[record.ID]bool
+	expected podSet // in the reboot that led to it
+	settled  podSet // the node's pods that had ended before its facts begin
 	pods     [Down + 1][]*record.Line
 }
+
+type podSet map[record.ID]bool
 
 // boots are one node's.
 type boots struct {
@@ -28,16 +33,12 @@ type boots struct {
 }
 
 // bootsOf takes one node's facts, oldest first.
-func bootsOf(facts []*record.Line) boots {
+func bootsOf(facts []*record.Line, settled podSet) boots {
 	s := boots{byID: map[string]*boot{}}
 	for _, l := range facts {
-		// Some lines belong to no boot, such as the log's lines about the agent itself.
-		if l.BootID == "" && l.Pods() == 0 {
-			continue
-		}
 		b := s.byID[l.BootID]
 		if b == nil {
-			b = &boot{id: l.BootID, first: l.TS, expected: map[record.ID]bool{}}
+			b = &boot{id: l.BootID, first: l.TS, expected: podSet{}, settled: settled}
 			s.byID[b.id] = b
 			s.all = append(s.all, b)
 		}
@@ -70,10 +71,12 @@ func (b *boot) take(l *record.Line) {
 		b.takeReady(l)
 		b.takeCordon(l)
 	case record.NodeNotReady:
+		b.takeCordon(l)
 		b.takeNotReady(l)
+	case record.NodeCordoned, record.NodeUncordoned:
 		b.takeCordon(l)
-	case record.NodeUncordoned:
-		b.takeCordon(l)
+	case record.NodeRanUnwatched:
+		b.ranUnwatched = true
 	}
 }
 
@@ -102,7 +105,13 @@ func (b *boot) takeNotReady(l *record.Line) {
 }
 
 func (b *boot) takeCordon(l *record.Line) {
-	if !l.Cordoned {
+	switch {
+	case b.shutdown != nil:
+		return // The drain is over by then, and its pods are the reboot's.
+	case !l.Cordoned:
 		b.lastUncordoned = l.TS
+		b.cordonedAt = time.Time{}
+	case b.cordonedAt.IsZero():
+		b.cordonedAt = l.TS
 	}
 }

@@ -15,15 +15,20 @@ const maxStart = 30 * time.Minute
 // describe fills in the reboot that led to this boot.
 func (b *boot) describe(p *Period) {
 	p.PreviousBootID = b.previousID()
-	p.Kind, p.DownAt = b.wentDown()
-	if p.Kind == Crash {
-		markAlreadyFailing(p.Pods)
+	p.Kind = b.kind()
+	p.Missing = b.missing()
+	p.Gap = b.gap(p.Kind, p.Missing)
+	if p.Kind != Graceful || p.Gap == Missed {
+		b.judgeWithNoShutdown(p.Pods, p.Kind)
 	}
 	p.Drained = slices.ContainsFunc(p.Pods, wasDrained)
+	p.DownAt, p.DownAtUncertain = b.downAt()
 	p.BackAt = b.backAt()
 	p.At = cmp.Or(p.BackAt, b.first)
-	p.Missing = b.missing()
-	p.Gap = gapOf(b.atBoot(), p.Missing)
+	p.began = p.DownAt
+	if p.Drained && b.previous != nil {
+		p.began = cmp.Or(b.previous.cordonedAt, p.DownAt)
+	}
 }
 
 // atBoot is what the agent found when the node had booted. It is zero if no line says.
@@ -34,6 +39,14 @@ func (b *boot) atBoot() record.Change {
 	return b.booted.Change
 }
 
+func (b *boot) hasSignOfLife() bool { return !b.atBoot().LastAlive.IsZero() }
+
+// missedSomething is true if the node went on after its last sign of life.
+func (b *boot) missedSomething() bool {
+	anotherBootBetween := b.previous != nil && b.previous.next != b
+	return b.ranUnwatched || anotherBootBetween
+}
+
 func (b *boot) previousID() string {
 	if b.previous != nil {
 		return b.previous.id
@@ -41,25 +54,31 @@ func (b *boot) previousID() string {
 	return b.atBoot().PreviousBootID
 }
 
-// wentDown says how the node went down before this boot, and when, if that is known.
-func (b *boot) wentDown() (Kind, time.Time) {
+// shutdownSeen is when an agent saw the shutdown before this boot begin.
+func (b *boot) shutdownSeen() (at time.Time, seen bool) {
 	if b.previous != nil && b.previous.shutdown != nil {
-		return Graceful, b.previous.shutdown.Since
+		return b.previous.shutdown.Since, true
 	}
-	atBoot := b.atBoot()
+	return b.atBoot().Since, b.atBoot().ShuttingDown
+}
+
+// kind says how the node went down before this boot.
+func (b *boot) kind() Kind {
 	pods := b.pods[Reboot]
-	if atBoot.ShuttingDown || slices.ContainsFunc(pods, endedByShutdown) {
-		return Graceful, atBoot.Since
-	}
+	_, shutdownSeen := b.shutdownSeen()
 	anyLost := slices.ContainsFunc(pods, wasLost)
-	if anyLost && !atBoot.AgentStopped {
-		return Crash, b.crashedAt()
+	wentWithTheMachine := b.hasSignOfLife() && !b.atBoot().AgentStopped && !b.missedSomething()
+	switch {
+	case shutdownSeen || slices.ContainsFunc(pods, endedByShutdown):
+		return Graceful
+	case wentWithTheMachine:
+		return Crash
+	case anyLost && b.atBoot().Talos:
+		return Crash // Elsewhere, an orderly reboot with graceful shutdown off loses its pods too.
+	case !anyLost && slices.ContainsFunc(pods, restartedCleanly):
+		return Graceful // With the API server away nothing is marked, and pods that were told to stop still show that they did.
 	}
-	// With the API server away nothing is marked, and pods that were told to stop still show that they did.
-	if !anyLost && slices.ContainsFunc(pods, restartedCleanly) {
-		return Graceful, time.Time{}
-	}
-	return Unknown, time.Time{}
+	return Unknown
 }
 
 func wasDrained(l *record.Line) bool       { return l.Drained }
@@ -67,41 +86,18 @@ func wasLost(l *record.Line) bool          { return l.Outcome == record.Lost }
 func endedByShutdown(l *record.Line) bool  { return l.Cause == policy.Shutdown }
 func restartedCleanly(l *record.Line) bool { return !l.Terminated() && l.Outcome == record.Clean }
 
-// crashedAt is the last sign of life, or the previous boot's last fact if that is later.
-func (b *boot) crashedAt() time.Time {
-	lastAlive := b.atBoot().LastAlive
-	if lastAlive.IsZero() || b.previous == nil {
-		return lastAlive
-	}
-	return later(lastAlive, b.previous.last)
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
-
-// markAlreadyFailing is for the pods of a crash. A crash stops nothing, so a pod that restarted in place
-// with an error of its own had that before.
-func markAlreadyFailing(pods []*record.Line) {
-	for i, l := range pods {
-		if !l.Terminated() && l.Outcome.Unclean() {
-			failing := *l // The fact itself is the caller's, and must not change.
-			failing.Outcome = record.AlreadyFailing
-			pods[i] = &failing
-		}
-	}
-}
-
-func gapOf(atBoot record.Change, missing int) Gap {
+// gap is the first proof that the reboot lacks. It is complete only with all of them.
+func (b *boot) gap(kind Kind, missing int) Gap {
+	atBoot := b.atBoot()
+	shutdownUnseen := kind == Graceful && !atBoot.ShuttingDown
 	switch {
-	case atBoot.LastAlive.IsZero():
+	case !b.hasSignOfLife():
 		return NoJournal
+	case b.missedSomething():
+		return Missed
 	case missing > 0:
 		return Dropped
-	case !atBoot.Watched:
+	case !atBoot.Watched || shutdownUnseen:
 		return NoAgent
 	}
 	return ""
@@ -113,18 +109,53 @@ func (b *boot) missing() int {
 	for _, l := range b.pods[Reboot] {
 		found[record.IDOf(l.UID)] = true
 	}
-	if b.previous != nil { // The sign of life may be a minute old, and a pod have ended in that minute.
+	if b.previous != nil { // A pod may have ended in the moment after the last sign of life.
 		for _, l := range b.previous.pods[Up] {
 			found[record.IDOf(l.UID)] = true
 		}
 	}
 	n := 0
 	for id := range b.expected {
-		if !found[id] {
+		if !found[id] && !b.settled[id] {
 			n++
 		}
 	}
 	return n
+}
+
+// judgeWithNoShutdown gives pods the outcomes that only the reboot as a whole can tell. The facts are the caller's, and do not change.
+func (b *boot) judgeWithNoShutdown(pods []*record.Line, kind Kind) {
+	atBoot := b.atBoot()
+	nothingWasStopped := kind == Crash && !atBoot.AgentStopped
+	// Where an agent was away, a pod that it last saw running may have gone before the crash.
+	noneHadGone := !b.hasSignOfLife() || (atBoot.Watched && !b.missedSomething())
+	for i, l := range pods {
+		restartedAfterAnError := !l.Terminated() && l.Outcome.Unclean()
+		switch {
+		case l.Seen != record.NodeBack:
+			continue
+		case nothingWasStopped && noneHadGone && l.Outcome == record.Unknown && l.Ends() == 0:
+			pods[i] = withOutcome(l, record.Lost)
+		case nothingWasStopped && restartedAfterAnError:
+			pods[i] = withOutcome(l, record.AlreadyFailing)
+		case restartedAfterAnError && l.Outcome != record.Killed:
+			pods[i] = withOutcome(l, record.Unknown) // Nothing shows that it was told to stop, so it may have failed by itself.
+		}
+	}
+}
+
+func withOutcome(l *record.Line, outcome record.Outcome) *record.Line {
+	changed := *l
+	changed.Outcome = outcome
+	return &changed
+}
+
+// downAt is when the shutdown began, or else the last sign of life, which is uncertain.
+func (b *boot) downAt() (_ time.Time, uncertain bool) {
+	if at, seen := b.shutdownSeen(); seen && !at.IsZero() {
+		return at, false
+	}
+	return b.atBoot().LastAlive, b.hasSignOfLife()
 }
 
 // backAt is when the node became Ready, unless that cannot be right.
@@ -157,4 +188,18 @@ func (b *boot) earliestStart() time.Time {
 		return time.Time{}
 	}
 	return b.previous.last.Truncate(time.Second)
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
 }

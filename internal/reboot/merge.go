@@ -24,6 +24,8 @@ func knowsMore(a, b *record.Line) bool {
 	switch {
 	case a.Count != b.Count:
 		return a.Count > b.Count
+	case killedAndThenLost(a, b) || killedAndThenLost(b, a):
+		return a.Outcome == record.Killed
 	case a.Ends() != b.Ends():
 		return a.Ends() > b.Ends()
 	case knowsOutcome(a) != knowsOutcome(b):
@@ -32,6 +34,11 @@ func knowsMore(a, b *record.Line) bool {
 		return a.Terminated()
 	}
 	return a.StopSeconds != nil && b.StopSeconds == nil
+}
+
+// killedAndThenLost is true of a pod that outlasted a shutdown. The runtime finds it gone after the boot.
+func killedAndThenLost(a, b *record.Line) bool {
+	return a.Outcome == record.Killed && b.Outcome == record.Lost
 }
 
 func knowsOutcome(l *record.Line) bool { return l.Outcome != record.Unknown }

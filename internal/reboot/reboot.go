@@ -1,11 +1,10 @@
-// Package reboot turns facts, in any order, into reboots. It alone decides which reboot a pod belongs
+// Package reboot turns facts, in any order, into reboots and their outages. It alone decides which reboot a pod belongs
 // to, and what kind that was. It does no I/O and reads no clock.
 package reboot
 
 import (
 	"bytes"
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -40,6 +39,7 @@ type Gap string
 const (
 	NoJournal Gap = "no-journal" // or one of an earlier format, or begun since
 	NoAgent   Gap = "no-agent"   // none was there when the node went down
+	Missed    Gap = "missed"     // the node went on after the last sign of life, so a pod or a boot was missed
 	Dropped   Gap = "dropped"    // some records are not among the facts
 )
 
@@ -57,8 +57,15 @@ type Period struct {
 	Kind           Kind
 	Drained        bool
 	DownAt, BackAt time.Time
-	Gap            Gap
-	Missing        int // records that were dropped
+	// DownAtUncertain says that DownAt is only the last sign of life.
+	DownAtUncertain bool
+	Gap             Gap
+	Missing         int // records that were dropped
+	// Measured is false where there are no spans, so that a lack of Outages says nothing.
+	Measured bool
+	Outages  []Outage
+
+	began time.Time // its drain, or else its shutdown
 }
 
 // AllClean is true only if every pod's end is known, and was clean.
@@ -75,20 +82,26 @@ func (p *Period) AllClean() bool {
 }
 
 // Of returns every period, oldest first. It changes no fact.
-func Of(facts []*record.Line) (periods []*Period) {
-	byNode := map[string][]*record.Line{}
-	for _, l := range facts {
-		byNode[l.Node] = append(byNode[l.Node], l)
+func Of(lines []*record.Line) []*Period {
+	var facts Facts
+	for _, l := range lines {
+		facts.Add(l)
 	}
-	for _, name := range slices.Sorted(maps.Keys(byNode)) {
-		own := byNode[name]
-		slices.SortFunc(own, compare)
-		boots := bootsOf(own)
-		placePods(boots, own)
-		for _, b := range boots.all {
-			periods = append(periods, b.periods(name)...)
-		}
+	return facts.Periods(nil, time.Time{})
+}
+
+// ofNode takes one node's facts, and the pods that had ended before those begin.
+func ofNode(name string, facts []*record.Line, settled podSet) (periods []*Period) {
+	slices.SortFunc(facts, compare)
+	boots := bootsOf(facts, settled)
+	placePods(boots, facts, settled)
+	for _, b := range boots.all {
+		periods = append(periods, b.periods(name)...)
 	}
+	return periods
+}
+
+func oldestFirst(periods []*Period) []*Period {
 	slices.SortStableFunc(periods, func(a, b *Period) int { return a.At.Compare(b.At) })
 	return periods
 }

@@ -126,7 +126,7 @@ func (l *life) reboot() {
 	if want.kind == Graceful {
 		ends, inPlace.Outcome = append(ends, l.shutDown(cordoned)...), ""
 	}
-	booted := record.Change{PreviousBootID: l.bootID(), LastAlive: l.now, AgentStopped: want.kind == Graceful, Watched: true}
+	booted := record.Change{PreviousBootID: l.bootID(), LastAlive: l.now, AgentStopped: want.kind == Graceful, ShuttingDown: want.kind == Graceful, Watched: true}
 	l.boot, l.now = l.boot+1, l.now.Add(time.Minute)
 	booted.BootedAt = l.now
 	l.change(record.NodeReady, record.Change{Cordoned: cordoned})

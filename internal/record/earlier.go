@@ -1,15 +1,37 @@
 package record
 
+import "cmp"
+
 // This file has all that is needed to read a journal of an earlier format.
 
 // Format1Floods is format 1's file of the pods that never started. It is read, and never written.
 const Format1Floods = "never-started.jsonl"
 
-// upgrade works out what the line's format did not write. Its stored outcome stays.
+// upgrade works out what the line's format did not write. A pod's stored outcome stays.
 func (l *Line) upgrade() {
-	if l.V != 1 || l.Pods() == 0 {
-		return
+	if l.V == 1 && l.Pods() > 0 {
+		l.upgradeFormat1()
 	}
+	if l.V == 1 || l.V == 2 {
+		l.upgradeFormat2()
+	}
+}
+
+func (l *Line) upgradeFormat2() {
+	switch {
+	case l.Msg == NodeAlive:
+		l.Blind = true // It leaves out the pods that were Terminating.
+	case l.Msg == NodeBooted && l.AgentStopped && !l.ShuttingDown:
+		l.Watched = false // It forgave an agent for leaving a few minutes early.
+	case l.OwnerKind == "Job" && l.Workload == "Job/"+l.OwnerName:
+		l.Workload = cmp.Or(cronJobOf(l.OwnerName, l.TS), l.Workload)
+	}
+}
+
+// HasSpans is false of a line from an agent that kept none.
+func (l *Line) HasSpans() bool { return l.V >= 3 }
+
+func (l *Line) upgradeFormat1() {
 	if l.Outcome == Clean || l.Outcome == NeverStarted {
 		return
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // Version is the journal's format. A field can be added within one; a reader ignores those that it does not know.
-const Version = 2
+const Version = 3
 
 // PodEnded is the message of a pod's record.
 const PodEnded = "pod ended"

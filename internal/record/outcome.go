@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -51,6 +52,11 @@ type Stop struct {
 	// Began is by the node's clock, and zero where it is not known.
 	Began             time.Time
 	Shutdown, Drained bool
+	// DeletionGrace is the seconds that the pod's deletion gave it, if the stop began with that. Otherwise it is 0.
+	DeletionGrace int64
+
+	// mayHaveFailedEarlier is true where nothing says that an error came with the stop, and not before it.
+	mayHaveFailedEarlier bool
 }
 
 // judge gives each container of one pod its outcome.
@@ -62,8 +68,7 @@ type judge struct {
 
 func (o Options) judge(pod *Pod, cause policy.Cause, stop Stop) judge {
 	j := judge{Pod: pod, Stop: stop}
-	inShutdown := stop.Shutdown || cause == policy.Shutdown
-	j.Shutdown = inShutdown && !stop.Drained
+	j.Shutdown = stop.Shutdown || cause == policy.Shutdown
 	if pod.Namespace == "kube-system" && pod.Workload() == "DaemonSet/kube-proxy" {
 		j.harmless = []int32{2} // It has no handler for SIGTERM, and nobody who runs it can add one.
 	}
@@ -108,16 +113,18 @@ func (j judge) run(r *Run) Outcome {
 	switch {
 	case j.neverRan(r):
 		return NeverStarted
-	case !r.Exited:
-		return Unknown
 	case r.lostWithMachine():
 		return Lost
 	case r.looping:
 		return AlreadyFailing
+	case !r.Exited:
+		return Unknown
 	case j.exitedCleanly(r):
 		return Clean
 	case j.stopping() && j.endedBeforeTheStop(r):
 		return AlreadyFailing
+	case j.mayHaveFailedEarlier && r.failedByItself():
+		return Unknown
 	case r.reportsOOM():
 		return OOMKilled
 	case j.killedAtDeadline(r):
@@ -183,13 +190,13 @@ func (j judge) endedBeforeTheStop(r *Run) bool {
 		return false
 	}
 	if !j.Began.IsZero() {
-		return r.EndedAt < j.Began.Unix()-2 // The kubelet posts that it is shutting down a moment after it has begun.
+		return r.EndedAt < j.Began.Unix()-secondsOfDoubt // The kubelet posts that it is shutting down a moment after it has begun.
 	}
 	// A shutdown marks a pod when its stop ends. Short runs that ended well before that were a crash loop.
 	_, endedAt := j.Span()
-	shortRun := r.EndedAt-r.StartedAt < 600
+	ranBriefly := r.EndedAt-r.StartedAt < 600
 	wellBeforeTheMark := endedAt < j.DisruptedAt-10
-	return r.Restarts > 0 && shortRun && wellBeforeTheMark
+	return r.Restarts > 0 && ranBriefly && wellBeforeTheMark
 }
 
 // took is the seconds from the start of the pod's stop to a time, or nil if that is not known.
@@ -198,7 +205,7 @@ func (j judge) took(until int64) *int64 {
 		return nil
 	}
 	// A critical pod's stop begins when the last of the others has ended, which nothing reports.
-	if j.critical && j.Shutdown {
+	if j.Critical && j.Shutdown && j.Stop.DeletionGrace == 0 {
 		return nil
 	}
 	return new(max(0, until-j.Began.Unix()))
@@ -209,15 +216,21 @@ type Limit string
 
 // The limits.
 const (
-	PodLimit  Limit = "pod"  // it used up its own grace period
-	NodeLimit Limit = "node" // the shutdown gave it less
+	PodLimit   Limit = "pod"   // it used up its own grace period
+	NodeLimit  Limit = "node"  // the shutdown gave it less
+	DrainLimit Limit = "drain" // it used up the time that its deletion gave it in place of its own
 )
 
 func (j judge) limit(took *int64) Limit {
-	switch {
-	case took == nil || j.grace == nil:
+	if took == nil || j.grace == nil {
 		return ""
-	case *took >= *j.grace-1: // All are whole seconds.
+	}
+	given := cmp.Or(j.Stop.DeletionGrace, *j.grace)
+	usedItUp := *took >= given-1 // All are whole seconds.
+	switch {
+	case usedItUp && given != *j.grace:
+		return DrainLimit
+	case usedItUp:
 		return PodLimit
 	case j.Shutdown:
 		return NodeLimit

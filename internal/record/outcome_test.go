@@ -122,7 +122,7 @@ func TestRunBeforeABoot(t *testing.T) {
 		"unknown in log -1": {running(after), ran(after, 1)}, // A later restart has overwritten it.
 	} {
 		pod := &corev1.Pod{Status: corev1.PodStatus{Phase: "Running", ContainerStatuses: []corev1.ContainerStatus{{RestartCount: 5, State: states[0], LastTerminationState: states[1]}}}}
-		r := Options{}.New(NewWatchedPod(pod).Before(time.Unix(200, 0)), policy.Verdict{}, "", NodeBack, Stop{})
+		r := Options{}.New(NewWatchedPod(pod).Before(&Boot{AtByNode: time.Unix(200, 0)}), policy.Verdict{}, "", NodeBack, Stop{})
 		if got := fmt.Sprint(r.Outcome, " in log ", *r.Containers[0].LogOfRun); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}

@@ -2,8 +2,6 @@ package record
 
 import (
 	"slices"
-	"strings"
-	"time"
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,8 +10,12 @@ import (
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-// CriticalPriority and above are stopped after the other pods.
-const CriticalPriority = 2_000_000_000
+const (
+	// CriticalPriority and above are stopped after the other pods.
+	CriticalPriority = 2_000_000_000
+	// secondsOfDoubt is how far apart two times of one moment can be. They are whole seconds, and are posted a little later.
+	secondsOfDoubt = 2
+)
 
 // Pod is what the rule reads of a pod, and what a record needs beside that. One that has been shared never
 // changes. Its times are Unix seconds, by the node's clock unless they say otherwise, and 0 where nothing says.
@@ -24,18 +26,21 @@ type Pod struct {
 	Witnessed Witnessed
 
 	CreatedAt   int64 // by the server's clock
-	DeletedAt   int64 // when its deletion began, by the server's clock. The kubelet's own delete overwrites that.
 	AdmittedAt  int64 // when the kubelet took or refused it
 	UnreadyAt   int64 // when it was last ready
+	readyAt     int64 // when it became ready, if it is
 	DisruptedAt int64 // its DisruptionTarget's time
+	// When its deletion began, by the server's clock, and the seconds that this gave it. The kubelet's own delete overwrites both.
+	DeletedAt, DeletionGrace int64
 
-	live                                  []container // of a watched pod that has not terminated
-	ownerUID, ownerAPIVersion, deployment string
-	grace                                 *int64
+	live                                []container // of a watched pod that has not terminated
+	ownerUID, ownerAPIVersion, topOwner string
+	grace                               *int64
 
-	EvictedByAPI               bool
-	IsAgent                    bool // It is one of nodesweep's own.
-	critical, ranBeforeRefusal bool
+	IsAgent          bool // It is one of nodesweep's own.
+	Critical         bool
+	RunsOnce         bool // Its containers are not started again after a clean exit.
+	ranBeforeRefusal bool
 }
 
 // NewPod shrinks a pod.
@@ -44,7 +49,8 @@ func NewPod(in *corev1.Pod) *Pod {
 		Pod:       *policy.NewPod(in),
 		CreatedAt: unix(in.CreationTimestamp),
 		grace:     in.Spec.TerminationGracePeriodSeconds,
-		critical:  in.Spec.Priority != nil && *in.Spec.Priority >= CriticalPriority,
+		Critical:  in.Spec.Priority != nil && *in.Spec.Priority >= CriticalPriority,
+		RunsOnce:  in.Spec.RestartPolicy == corev1.RestartPolicyNever || in.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
 	}
 	p.readOwner(in)
 	p.readAdmission(in)
@@ -77,11 +83,7 @@ func (p *Pod) readOwner(in *corev1.Pod) {
 		p.ownerUID = shared(clip(string(owner.UID)))
 		p.ownerAPIVersion = shared(clip(owner.APIVersion))
 	}
-	// A Deployment names each ReplicaSet after itself and the hash that it labels the pods with.
-	name, hasHash := strings.CutSuffix(p.OwnerName, "-"+in.Labels["pod-template-hash"])
-	if hasHash && p.Owner == policy.ReplicaSet() {
-		p.deployment = name
-	}
+	p.topOwner = shared(topOwner(&p.Pod, in.Labels, in.CreationTimestamp.Time))
 	p.IsAgent = p.Owner.Kind == "DaemonSet" && in.Labels["app.kubernetes.io/name"] == "nodesweep"
 }
 
@@ -102,41 +104,33 @@ func (p *Pod) readDeletion(in *corev1.Pod) {
 	// The timestamp is the end of the grace period.
 	if grace := *in.DeletionGracePeriodSeconds; grace > 0 {
 		p.DeletedAt = in.DeletionTimestamp.Unix() - grace
+		p.DeletionGrace = grace
 	}
 }
 
 func (p *Pod) readConditions(conditions []corev1.PodCondition) {
 	for _, c := range conditions {
 		switch {
+		case c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue:
+			p.readyAt = max(1, unix(c.LastTransitionTime))
 		case c.Type == corev1.PodReady && c.Status == corev1.ConditionFalse:
 			p.UnreadyAt = unix(c.LastTransitionTime)
 		case c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue:
 			p.DisruptedAt = unix(c.LastTransitionTime)
-			p.EvictedByAPI = c.Reason == "EvictionByEvictionAPI"
 		}
 	}
 }
 
-// Before is a watched pod that has lived through a boot, with each container's last run before it.
-func (p *Pod) Before(boot time.Time) *Pod {
-	before := *p
-	before.Runs = make([]Run, len(p.live))
-	for i, c := range p.live {
-		before.Runs[i] = c.runBefore(boot.Unix())
+// knownRuns are all of which the pod still shows something.
+func (p *Pod) knownRuns() []Run {
+	if p.Terminated() {
+		return p.Runs
 	}
-	return &before
-}
-
-// Running names a watched pod that has not terminated, and its first app containers.
-func (p *Pod) Running() Running {
-	const mostContainers = 16
-	running := Running{Identity: p.Identity()}
-	for _, c := range p.live {
-		if c.role == app && len(running.Containers) < mostContainers {
-			running.Containers = append(running.Containers, c.name)
-		}
+	var all []Run
+	for i := range p.live {
+		all = append(all, p.live[i].runs()...)
 	}
-	return running
+	return all
 }
 
 // Identity names the pod.
@@ -151,17 +145,6 @@ func (p *Pod) Identity() Identity {
 		OwnerUID:        p.ownerUID,
 		OwnerAPIVersion: p.ownerAPIVersion,
 	}
-}
-
-// Workload is what an operator calls the pod's owner: Deployment/web, or else Kind/name. A bare pod has none.
-func (p *Pod) Workload() string {
-	switch {
-	case p.deployment != "":
-		return "Deployment/" + p.deployment
-	case p.Owner == policy.Owner{}:
-		return ""
-	}
-	return p.Owner.Kind + "/" + p.OwnerName
 }
 
 // Ends counts the containers whose end is reported. A busy kubelet can report the pod's end before theirs.
@@ -188,6 +171,14 @@ func (p *Pod) Span() (startedAt, endedAt int64) {
 		}
 	}
 	return startedAt, endedAt
+}
+
+// LivedAt is the latest time at which a terminated pod is known to have been on its node, or 0.
+func (p *Pod) LivedAt() int64 {
+	if startedAt, _ := p.Span(); startedAt != 0 {
+		return startedAt
+	}
+	return max(p.DisruptedAt, p.AdmittedAt) // One that never ran has only the times of its mark and its admission.
 }
 
 func unix(t metav1.Time) int64 { return max(0, t.Unix()) }

@@ -52,7 +52,9 @@ type Record struct {
 	GraceSeconds  *int64       `json:"graceSeconds"`
 	StopSeconds   *int64       `json:"stopSeconds"`
 	Limit         Limit        `json:"limit,omitempty"`
-	Container     string       `json:"container,omitempty"` // the one that gave the outcome
+	DrainSeconds  int64        `json:"drainSeconds,omitempty"` // what the drain gave it, with DrainLimit
+	Critical      bool         `json:"critical,omitempty"`     // a shutdown stops it last, in a time of its own
+	Container     string       `json:"container,omitempty"`    // the one that gave the outcome
 	Containers    []Container  `json:"containers"`
 	// LeftOut is true of a pod outside the config's namespaces or selector. It has no text, and gets no Event.
 	LeftOut bool `json:"leftOut,omitempty"`
@@ -108,6 +110,7 @@ func (o Options) New(pod *Pod, v policy.Verdict, bootID string, seen Seen, stop 
 		StartedAt:    stamp(startedAt),
 		FinishedAt:   cmp.Or(stamp(v.FinishedAt.Unix()), stamp(endedAt)),
 		GraceSeconds: pod.grace,
+		Critical:     pod.Critical,
 		LeftOut:      o.Policy.LeavesOut(&pod.Pod),
 	}
 	if !r.LeftOut {
@@ -119,12 +122,26 @@ func (o Options) New(pod *Pod, v policy.Verdict, bootID string, seen Seen, stop 
 	if outcome == Killed {
 		r.Limit = j.limit(r.StopSeconds)
 	}
-	hasSomethingToTell := outcome != Clean && outcome != NeverStarted
-	if culprit != nil && hasSomethingToTell {
+	if r.Limit == DrainLimit {
+		r.DrainSeconds = stop.DeletionGrace
+	}
+	hasACulprit := outcome != Clean && outcome != NeverStarted
+	if culprit != nil && hasACulprit {
 		r.Container = clip(culprit.Name)
 	}
-	r.WantsLastLines = hasSomethingToTell && o.keepsTextOf(pod)
-	r.Containers = o.containers(pod, worstRuns(pod, j), r.Container)
+	// A lost pod's text says nothing of the crash, and a node's worth of it would push earlier reboots out of the journal.
+	keepsText := o.keepsTextOf(pod) && outcome != Lost
+	r.WantsLastLines = hasACulprit && keepsText
+	r.Containers = containersOfRecord(pod, worstRuns(pod, j), r.Container, keepsText)
+	return r
+}
+
+// RestartedInPlace makes the record of a pod as it was before a boot.
+func (o Options) RestartedInPlace(before *Pod, boot *Boot) Record {
+	r := o.New(before, policy.Verdict{}, boot.ID, NodeBack, boot.LastStop(before))
+	if r.Outcome == Unknown && boot.LooksLikeACrash() {
+		r.WantsLastLines = false // It will count as lost.
+	}
 	return r
 }
 
@@ -140,7 +157,7 @@ func worstRuns(pod *Pod, j judge) []Run {
 	return runs[:maxContainers]
 }
 
-func (o Options) containers(pod *Pod, runs []Run, culprit string) []Container {
+func containersOfRecord(pod *Pod, runs []Run, culprit string, keepsText bool) []Container {
 	all := make([]Container, len(runs))
 	room := maxMessages
 	for i, run := range runs {
@@ -158,7 +175,7 @@ func (o Options) containers(pod *Pod, runs []Run, culprit string) []Container {
 			c.LogOfRun = new(run.Restarts)
 		}
 		switch {
-		case !o.keepsTextOf(pod):
+		case !keepsText:
 			c.Message = ""
 		case c.Name == culprit:
 			c.Message = run.Message
@@ -173,16 +190,36 @@ func (o Options) containers(pod *Pod, runs []Run, culprit string) []Container {
 }
 
 // Vanished is the record of a watched pod that went while it was running, and whose end never showed.
-func (o Options) Vanished(pod *Pod, seen Seen, drained bool) Record {
-	r := Unseen(pod.Running(), seen, drained)
+func (o Options) Vanished(pod *Pod, node *Node, seen Seen) Record {
+	r := Unseen(pod.Running(node), seen)
+	r.GraceSeconds = pod.grace
+	r.Critical = pod.Critical
 	r.LeftOut = o.Policy.LeavesOut(&pod.Pod)
 	r.WantsLastLines = o.keepsTextOf(pod)
 	return r
 }
 
+// Outlasted is the record of a watched pod that is still running when a shutdown's time for it is over. It is false if no app container is.
+func (o Options) Outlasted(pod *Pod, node *Node, now time.Time) (_ Record, ok bool) {
+	at := slices.IndexFunc(pod.live, func(c container) bool { return c.role == app && c.state.Running != nil })
+	if at < 0 {
+		return Record{}, false
+	}
+	r := o.Vanished(pod, node, NodeDown)
+	r.Outcome = Killed
+	if pod.DeletedAt+pod.DeletionGrace > now.Unix()+2*secondsOfDoubt {
+		r.Limit = NodeLimit // Its own time was not about to end.
+	}
+	r.Container = clip(pod.live[at].name)
+	return r, true
+}
+
 // Unseen is Vanished for a pod that only a sign of life names. Its labels are not known, so it gets no text.
-func Unseen(pod Running, seen Seen, drained bool) Record {
-	r := Record{Identity: pod.Identity, Seen: seen, Drained: drained, Phase: "Running", Outcome: Unknown}
+func Unseen(pod Running, seen Seen) Record {
+	r := Record{Identity: pod.Identity, Seen: seen, Drained: pod.Drained, Phase: "Running", Outcome: Unknown}
+	if pod.wasFailing() {
+		r.Outcome = AlreadyFailing
+	}
 	for _, name := range pod.Containers {
 		r.Containers = append(r.Containers, Container{Name: name})
 	}
@@ -197,6 +234,11 @@ func (r *Record) OfAReboot() bool { return r.Seen != NodeUp || r.Drained }
 
 // Terminated is false of a pod that restarted in place, or whose end was never seen.
 func (r *Record) Terminated() bool { return r.Phase == "Succeeded" || r.Phase == "Failed" }
+
+// Lingers is true of a terminated pod that neither its controller nor a sweep removes by default, as a Job's.
+func (r *Record) Lingers() bool {
+	return r.Terminated() && !slices.Contains([]string{"ReplicaSet", "StatefulSet", "DaemonSet"}, r.OwnerKind)
+}
 
 // Ends counts the containers whose end is reported.
 func (r *Record) Ends() (n int) {

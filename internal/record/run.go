@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -125,34 +124,19 @@ func (c *container) wasInCrashLoop(unreadyAt int64) bool {
 	return hasMadeUpEnd && last.ExitCode != 0 && neverReadyAgain
 }
 
-// runBefore is the last run before a boot. It has no end if the kubelet has yet to report one, or a
-// later restart has overwritten it. In the second case its number is lost too, and Restarts is -1.
-func (c *container) runBefore(boot int64) Run {
-	beforeBoot := func(t metav1.Time) bool { return unix(t) != 0 && unix(t) < boot }
-	running := c.state.Running
-	present := c.state.Terminated
-	last := c.last.Terminated
-
-	r := c.newRun()
-	switch {
-	case !c.hasStatus:
-		return r
-	case running != nil && beforeBoot(running.StartedAt):
-		r.StartedAt = unix(running.StartedAt)
-		r.ran = true
-	case reported(present) && beforeBoot(present.StartedAt):
-		r = c.ended(present)
-	case reported(last) && beforeBoot(last.StartedAt) && c.state.Waiting != nil:
-		r = c.ended(last)
-		r.looping = c.backingOff()
-	case reported(last) && beforeBoot(last.StartedAt):
-		r = c.ended(last)
-		r.Restarts = max(0, c.restarts-1) // It has started again since.
-	default:
-		r.Restarts = -1
-		r.ran = c.restarts > 0 || last != nil
+// runs are those of which its status has a time: the present one, and the one before.
+func (c *container) runs() (all []Run) {
+	if c.state.Running != nil {
+		r := c.newRun()
+		r.StartedAt = unix(c.state.Running.StartedAt)
+		all = append(all, r)
 	}
-	return r
+	for _, end := range []*corev1.ContainerStateTerminated{c.state.Terminated, c.last.Terminated} {
+		if reported(end) {
+			all = append(all, c.ended(end))
+		}
+	}
+	return all
 }
 
 func (c *container) newRun() Run {

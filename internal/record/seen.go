@@ -18,20 +18,31 @@ const (
 
 // Witnessed is what was seen of a pod in this boot, and its latest version no longer shows.
 type Witnessed struct {
-	// By the node's clock: when its eviction began, and when the shutdown in which it ended did. Each is 0 for none.
-	EvictedAt, ShutdownAt int64
+	// ShutdownAt is when the shutdown in which it ended began, by the node's clock, or 0.
+	ShutdownAt int64
+	// DeletedAt is when its deletion began, by the server's clock. It is 0 unless that was while it ran and the node was up.
+	DeletedAt int64
+	// StoppingAt is the same by the node's clock, and Grace the seconds that it was given. Both are 0 where only its end showed.
+	StoppingAt, Grace int64
 
 	Started bool
 	Ended   bool // It was not found that way.
-	Leaving bool // Its deletion began while the node was up, as in a rollout.
-	Drained bool // It was evicted from the cordoned node.
 }
 
 // Describe makes the record of a terminated pod, with the cause and finish time of a verdict.
 func (o Options) Describe(pod *Pod, node *Node, v policy.Verdict) Record {
+	if pod.Refused() && node.Boot.RanBeforeBoot(pod.UID) {
+		ran := *pod // The refusal has wiped out what its status said of that.
+		ran.ranBeforeRefusal = true
+		pod = &ran
+	}
 	e := ending{pod: pod, node: node, verdict: v, options: &o}
 	seen := e.seen()
-	return o.New(pod, v, node.Boot.ID, seen, e.stop(seen))
+	r := o.New(pod, v, node.Boot.ID, seen, e.stop(seen))
+	if seen == NodeBack && r.Outcome == Unknown && e.ranUntilTheBoot() && node.Boot.Earlier.Pod(pod.UID).wasFailing() {
+		r.Outcome = AlreadyFailing
+	}
+	return r
 }
 
 // ending places a terminated pod's end around its node's present boot.
@@ -57,26 +68,20 @@ func (e ending) seen() Seen {
 
 func (e ending) inThisBoot() bool {
 	witnessed := e.pod.Witnessed
-	if witnessed.ShutdownAt != 0 || witnessed.Drained {
+	if witnessed.ShutdownAt != 0 {
 		return true
 	}
-	if e.ranUntilTheBoot() {
+	boot := e.node.Boot.AtByNode
+	if lived := e.pod.LivedAt(); lived != 0 && !boot.IsZero() {
+		return lived >= boot.Unix()
+	}
+	if e.ranUntilTheBoot() && !witnessed.Ended {
 		return false
 	}
 
-	// The start of its last run says most. One that never ran has only the times of its admission and its mark.
-	lived, _ := e.pod.Span()
-	if lived == 0 {
-		lived = max(e.pod.DisruptedAt, e.pod.AdmittedAt)
-	}
-	boot := e.node.Boot.AtByNode
-	if lived != 0 && !boot.IsZero() {
-		return lived >= boot.Unix()
-	}
-
-	// With no times to compare, there is only the node's Ready to go by.
+	// With no times to compare, there is only what was seen, and the node's Ready.
 	endedSinceReady := witnessed.Ended && e.verdict.FinishedAt.After(e.node.ReportedReady)
-	return endedSinceReady || !e.node.Ready
+	return endedSinceReady || e.node.Drains(e.pod) || !e.node.Ready
 }
 
 // inThisShutdown is for a pod that ended in this boot.
@@ -105,23 +110,25 @@ func (e ending) byTheReboot() bool {
 	switch {
 	case outcome == Lost:
 		return endedAt >= boot.AtByNode.Unix() // Its end is dated from the boot that found it.
+	case outcome == Unknown && boot.FollowsAnAgent() && boot.Earlier.Pod(e.pod.UID) != nil:
+		return true
+	case e.ranUntilTheBoot() && (boot.Earlier.ShuttingDown || boot.LastStop(e.pod).Drained):
+		return true
+	case e.ranUntilTheBoot() && boot.LooksLikeACrash():
+		return false // A crash stops nothing, so a pod with an exit of its own had ended before it.
 	case cause == policy.Evicted || outcome == NeverStarted:
 		return false
 	case cause == policy.Rejected:
 		return true // It had run, and the kubelet refused it at the boot.
-	case cause == policy.Unmarked && e.options.Policy.Candidate(&e.pod.Pod):
-		return true
-	case e.ranUntilTheBoot() && (boot.Earlier.AgentStopped || outcome == Unknown):
-		return true
+	case cause == policy.Unmarked && e.options.Policy.Candidate(&e.pod.Pod) && !outcome.Unclean():
+		return true // A shutdown marks every error, and an older kubelet no clean exit.
 	}
 	// If it was still Ready at the boot, the kubelet was stopped before it could post the end.
 	return !boot.AtByNode.IsZero() && e.pod.UnreadyAt >= boot.AtByNode.Unix()
 }
 
-// ranUntilTheBoot is true of a pod that the last boot's agent left running, and that this one found ended.
-func (e ending) ranUntilTheBoot() bool {
-	return e.node.Boot.RanBeforeBoot(e.pod.UID) && !e.pod.Witnessed.Ended
-}
+// ranUntilTheBoot is true of a pod that the last boot's agent left running.
+func (e ending) ranUntilTheBoot() bool { return e.node.Boot.RanBeforeBoot(e.pod.UID) }
 
 // markedByShutdown allows for a mark that outlived a reboot, on a pod that ran again.
 func (e ending) markedByShutdown() bool {
@@ -130,25 +137,44 @@ func (e ending) markedByShutdown() bool {
 	return e.verdict.Cause == policy.Shutdown && !ranAgain
 }
 
-// stop is the drain or the shutdown that ended the pod, if its start was seen.
+// stop is the drain or the shutdown that ended the pod, as far as that was seen.
 func (e ending) stop(seen Seen) Stop {
-	witnessed := e.pod.Witnessed
-	switch {
-	case witnessed.Drained && witnessed.EvictedAt != 0:
-		return Stop{Drained: true, Began: time.Unix(witnessed.EvictedAt, 0)}
-	case witnessed.Drained:
-		return Stop{Drained: true}
-	case witnessed.ShutdownAt != 0:
-		return Stop{Shutdown: true, Began: time.Unix(witnessed.ShutdownAt, 0)}
-	case seen == NodeDown && e.node.Shutdown.UnderWay:
-		return Stop{Shutdown: true, Began: e.node.Shutdown.AtByNode}
-	case seen == NodeBack && (e.ranUntilTheBoot() || e.markedInTheLastShutdown()):
-		return e.node.Boot.LastStop()
+	if seen == NodeBack {
+		return e.stopBeforeTheBoot()
 	}
-	return Stop{}
+	witnessed := e.pod.Witnessed
+	stop := Stop{Drained: e.node.Drains(e.pod) && e.inThisBoot()}
+	switch {
+	case witnessed.ShutdownAt != 0:
+		stop.Shutdown = true
+		stop.Began = time.Unix(witnessed.ShutdownAt, 0)
+	case seen == NodeDown && e.node.Shutdown.UnderWay:
+		stop.Shutdown = true
+		stop.Began = e.node.Shutdown.AtByNode
+	}
+	if e.node.Shutdown.StartUnseen {
+		stop.Began = time.Time{}
+		stop.mayHaveFailedEarlier = e.pod.RunsOnce && !e.markedByShutdown()
+	}
+	// A pod that was being deleted had begun to stop before any shutdown did.
+	if witnessed.StoppingAt != 0 && (stop.Drained || stop.Shutdown) {
+		stop.Began = time.Unix(witnessed.StoppingAt, 0)
+		stop.DeletionGrace = witnessed.Grace
+	}
+	return stop
+}
+
+func (e ending) stopBeforeTheBoot() Stop {
+	var stop Stop
+	if e.ranUntilTheBoot() || e.markedInTheLastShutdown() {
+		stop = e.node.Boot.LastStop(e.pod)
+	}
+	// A pod that runs once can fail at any time, and with the API server away its end is posted at the boot all the same.
+	stop.mayHaveFailedEarlier = e.pod.RunsOnce && !stop.Shutdown && !e.markedByShutdown()
+	return stop
 }
 
 // markedInTheLastShutdown allows for a kubelet that posts its shutdown a moment after it has begun.
 func (e ending) markedInTheLastShutdown() bool {
-	return e.pod.DisruptedAt >= e.node.Boot.LastShutdown().Unix()-2
+	return e.pod.DisruptedAt >= e.node.Boot.LastShutdown().Unix()-secondsOfDoubt
 }

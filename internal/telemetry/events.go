@@ -59,7 +59,7 @@ func (e *Events) post(ctx context.Context, event *corev1.Event) (repeat bool) {
 }
 
 // uncleanShutdown is the warning to one owner of its pods. Its name is the same whichever agent makes it, so the server refuses a second.
-func uncleanShutdown(pods []record.Record, occasion string) *corev1.Event {
+func uncleanShutdown(pods []*record.Line, occasion string) *corev1.Event {
 	first := pods[0]
 	how := "shut down"
 	if first.Drained {
@@ -85,7 +85,7 @@ func uncleanShutdown(pods []record.Record, occasion string) *corev1.Event {
 }
 
 // ownerOf is the pod's controller, or the pod itself if it has none.
-func ownerOf(r record.Record) corev1.ObjectReference {
+func ownerOf(r *record.Line) corev1.ObjectReference {
 	if r.OwnerKind == "" {
 		return corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: r.Namespace, Name: r.Pod, UID: types.UID(r.UID)}
 	}

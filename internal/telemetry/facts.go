@@ -22,7 +22,7 @@ func (f *Facts) Add(fact record.Line) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {
-	case fact.Blip || fact.Outcome == record.NeverStarted:
+	case fact.Blip || fact.Span != nil || fact.Outcome == record.NeverStarted:
 		return false
 	case fact.Pods() == 0:
 		f.ofNode = keepNewest(f.ofNode, &fact)

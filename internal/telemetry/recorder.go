@@ -29,6 +29,7 @@ type Recorder struct {
 type RecorderOptions struct {
 	Node     string
 	View     *nodewatch.View
+	Now      func() time.Time
 	Records  func() record.Options
 	Log      *logging.Log
 	Journal  *journal.Journal
@@ -51,61 +52,71 @@ func (r *Recorder) Run(ctx context.Context) {
 		}
 	})
 
-	minute := time.NewTicker(observe.SignOfLifeEvery)
-	defer minute.Stop()
+	var everySecond <-chan time.Time
+	if r.Journal != nil {
+		everySecond = time.Tick(time.Second)
+	}
 	for {
 		select {
 		case <-r.feed.Ready():
-			if signDue := r.catchUp(); signDue {
-				r.giveSignOfLife(false)
-			}
-		case <-minute.C:
-			r.giveSignOfLife(false)
+			r.record(r.feed.Take())
+			r.giveSignOfLifeIfDue()
+		case <-everySecond:
+			r.giveSignOfLifeIfDue()
 		case <-ctx.Done():
-			r.giveSignOfLife(true)
+			snapshot := r.catchUp()
+			r.write(r.observer.Stopping(snapshot, r.Records()))
+			r.giveSignOfLife(snapshot, true)
 			return
 		}
 	}
 }
 
-// catchUp records every change so far, and is true if one of them calls for a new sign of life.
-func (r *Recorder) catchUp() (signDue bool) {
-	for _, change := range r.feed.Take() {
-		if r.record(change) {
-			signDue = true
-		}
-	}
-	return signDue
+// catchUp records every change so far, and returns the view that they led to.
+func (r *Recorder) catchUp() nodewatch.Snapshot {
+	changes, snapshot := r.View.CatchUp(r.feed)
+	r.record(changes)
+	return snapshot
 }
 
-func (r *Recorder) record(c nodewatch.Change) (signDue bool) {
-	options := r.Records()
-	seen := r.observer.Observe(c, options)
-	for _, fact := range seen.Facts {
-		r.Journal.Add(fact)
-		// A flood of pods that never started is logged as it is swept, which is often enough.
-		if fact.Outcome != record.NeverStarted {
-			r.Log.Fact(fact)
-		}
+func (r *Recorder) record(changes []nodewatch.Change) {
+	for _, c := range changes {
+		r.recordOne(c)
 	}
-	r.Reporter.Observed(c, seen.Facts, options)
+}
+
+func (r *Recorder) recordOne(c nodewatch.Change) {
+	options := r.Records()
+	facts := r.observer.Observe(c, options)
+	r.write(facts)
+	r.Reporter.Observed(c, facts, options)
 
 	switch c.Kind {
 	case nodewatch.NodeChanged:
 		r.logNode(c.WasNode, c.Node)
 	case nodewatch.PodChanged:
-		if evictionBegan(c) {
-			r.Journal.HoldLogs(c.Pod.Running())
+		if deletionBegan(c) {
+			r.Journal.HoldLogs(c.Pod.Running(c.Node))
 		}
 	case nodewatch.PodGone:
 		r.Journal.ReleaseLogs(c.Pod.UID)
 	}
-	return seen.SignOfLifeDue
 }
 
-func evictionBegan(c nodewatch.Change) bool {
-	wasEvicted := c.WasPod != nil && c.WasPod.Witnessed.EvictedAt != 0
-	return c.Pod.Witnessed.EvictedAt != 0 && !wasEvicted
+func (r *Recorder) write(facts []record.Line) {
+	for _, fact := range facts {
+		r.Journal.Add(fact)
+		// A flood of pods that never started is logged as it is swept, which is often enough.
+		if fact.Outcome != record.NeverStarted && fact.Span == nil {
+			r.Log.Fact(fact)
+		}
+	}
+}
+
+// deletionBegan is true at the first news that a running pod is being deleted, as by a drain.
+func deletionBegan(c nodewatch.Change) bool {
+	wasDeleting := c.WasPod != nil && c.WasPod.Deleting
+	return c.Pod.Deleting && !wasDeleting && !c.Pod.Terminated()
 }
 
 // logNode is for the changes that are no part of the history.
@@ -122,12 +133,13 @@ func (r *Recorder) logNode(was, node *record.Node) {
 	}
 }
 
-// giveSignOfLife takes the snapshot first. So any pod that it no longer shows as running has its record before the sign of life is saved.
-func (r *Recorder) giveSignOfLife(stopping bool) {
-	snapshot := r.View.Snapshot()
-	for r.catchUp() {
-		snapshot = r.View.Snapshot()
+func (r *Recorder) giveSignOfLifeIfDue() {
+	if r.Journal != nil && r.observer.SignOfLifeDue(r.Now(), r.View.CutOffAt()) {
+		r.giveSignOfLife(r.catchUp(), false)
 	}
+}
+
+func (r *Recorder) giveSignOfLife(snapshot nodewatch.Snapshot, stopping bool) {
 	alive, ok := r.observer.SignOfLife(snapshot, stopping)
 	if !ok {
 		return

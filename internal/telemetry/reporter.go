@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -123,9 +124,36 @@ func (r *Reporter) take() (*record.Boot, []record.Record) {
 func (r *Reporter) reportReboot(ctx context.Context, period *reboot.Period, boot *record.Boot) {
 	r.Metrics.setLastReboot(period.Kind, period.At)
 	tooLate := !boot.At.IsZero() && r.Events.Server.Now().Sub(boot.At) >= reportFor
-	if !tooLate {
-		r.blame(ctx, period.Pods, period.PreviousBootID, period.BootID)
+	if tooLate {
+		return
 	}
+	var ofThisReboot, ofAnyReboot []*record.Line
+	for _, end := range period.Pods {
+		switch {
+		case r.HasJournal || !end.Lingers():
+			ofThisReboot = append(ofThisReboot, end)
+		case r.endedLately(end, boot):
+			ofAnyReboot = append(ofAnyReboot, end)
+		}
+	}
+	r.blame(ctx, ofThisReboot, period.PreviousBootID, period.BootID)
+	// With no journal, an earlier boot's agent may have reported a pod that lingers. So its Event is named after the pod.
+	slices.SortFunc(ofAnyReboot, func(a, b *record.Line) int { return cmp.Compare(a.UID, b.UID) })
+	for _, owned := range byOwner(ofAnyReboot) {
+		r.blame(ctx, owned, period.PreviousBootID, owned[0].UID)
+	}
+}
+
+// endedLately is true if any Event that an earlier agent posted of this end is still there.
+func (r *Reporter) endedLately(end *record.Line, boot *record.Boot) bool {
+	finishedAt, err := time.Parse(time.RFC3339, end.FinishedAt)
+	if err != nil {
+		return false
+	}
+	if !boot.At.IsZero() {
+		finishedAt = finishedAt.Add(boot.At.Sub(boot.AtByNode)) // to the server's clock
+	}
+	return r.Events.Server.Now().Sub(finishedAt) < reportFor
 }
 
 // reportShutdown is for the one under way. It leaves to the next boot's agent every pod that this can find
@@ -146,12 +174,12 @@ func (r *Reporter) reportShutdown(ctx context.Context, period *reboot.Period) {
 
 // blame warns the owners of the unclean pods among these, and counts the pods. The occasion names the reboot in the Events' names.
 func (r *Reporter) blame(ctx context.Context, pods []*record.Line, endedBoot, occasion string) {
-	var unclean []record.Record
+	var unclean []*record.Line
 	for _, end := range pods {
 		key := blamed{end.UID, endedBoot}
 		if end.Outcome.Unclean() && !r.reported[key] {
 			r.reported[key] = true
-			unclean = append(unclean, end.Record)
+			unclean = append(unclean, end)
 		}
 	}
 	for _, owned := range byOwner(unclean) {
@@ -159,14 +187,14 @@ func (r *Reporter) blame(ctx context.Context, pods []*record.Line, endedBoot, oc
 			continue
 		}
 		for _, end := range owned {
-			r.Metrics.countUnclean(end, endedByReboot)
+			r.Metrics.countUnclean(end.Record, endedByReboot)
 		}
 	}
 }
 
 // warn posts one Event for an owner and a reboot. It is true if an earlier agent had posted that, and so has counted these pods.
-func (r *Reporter) warn(ctx context.Context, owned []record.Record, occasion string) (repeat bool) {
-	owned = slices.DeleteFunc(slices.Clone(owned), func(pod record.Record) bool { return pod.LeftOut })
+func (r *Reporter) warn(ctx context.Context, owned []*record.Line, occasion string) (repeat bool) {
+	owned = slices.DeleteFunc(slices.Clone(owned), func(pod *record.Line) bool { return pod.LeftOut })
 	if r.DryRun() || len(owned) == 0 {
 		return false
 	}
@@ -197,11 +225,11 @@ func (r *Reporter) countOthers(went []record.Record, periods []*reboot.Period) {
 }
 
 // byOwner groups pods in the order in which their owners first come.
-func byOwner(pods []record.Record) (groups [][]record.Record) {
+func byOwner(pods []*record.Line) (groups [][]*record.Line) {
 	for _, pod := range pods {
-		at := slices.IndexFunc(groups, func(group []record.Record) bool { return ownerOf(group[0]) == ownerOf(pod) })
+		at := slices.IndexFunc(groups, func(group []*record.Line) bool { return ownerOf(group[0]) == ownerOf(pod) })
 		if at < 0 {
-			groups = append(groups, []record.Record{pod})
+			groups = append(groups, []*record.Line{pod})
 		} else {
 			groups[at] = append(groups[at], pod)
 		}

@@ -31,7 +31,7 @@ func TestEventsAndMetricsShowWhatHistoryDoes(t *testing.T) {
 		"graceful":                       {"Job ReplicaSet StatefulSet StatefulSet2", inTheReboot},
 		"graceful-clock-behind":          {"Job ReplicaSet StatefulSet StatefulSet2", inTheReboot},
 		"graceful-then-crash-no-journal": {"Job ReplicaSet StatefulSet StatefulSet2", inTheReboot},
-		"drain":                          {"ReplicaSet2", "ReplicaSet2 failed reboot"},
+		"drain":                          {"ReplicaSet2 ReplicaSet4", "ReplicaSet2 failed reboot, ReplicaSet4 failed reboot"},
 		"server-away":                    {"Job", "Job killed reboot"},
 		"failure-then-clean-reboot":      {"", "ReplicaSet failed other"},
 		"cancelled-shutdown-and-blip":    {"", "ReplicaSet failed other, ReplicaSet2 killed other"},
@@ -180,7 +180,7 @@ func (n *node) start(withJournal bool) {
 		HasJournal: withJournal, DryRun: func() bool { return false },
 	})
 	recorder := NewRecorder(RecorderOptions{
-		Node: "n", View: n.view, Log: log, Journal: j, Reporter: reporter,
+		Node: "n", View: n.view, Now: time.Now, Log: log, Journal: j, Reporter: reporter,
 		Records: func() record.Options { return record.Options{Policy: policy.Default()} },
 	})
 	ctx, cancel := context.WithCancel(n.Context())
