@@ -21,13 +21,15 @@ func (c *common) names(resource string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
 		defer cancel()
-		if r, err := kube.NewReader(c.cluster()); err == nil {
-			_ = r.EachName(ctx, resource, func(name string) {
-				if strings.HasPrefix(name, typed) {
-					names = append(names, name)
-				}
-			})
+		r, err := kube.NewReader(c.cluster())
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
+		_ = r.EachName(ctx, resource, func(name string) {
+			if strings.HasPrefix(name, typed) {
+				names = append(names, name)
+			}
+		})
 		return names, cobra.ShellCompDirectiveNoFileComp
 	}
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -39,7 +41,8 @@ Exits 1 if there is a finding or a check could not run.`,
 	}
 	f.register(cmd, "say what holds the node with this `name` against the autoscaler, and list its pods")
 	f.output.register(cmd)
-	cmd.Flags().BoolVar(&f.reboot, "reboot", false, "check what a reboot would cut short or lose, in place of the other checks")
+	f.registerNamespace(cmd)
+	cmd.Flags().BoolVar(&f.reboot, "reboot", false, "check what a reboot would make worse, cut short or lose, in place of the other checks")
 	return cmd
 }
 
@@ -48,26 +51,15 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	if f.namespace != "" && !f.reboot {
+		return errors.New("-n needs --reboot, since the other checks look across namespaces")
+	}
 	client, err := kube.NewReader(f.cluster())
 	if err != nil {
 		return err
 	}
-	var given *config.Config
-	if f.config != "" {
-		given = &cfg
-	}
-	options := doctor.Options{Node: f.node, ClusterFlags: f.given("kubeconfig", "context"), PolicyFlags: f.given("config", "min-age", "min-age-at-least")}
-	var report *doctor.Report
-	var lacks func(node string) bool
-	if f.reboot {
-		state := doctor.ReadForReboot(cmd.Context(), client, f.node)
-		report, lacks = doctor.ExamineReboot(state, options), state.LacksNode
-	} else {
-		state := doctor.Read(cmd.Context(), client, given, &f.settings)
-		options.Now = client.Now()
-		report, lacks = doctor.Examine(state, options), state.LacksNode
-	}
-	if f.node != "" && lacks(f.node) {
+	report, lacksNode := f.examine(cmd.Context(), client, f.explicit(cfg))
+	if f.node != "" && lacksNode {
 		return fmt.Errorf("%q: %w", f.node, kube.ErrNoSuchNode)
 	}
 	report.Width = terminalWidth(cmd.OutOrStdout())
@@ -78,4 +70,20 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 		return errReported
 	}
 	return nil
+}
+
+func (f *doctorFlags) examine(ctx context.Context, client *kube.Reader, cfg *config.Config) (_ *doctor.Report, lacksNode bool) {
+	options := doctor.Options{
+		Node:         f.node,
+		Namespace:    f.namespace,
+		ClusterFlags: f.given("kubeconfig", "context"),
+		PolicyFlags:  f.given("config", "min-age", "min-age-at-least"),
+	}
+	if f.reboot {
+		state := doctor.ReadForReboot(ctx, client, options)
+		return doctor.ExamineReboot(state, options), state.LacksNode(f.node)
+	}
+	state := doctor.Read(ctx, client, cfg, &f.settings)
+	options.Now = client.Now()
+	return doctor.Examine(state, options), state.LacksNode(f.node)
 }

@@ -1,10 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -49,6 +46,7 @@ func (c *common) registerNamespace(cmd *cobra.Command) {
 	c.flags.StringVarP(&c.namespace, "namespace", "n", "", "only the pods of the namespace with this `name`")
 	c.flags.BoolVarP(&c.allNamespaces, "all-namespaces", "A", false, "the pods of every namespace, as without -n")
 	c.complete(cmd, "namespace", "namespaces")
+	cmd.MarkFlagsMutuallyExclusive("namespace", "all-namespaces")
 }
 
 // registerScope is for plan and sweep, which must mean the same by each of these.
@@ -56,46 +54,45 @@ func (c *common) registerScope(cmd *cobra.Command) {
 	c.registerNamespace(cmd)
 	c.flags.StringVarP(&c.selectorText, "selector", "l", "", "only the pods that this label `selector` matches")
 	c.flags.BoolVar(&c.installed, "installed", false, "fail if there is no install, whose config applies unless --config is given")
+	cmd.MarkFlagsMutuallyExclusive("installed", "config")
 }
 
 // check keeps an unset shell variable from widening a command to another policy, node or cluster.
 func (c *common) check() (err error) {
-	c.flags.Visit(func(f *pflag.Flag) {
-		values := []string{strings.TrimSpace(f.Value.String())}
-		if list, ok := f.Value.(pflag.SliceValue); ok {
-			values = list.GetSlice()
-		}
-		if slices.Contains(values, "") && f.Name != "listen" && f.Name != "log-level" {
-			err = fmt.Errorf("--%s is empty; give it a value or leave it out", f.Name)
-		}
-	})
-	switch {
-	case err != nil:
-		return err
-	case c.node != "" && len(validation.IsDNS1123Subdomain(c.node)) > 0:
-		return fmt.Errorf("%q is not a node name; kubectl get nodes lists them", c.node)
-	case c.namespace != "" && len(validation.IsDNS1123Label(c.namespace)) > 0:
-		return fmt.Errorf("%q is not a namespace's name; kubectl get namespaces lists them", c.namespace)
-	case c.namespace != "" && c.allNamespaces:
-		return errors.New("give one of -n and -A, not both")
-	case c.installed && c.config != "":
-		return errors.New("give one of --installed and --config, not both")
+	if name := config.BlankFlag(c.flags); name != "" {
+		return fmt.Errorf("--%s is empty; give it a value or leave it out", name)
 	}
-	if c.selector, err = config.ParseSelector(c.selectorText); err != nil {
+	if c.node != "" && len(validation.IsDNS1123Subdomain(c.node)) > 0 {
+		return fmt.Errorf("%q is not a node name; kubectl get nodes lists them", c.node)
+	}
+	if c.namespace != "" && len(validation.IsDNS1123Label(c.namespace)) > 0 {
+		return fmt.Errorf("%q is not a namespace's name; kubectl get namespaces lists them", c.namespace)
+	}
+	c.selector, err = config.ParseSelector(c.selectorText)
+	if err != nil {
 		return fmt.Errorf("--selector: %w", err)
 	}
 	return nil
 }
 
 // load checks the flags and reads the file.
-func (c *common) load() (cfg config.Config, err error) {
+func (c *common) load() (config.Config, error) {
 	if err := c.check(); err != nil {
-		return cfg, err
+		return config.Config{}, err
 	}
-	if cfg = config.Default(); c.config != "" {
-		cfg, err = config.Load(c.config)
+	if c.config == "" {
+		return c.settings.Apply(config.Default()), nil
 	}
+	cfg, err := config.Load(c.config)
 	return c.settings.Apply(cfg), err
+}
+
+// explicit is the config if --config gave it, and otherwise nil.
+func (c *common) explicit(cfg config.Config) *config.Config {
+	if c.config == "" {
+		return nil
+	}
+	return &cfg
 }
 
 func (c *common) cluster() kube.Options {

@@ -9,25 +9,22 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodesweep/nodesweep/internal/config"
 	"github.com/nodesweep/nodesweep/internal/inspect/follow"
 	"github.com/nodesweep/nodesweep/internal/inspect/history"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
-// interruptTime is how long the command has to end once it has been interrupted.
-const interruptTime = 10 * time.Second
-
 type followFlags struct {
 	common
 	output  format
-	timeout string
+	timeout duration
+	ignore  follow.Ignored
 	failOn  failOn
 }
 
@@ -35,112 +32,153 @@ func newFollow() *cobra.Command {
 	var f followFlags
 	cmd := &cobra.Command{
 		Use:   "follow NODE [-- COMMAND...]",
-		Short: "Run a node's reboot, and wait until its workloads are back",
-		Long: `Note the node's boot ID and its workloads' Ready pods, and run the command, with no shell. With none,
-wait for somebody else to reboot the node. Return when it is back and swept, and each of those workloads
-has as many Ready pods as before, or its desired count if that is lower. Then show that reboot's history,
-and each outage. Exits 1 if the command fails, at the timeout, or by --fail-on.`,
+		Short: "Run a node's reboot once that is safe, and wait until its workloads are back",
+		Long: `Wait until every other node is Ready, and nothing with a Ready pod on this node is already short of pods.
+Then run the command, with no shell. With no command, wait for somebody else to reboot the node.
+Return when the node is back and swept, and each of its workloads has as many Ready pods as before,
+or its desired count if that is lower. Then show that reboot's history, and each outage.
+Exits 1 if the command fails, at the timeout, or by --fail-on.`,
 		Example: `  nodesweep follow worker-1 -- talosctl reboot --nodes 10.0.0.4
+  nodesweep follow worker-1 --ignore shop/Deployment/mail -- talosctl reboot --nodes 10.0.0.4
   nodesweep follow worker-1 --timeout 1h --fail-on unclean,crash`,
 		RunE: f.run,
 	}
 	f.registerKubeconfig(cmd)
 	f.output.register(cmd)
 	f.failOn.register(cmd)
-	cmd.Flags().StringVar(&f.timeout, "timeout", "20m", "give up after this `duration`, the command's own time included")
+	_ = f.timeout.Set("20m")
+	cmd.Flags().Var(&f.timeout, "timeout", "give up after this `duration`, the wait beforehand and the command's own time included")
+	cmd.Flags().Var(&f.ignore, "ignore", "do not wait for this `NAMESPACE/KIND/NAME`, or node/NAME; may be repeated")
 	cmd.ValidArgsFunction = f.names("nodes")
 	return cmd
 }
 
-func (f *followFlags) run(cmd *cobra.Command, args []string) error {
-	if dash := cmd.ArgsLenAtDash(); dash != 1 && (dash != -1 || len(args) != 1) || dash == len(args) || args[0] == "" {
-		return errors.New("give one node's name, and any command after --; see nodesweep follow --help")
+// splitArgs takes the number of arguments before --, or -1 if there is none.
+func splitArgs(args []string, dash int) (node string, command []string, _ error) {
+	names := args
+	if dash >= 0 {
+		names = args[:dash]
+		command = args[dash:]
 	}
-	f.node = args[0]
+	oneName := len(names) == 1 && names[0] != ""
+	emptyCommand := dash >= 0 && len(command) == 0
+	if !oneName || emptyCommand {
+		return "", nil, errors.New("give one node's name, and any command after --; see nodesweep follow --help")
+	}
+	return names[0], command, nil
+}
+
+func (f *followFlags) run(cmd *cobra.Command, args []string) error {
+	node, words, err := splitArgs(args, cmd.ArgsLenAtDash())
+	if err != nil {
+		return err
+	}
+	f.node = node
 	if err := f.check(); err != nil {
 		return err
 	}
-	limit, err := config.ParseDuration(f.timeout)
+	command, err := f.newCommand(cmd, words)
 	if err != nil {
-		return fmt.Errorf("--timeout: %w", err)
-	}
-	line := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout())
-	plan := follow.Follow{Node: f.node, Progress: func(what string) { line.set("waiting for " + what) }}
-	if len(args) > 1 {
-		if _, err := exec.LookPath(args[1]); err != nil {
-			return err
-		}
-		plan.Reboot = func(ctx context.Context) error { return f.reboot(ctx, cmd, args[1:]) }
+		return err
 	}
 	client, err := kube.NewReader(f.cluster())
 	if err != nil {
 		return err
 	}
 
-	interruptible, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-	ctx, cancel := context.WithTimeoutCause(interruptible, limit, errors.New("timed out after "+f.timeout))
-	defer cancel()
-	result, err := plan.Run(ctx, client)
-	interrupted := interruptible.Err() != nil
-	stop()
-	line.set("")
-	if result.Workloads == nil || interrupted && err != nil {
+	result, unfinished := f.follow(cmd, client, command)
+	if result == nil {
+		return failed(unfinished)
+	}
+	h, unread := f.readHistory(cmd.Context(), client, result)
+	if unread != nil && result.Ending != "" {
+		remark(cmd, unread.Error())
+	}
+	h.Width = terminalWidth(cmd.OutOrStdout())
+	if err := cmp.Or(unfinished, f.write(cmd, h, result)); err != nil {
 		return failed(err)
 	}
-	h, unread := f.readHistory(cmd, client, result)
-	if err := cmp.Or(err, f.write(cmd, h, result)); err != nil {
-		return failed(err)
-	}
-	if unread != nil && len(f.failOn) > 0 {
+	needsHistory := slices.ContainsFunc(f.failOn, func(word string) bool { return word != failOnOutage })
+	if unread != nil && needsHistory {
 		return failed(fmt.Errorf("--fail-on cannot be judged: %w", unread))
 	}
-	return f.failOn.check(h)
+	return f.failOn.check(h, result.HasOutage())
 }
 
-func (f *followFlags) reboot(ctx context.Context, cmd *cobra.Command, words []string) error {
-	command := exec.CommandContext(ctx, words[0], words[1:]...)
-	command.Stdin, command.Stdout, command.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
-	if f.output.name == "json" {
-		command.Stdout = command.Stderr
+// newCommand is nil for no words.
+func (f *followFlags) newCommand(cmd *cobra.Command, words []string) (*command, error) {
+	if len(words) == 0 {
+		return nil, nil
 	}
-	command.Cancel, command.WaitDelay = func() error { return command.Process.Signal(os.Interrupt) }, interruptTime
-	if err := command.Run(); err != nil {
-		return fmt.Errorf("%s failed: %w", words[0], err)
+	if _, err := exec.LookPath(words[0]); err != nil {
+		return nil, err
 	}
-	return nil
+	c := &command{words: words, stdin: cmd.InOrStdin(), stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr()}
+	if f.output.isJSON() {
+		c.stdout = c.stderr
+	}
+	return c, nil
 }
 
-// readHistory also returns why that of this reboot is not to be had.
-func (f *followFlags) readHistory(cmd *cobra.Command, client *kube.Reader, result follow.Result) (*history.History, error) {
-	h := &history.History{Width: terminalWidth(cmd.OutOrStdout()), Filter: history.Filter{Node: f.node, BootID: result.BootID}}
-	if result.Ending == "" {
-		return h, errors.New("the node is not back")
+func (f *followFlags) follow(cmd *cobra.Command, client *kube.Reader, command *command) (*follow.Result, error) {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	ctx, cancel := f.timeout.limit(ctx)
+	defer cancel()
+
+	progress := newProgress(cmd.ErrOrStderr())
+	defer progress.clear()
+	plan := follow.Follow{Node: f.node, Ignore: f.ignore, Progress: progress.waitingFor}
+	if command == nil {
+		return plan.Run(ctx, client)
 	}
-	nodes, err := history.FindNodes(cmd.Context(), client, f.node)
-	if !result.HasAgent {
-		err = errors.New("there is no history, since no agent runs on " + f.node)
+	plan.Reboot = func(ctx context.Context) error {
+		progress.pause()
+		defer progress.resume()
+		return command.run(ctx)
 	}
-	if err == nil {
-		h.ReadNodes(cmd.Context(), client, nodes, func([]string) {})
-		if err = h.ReadReadiness(cmd.Context(), client); !h.Complete() || len(h.Periods()) == 0 {
-			err = errors.New("the history of this reboot could not be read whole")
-		}
-	}
+	result, err := plan.Run(ctx, client)
 	if err != nil {
-		remark(cmd, err.Error())
+		command.endChildren() // One that is left might reboot the node later, with nobody watching.
+	}
+	return result, err
+}
+
+// readHistory always returns one. The error says why that of this reboot is not to be had.
+func (f *followFlags) readHistory(ctx context.Context, client *kube.Reader, result *follow.Result) (*history.History, error) {
+	none := &history.History{}
+	if result.Ending == "" {
+		return none, errors.New("the node is not back")
+	}
+	if !result.HasAgent {
+		return none, errors.New("there is no history, since no agent runs on " + f.node)
+	}
+	cluster, err := history.Find(ctx, client, f.node)
+	if err != nil {
+		return none, err
+	}
+	sources := history.NewSources(history.Filter{Node: f.node, BootID: result.BootID})
+	sources.ReadNodes(ctx, client, cluster.Only(f.node), func([]string) {})
+	h, err := sources.JoinLive(ctx, client, cluster)
+	for _, p := range h.Periods {
+		p.Outages = nil // follow has watched these itself, on every node.
+	}
+	if !h.Complete() || len(h.Periods) == 0 {
+		return h, errors.New("the history of this reboot could not be read whole")
 	}
 	return h, err
 }
 
-func (f *followFlags) write(cmd *cobra.Command, h *history.History, result follow.Result) error {
+func (f *followFlags) write(cmd *cobra.Command, h *history.History, result *follow.Result) error {
 	return buffered(cmd.OutOrStdout(), func(out io.Writer) error {
-		if f.output.name == "json" {
+		if f.output.isJSON() {
 			return h.JSON(out).End("workloads", result.Workloads)
 		}
-		blocks := [][][]string{result.Rows()}
-		if len(h.Periods()) > 0 || !h.Complete() {
-			blocks = append(h.Blocks(), blocks...)
+		var blocks [][][]string
+		if len(h.Periods) > 0 || !h.Complete() {
+			blocks = h.Blocks()
 		}
+		blocks = append(blocks, result.Rows())
 		if result.Ending != "" {
 			blocks = append(blocks, [][]string{{result.Ending}})
 		}

@@ -17,7 +17,7 @@ func TestCommandsPrintWhatTheirGoldenFilesShow(t *testing.T) {
 			"", "--all", "--no-headers", "-o wide", "-o json", "-o yaml", "-n shop -o name", "--node node-3", "shop/mail-84d7b-zp2nf", "debug",
 		},
 		"history -f examples/journal.jsonl": {
-			"", "--last", "--unclean", "--node node-2", "-n infra", "orders", "sts/db", "web", "nobody", "--node node-2 -o json",
+			"", "--last", "--unclean", "--node node-2", "-n infra", "orders", "sts/db", "web", "nobody", "cronjob/backup", "--summary", "--summary -o json", "--node node-2 -o json",
 		},
 	} {
 		got := ""

@@ -1,15 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodesweep/nodesweep/internal/config"
 	"github.com/nodesweep/nodesweep/internal/inspect/history"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/printable"
@@ -17,11 +16,11 @@ import (
 
 type historyFlags struct {
 	common
-	output        format
-	since         string
-	fromFiles     []string
-	failOn        failOn
-	unclean, last bool
+	output                 format
+	since                  duration
+	fromFiles              []string
+	failOn                 failOn
+	unclean, last, summary bool
 }
 
 func newHistory() *cobra.Command {
@@ -29,11 +28,13 @@ func newHistory() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history [POD | WORKLOAD]",
 		Short: "Show how each workload took each reboot",
-		Long: `Read the agents' journals, or else their current logs, and show how each reboot went.
+		Long: `Read the agents' journals, or else their current logs, and show how each reboot went: which pods
+did not stop cleanly and, with the journal, which workloads were down and for how long.
 With a pod's or workload's name, show its reboots and its latest records in full. Times are in your own zone.
 Exits 1 if a node could not be read, or by --fail-on.`,
 		Example: `  nodesweep history --last
-  nodesweep history --since 7d --fail-on unclean,crash
+  nodesweep history --summary --since 1d
+  nodesweep history --since 7d --fail-on unclean,crash,outage
   nodesweep history -n shop db-0
   nodesweep history -n shop deploy/orders
 
@@ -46,10 +47,12 @@ Exits 1 if a node could not be read, or by --fail-on.`,
 	f.output.register(cmd)
 	f.registerNamespace(cmd)
 	f.failOn.register(cmd)
-	cmd.Flags().StringVar(&f.since, "since", "", "show only this last `duration`, such as 12h or 7d")
+	cmd.Flags().Var(&f.since, "since", "show only this last `duration`, such as 12h or 7d")
 	cmd.Flags().BoolVar(&f.last, "last", false, "show only each node's latest reboot")
 	cmd.Flags().BoolVar(&f.unclean, "unclean", false, "show only pods that were killed, ran out of memory or failed")
+	cmd.Flags().BoolVar(&f.summary, "summary", false, "show a row for each workload that was down or unclean, worst first")
 	cmd.Flags().StringArrayVarP(&f.fromFiles, "from-file", "f", nil, "a saved journal or agent log: a `file`, folder or archive, or - for standard input; may be repeated")
+	cmd.MarkFlagsMutuallyExclusive("summary", "unclean")
 	return cmd
 }
 
@@ -57,119 +60,120 @@ func (f *historyFlags) run(cmd *cobra.Command, args []string) error {
 	if err := f.check(); err != nil {
 		return err
 	}
-	since, err := config.ParseDuration(f.since)
-	if f.since != "" && err != nil {
-		return fmt.Errorf("--since: %w", err)
-	}
-	h := &history.History{Width: terminalWidth(cmd.OutOrStdout()), Filter: history.Filter{Node: f.node, Namespace: f.namespace, Unclean: f.unclean, Last: f.last}}
-	if len(args) > 0 {
-		qualifier, name, qualified := strings.Cut(args[0], "/")
-		if !qualified {
-			qualifier, name = "", qualifier
-		}
-		if h.Filter.Qualifier, h.Filter.Name = qualifier, name; name == "" {
-			return errors.New("the name is empty; give one or leave it out")
-		}
-	}
-	setNow := func(now time.Time) {
-		if f.since != "" {
-			h.Filter.Since = now.Add(-since)
-		}
-	}
-	switch {
-	case len(f.fromFiles) == 0:
-		err = f.readCluster(cmd, h, setNow)
-	case slices.Contains(f.failOn, "not-ready"):
-		err = errors.New("--fail-on not-ready needs the live cluster, so leave out --from-file")
-	default:
-		setNow(time.Now())
-		err = f.readFiles(cmd, h)
-	}
+	filter, err := f.filter(args)
 	if err != nil {
 		return err
 	}
-	if err := f.output.write(cmd.OutOrStdout(), h); err != nil {
+	read := f.readCluster
+	if len(f.fromFiles) > 0 {
+		read = f.readFiles
+	}
+	h, err := read(cmd, filter)
+	if err != nil {
 		return err
 	}
-	for _, note := range h.Notes() {
+
+	h.Width = terminalWidth(cmd.OutOrStdout())
+	var shown document = h
+	if f.summary {
+		shown = history.Summary{History: h}
+	}
+	if err := f.output.write(cmd.OutOrStdout(), shown); err != nil {
+		return err
+	}
+	for _, note := range h.Notes {
 		remark(cmd, note)
 	}
-	if !h.Complete() || h.Filter.Name != "" && len(h.Periods()) == 0 {
+	nameNotFound := filter.Name != "" && len(h.Periods) == 0
+	if !h.Complete() || nameNotFound {
 		return errReported
 	}
-	return f.failOn.check(h)
+	return f.failOn.check(h, h.HasOutage())
 }
 
-func (f *historyFlags) readFiles(cmd *cobra.Command, h *history.History) (err error) {
-	files := history.Files{History: h}
-	for i := 0; i < len(f.fromFiles) && err == nil; i++ {
-		if f.fromFiles[i] == "-" {
+// filter lacks Since, which depends on whose clock is asked.
+func (f *historyFlags) filter(args []string) (history.Filter, error) {
+	filter := history.Filter{Node: f.node, Namespace: f.namespace, Unclean: f.unclean, Last: f.last}
+	if len(args) == 0 {
+		return filter, nil
+	}
+	filter.Name = args[0]
+	if qualifier, name, qualified := strings.Cut(args[0], "/"); qualified {
+		filter.Qualifier = qualifier
+		filter.Name = name
+	}
+	if filter.Name == "" {
+		return filter, errors.New("the name is empty; give one or leave it out")
+	}
+	return filter, nil
+}
+
+func (f *historyFlags) sinceAt(now time.Time) time.Time {
+	if !f.since.given() {
+		return time.Time{}
+	}
+	return now.Add(-f.since.value)
+}
+
+func (f *historyFlags) readFiles(cmd *cobra.Command, filter history.Filter) (*history.History, error) {
+	if f.failOn.has(failOnNotReady) {
+		return nil, errors.New("--fail-on not-ready needs the live cluster, so leave out --from-file")
+	}
+	filter.Since = f.sinceAt(time.Now())
+	files := history.Files{Into: history.NewSources(filter)}
+	for _, path := range f.fromFiles {
+		var err error
+		if path == "-" {
 			err = files.Read("stdin", cmd.InOrStdin())
 		} else {
-			err = files.ReadPath(f.fromFiles[i])
+			err = files.ReadPath(path)
 		}
-	}
-	if err != nil {
-		return fmt.Errorf("--from-file: %w", err)
+		if err != nil {
+			return nil, fmt.Errorf("--from-file: %w", err)
+		}
 	}
 	if err := files.Finish(); err != nil {
-		return fmt.Errorf("--from-file %s: %w", printable.Few(f.fromFiles), err)
+		return nil, fmt.Errorf("--from-file %s: %w", printable.Few(f.fromFiles), err)
 	}
-	return nil
+	return files.Into.Join(), nil
 }
 
-func (f *historyFlags) readCluster(cmd *cobra.Command, h *history.History, setNow func(time.Time)) error {
+func (f *historyFlags) readCluster(cmd *cobra.Command, filter history.Filter) (*history.History, error) {
+	ctx := cmd.Context()
 	client, err := kube.NewReader(f.cluster())
 	if err != nil {
-		return fmt.Errorf("%w; or use --from-file", err)
+		return nil, fmt.Errorf("%w; or use --from-file", err)
 	}
-	nodes, err := history.FindNodes(cmd.Context(), client, f.node)
+	cluster, err := history.Find(ctx, client, f.node)
+	if kube.Is(err, kube.Forbidden) {
+		return nil, failure{fmt.Errorf("%w. %s", err, f.askAnAdministrator())}
+	}
 	if err != nil {
-		return failed(err)
+		return nil, failed(err)
 	}
-	setNow(client.Now())
+
+	filter.Since = f.sinceAt(client.Now())
+	sources := history.NewSources(filter)
 	line := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout())
-	defer line.set("")
-	h.ReadNodes(cmd.Context(), client, nodes, func(left []string) {
-		line.set(fmt.Sprintf("read %d of %s; waiting for %s", len(nodes)-len(left), printable.Count(len(nodes), "node"), printable.Few(left)))
+	sources.ReadNodes(ctx, client, cluster.Nodes, func(left []string) {
+		all := len(cluster.Nodes)
+		line.set(fmt.Sprintf("read %d of %s; waiting for %s", all-len(left), printable.Count(all, "node"), printable.Few(left)))
 	})
-	if err := h.ReadReadiness(cmd.Context(), client); err != nil && slices.Contains(f.failOn, "not-ready") {
-		return failed(err)
-	} else if err != nil {
-		line.set("")
+	line.set("")
+
+	h, err := sources.JoinLive(ctx, client, cluster)
+	if err != nil && f.failOn.has(failOnNotReady) {
+		return nil, failed(err)
+	}
+	if err != nil {
 		remark(cmd, "cannot tell which workloads are ready now: "+err.Error())
 	}
-	return nil
+	return h, nil
 }
 
-// failOn is the value of --fail-on.
-type failOn []string
-
-func failures() []string { return []string{"unclean", "crash", "not-ready"} }
-
-func (f *failOn) register(cmd *cobra.Command) {
-	cmd.Flags().Var(f, "fail-on", "exit 1 if any of these is shown: "+strings.Join(failures(), ","))
-	_ = cmd.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions(failures(), cobra.ShellCompDirectiveNoFileComp))
-}
-
-func (f *failOn) String() string { return strings.Join(*f, ",") }
-func (*failOn) Type() string     { return "list" }
-
-func (f *failOn) Set(text string) error {
-	for word := range strings.SplitSeq(text, ",") {
-		if word = strings.TrimSpace(word); !slices.Contains(failures(), word) {
-			return fmt.Errorf("%q is none of %s", word, strings.Join(failures(), ", "))
-		}
-		*f = append(*f, word)
-	}
-	return nil
-}
-
-func (f *failOn) check(h *history.History) error {
-	for _, word := range *f {
-		if map[string]func() bool{"unclean": h.HasUnclean, "crash": h.HasCrash, "not-ready": h.HasNotReady}[word]() {
-			return failure{fmt.Errorf("--fail-on %s: that is among what was shown", word)}
-		}
-	}
-	return nil
+// askAnAdministrator is for a user whose rights end at a namespace.
+func (f *historyFlags) askAnAdministrator() string {
+	return fmt.Sprintf("The history is kept by the agents, which only the cluster's administrators can read. "+
+		`One of them can run "nodesweep history -n %[1]s -o json > history.json" for you, and you can read that with --from-file. `+
+		`For the last hour, "kubectl events -n %[1]s" shows each UncleanShutdown`, cmp.Or(f.namespace, "NAMESPACE"))
 }

@@ -27,11 +27,12 @@ func openInput(cmd *cobra.Command, path string) (name string, in io.ReadCloser, 
 
 // terminalWidth is 0 for anything but a terminal.
 func terminalWidth(w io.Writer) int {
-	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
-		width, _, _ := term.GetSize(int(f.Fd()))
-		return cmp.Or(width, 80)
+	f, isFile := w.(*os.File)
+	if !isFile || !term.IsTerminal(int(f.Fd())) {
+		return 0
 	}
-	return 0
+	width, _, _ := term.GetSize(int(f.Fd()))
+	return cmp.Or(width, 80)
 }
 
 // remark tells the user something beside the output.
@@ -47,7 +48,8 @@ type format struct {
 
 // register allows table and json, and any more.
 func (f *format) register(cmd *cobra.Command, more ...string) {
-	f.name, f.allowed = "table", append([]string{"table", "json"}, more...)
+	f.name = "table"
+	f.allowed = append([]string{"table", "json"}, more...)
 	cmd.Flags().VarP(f, "output", "o", "one of "+strings.Join(f.allowed, ", "))
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.allowed, cobra.ShellCompDirectiveNoFileComp))
 }
@@ -63,13 +65,15 @@ func (f *format) Set(s string) error {
 	return nil
 }
 
+func (f *format) isJSON() bool { return f.name == "json" }
+
 type document interface {
 	WriteTable(io.Writer) error
 	WriteJSON(io.Writer) error
 }
 
 func (f *format) write(out io.Writer, d document) error {
-	if f.name == "json" {
+	if f.isJSON() {
 		return buffered(out, d.WriteJSON)
 	}
 	return buffered(out, d.WriteTable)

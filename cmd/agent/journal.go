@@ -17,15 +17,28 @@ func newJournal() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	add := func(name, short string, do func(cmd *cobra.Command, dir string) error) {
-		cmd.AddCommand(&cobra.Command{Use: name + " DIR", Short: short, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
-			if err := do(cmd, args[0]); err != nil {
-				return failed(fmt.Errorf("journal %s: %w", name, err))
-			}
-			return nil
-		}})
-	}
-	add("dump", "Print the whole journal as JSON lines", func(cmd *cobra.Command, dir string) error { return journal.Dump(dir, cmd.OutOrStdout()) })
-	add("prepare", "Let this process' group write to the directory", func(_ *cobra.Command, dir string) error { return journal.Prepare(dir) })
+	cmd.AddCommand(&cobra.Command{
+		Use:   "dump DIR",
+		Short: "Print the whole journal as JSON lines",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return journalFailure("dump", journal.Dump(args[0], cmd.OutOrStdout()))
+		},
+	})
+	cmd.AddCommand(&cobra.Command{
+		Use:   "prepare DIR",
+		Short: "Let this process' group write to the directory",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return journalFailure("prepare", journal.Prepare(args[0]))
+		},
+	})
 	return cmd
+}
+
+func journalFailure(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return failed(fmt.Errorf("journal %s: %w", name, err))
 }

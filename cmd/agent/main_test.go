@@ -69,8 +69,11 @@ func TestBadUsageIsOneLineAndExitTwo(t *testing.T) {
 		"run --node a --context b --kubeconfig " + kubeconfig:       `"b" does not exist`,
 		"run --node a --listen nonsense --kubeconfig " + kubeconfig: "--listen",
 		"sweep":                         "exactly one of",
-		"sweep --node a --all-nodes":    "exactly one of",
-		"sweep --node= --all-nodes":     "--node is empty",
+		"sweep --node a --all-nodes":    "none of the others can be",
+		"sweep --all-nodes=false":       "exactly one of",
+		"doctor -n a":                   "-n needs --reboot",
+		"follow n --ignore db":          "NAMESPACE/KIND/NAME",
+		"sweep --node=":                 "--node is empty",
 		"sweep --all-nodes --config=":   "--config is empty",
 		"sweep --all-nodes --min-age=":  "--min-age is empty",
 		"sweep --all-nodes --context=":  "--context is empty",
@@ -80,13 +83,13 @@ func TestBadUsageIsOneLineAndExitTwo(t *testing.T) {
 		"plan -A -o name -f " + example: "-o name needs -n",
 		"run --node a --config " + file(t, "# minAge: never"): "write {} for the defaults",
 		"sweep --all-nodes --config " + file(t, ""):           "write {} for the defaults",
-		"plan -n a -A":                             "not both",
+		"plan -n a -A":                             "none of the others can be",
 		"plan -l a=(":                              "--selector",
 		"plan -f - --from-file=":                   "--from-file is empty",
 		"sweep --all-nodes --namespace=":           "--namespace is empty",
 		"sweep --all-nodes --selector=":            "--selector is empty",
 		"sweep --all-nodes --dry-run=server":       "--dry-run=client",
-		"sweep --all-nodes --installed --config a": "not both",
+		"sweep --all-nodes --installed --config a": "none of the others can be",
 		"plan -f " + example + " nobody":           "no such pod",
 		"run --node a --pod-logs /a":               "needs --journal",
 		"status --wait 1m":                         "needs --node",
@@ -193,7 +196,7 @@ func imports(t *testing.T, pkg string) []string {
 func TestBinaryLinksOnlyTheAPIGroupsThatItReads(t *testing.T) {
 	groups := slices.DeleteFunc(imports(t, "."), func(pkg string) bool { return !strings.HasPrefix(pkg, "k8s.io/api/") })
 	slices.Sort(groups)
-	if got := strings.ReplaceAll(strings.Join(groups, " "), "k8s.io/api/", ""); got != "apps/v1 batch/v1 core/v1 policy/v1 rbac/v1" {
+	if got := strings.ReplaceAll(strings.Join(groups, " "), "k8s.io/api/", ""); got != "apps/v1 autoscaling/v1 batch/v1 core/v1 policy/v1 rbac/v1 scheduling/v1alpha3" {
 		t.Errorf("linked %s", got)
 	}
 }

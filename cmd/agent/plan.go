@@ -56,11 +56,9 @@ AGE is the time since the pod ended. With a pod's name, explain that one.`,
 	return cmd
 }
 
-func (f *planFlags) run(cmd *cobra.Command, args []string) (err error) {
-	if len(args) > 0 {
-		if f.namespace, f.pod, err = podName(f.namespace, args[0]); err != nil {
-			return err
-		}
+func (f *planFlags) run(cmd *cobra.Command, args []string) error {
+	if err := f.takeName(args); err != nil {
+		return err
 	}
 	if f.output.name == "name" && f.namespace == "" {
 		return errors.New("-o name needs -n: a name without its namespace could be taken for another namespace's pod")
@@ -71,53 +69,85 @@ func (f *planFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	in.Node, in.All = f.node, f.all || f.pod != ""
+	in.Node = f.node
+	in.All = f.all || f.pod != ""
 	p := plan.New(in)
-	p.Width, p.Wide, p.NoHeaders = terminalWidth(cmd.OutOrStdout()), f.output.name == "wide", f.noHeaders
-	switch _, known := in.Nodes[f.node]; {
-	case p.Summary.Pods > 0:
-	case f.pod != "":
-		return fmt.Errorf("%q: no such pod; kubectl get pods lists them", args[0])
-	case f.node != "" && !known && in.Live:
-		return fmt.Errorf("%q: %w", f.node, kube.ErrNoSuchNode)
-	case f.node != "" && !known && len(f.fromFiles) > 0:
-		remark(cmd, fmt.Sprintf("nothing in the snapshot names the node %q", f.node))
+	if p.Summary.Pods == 0 {
+		if err := f.explainNoPods(cmd, in, args); err != nil {
+			return err
+		}
 	}
 	for _, note := range p.Notes() {
 		remark(cmd, note)
 	}
-	write := map[string]func(io.Writer) error{"table": p.WriteTable, "wide": p.WriteTable, "json": p.WriteJSON, "yaml": p.WriteYAML, "name": p.WriteNames}[f.output.name]
-	if f.pod != "" && f.output.name == "table" && !f.noHeaders {
-		write = p.WriteExplanation
-	}
-	return buffered(cmd.OutOrStdout(), write)
+
+	p.Width = terminalWidth(cmd.OutOrStdout())
+	p.Wide = f.output.name == "wide"
+	p.NoHeaders = f.noHeaders
+	return buffered(cmd.OutOrStdout(), f.writerOf(p))
 }
 
-func (f *planFlags) read(cmd *cobra.Command) (in plan.Input, err error) {
+// explainNoPods is an error if the pod or the node that was asked for does not exist.
+func (f *planFlags) explainNoPods(cmd *cobra.Command, in plan.Input, args []string) error {
+	_, nodeIsKnown := in.Nodes[f.node]
+	switch {
+	case f.pod != "":
+		return fmt.Errorf("%q: no such pod; kubectl get pods lists them", args[0])
+	case f.node == "" || nodeIsKnown:
+		return nil
+	case in.Live:
+		return fmt.Errorf("%q: %w", f.node, kube.ErrNoSuchNode)
+	case len(f.fromFiles) > 0:
+		remark(cmd, fmt.Sprintf("nothing in the snapshot names the node %q", f.node))
+	}
+	return nil
+}
+
+func (f *planFlags) writerOf(p *plan.Plan) func(io.Writer) error {
+	switch f.output.name {
+	case "json":
+		return p.WriteJSON
+	case "yaml":
+		return p.WriteYAML
+	case "name":
+		return p.WriteNames
+	}
+	if f.pod != "" && !p.Wide && !p.NoHeaders {
+		return p.WriteExplanation
+	}
+	return p.WriteTable
+}
+
+func (f *planFlags) read(cmd *cobra.Command) (plan.Input, error) {
 	cfg, err := f.load()
 	if err != nil {
-		return in, err
+		return plan.Input{}, err
 	}
 	now, err := time.Parse(time.RFC3339, f.now)
 	if f.now != "" && err != nil {
-		return in, fmt.Errorf("--now: %q is not a time such as 2026-01-02T15:04:05Z", f.now)
+		return plan.Input{}, fmt.Errorf("--now: %q is not a time such as 2026-01-02T15:04:05Z", f.now)
 	}
 	var client *kube.Reader
 	if len(f.fromFiles) == 0 || f.installed {
-		if client, err = kube.NewReader(f.cluster()); err != nil {
-			return in, fmt.Errorf("%w; or use --from-file", err)
+		client, err = kube.NewReader(f.cluster())
+		if err != nil {
+			return plan.Input{}, fmt.Errorf("%w; or use --from-file", err)
 		}
 		cfg, err = f.configInForce(cmd, client, cfg)
 		if err != nil {
-			return in, err
+			return plan.Input{}, err
 		}
 	}
+
+	var in plan.Input
 	if len(f.fromFiles) > 0 {
 		in, err = f.readFiles(cmd)
 	} else {
 		in, err = f.readCluster(cmd, client)
 	}
-	if in.Policy, in.Records = cfg.Policy, cfg.Records(); f.now != "" {
+	in.Policy = cfg.Policy
+	in.Records = cfg.Records()
+	if f.now != "" {
 		in.Now = now
 	}
 	return in, err
@@ -143,16 +173,9 @@ func (f *planFlags) configInForce(cmd *cobra.Command, client *kube.Reader, given
 }
 
 func (f *planFlags) readFiles(cmd *cobra.Command) (plan.Input, error) {
-	s := snapshot.New(func(p *corev1.Pod) bool {
-		return (f.namespace == "" || p.Namespace == f.namespace) && (f.pod == "" || p.Name == f.pod) && f.selector.Matches(labels.Set(p.Labels))
-	})
+	s := snapshot.New(f.picks)
 	for _, path := range f.fromFiles {
-		name, in, err := openInput(cmd, path)
-		if err != nil {
-			return plan.Input{}, fmt.Errorf("--from-file: %w", err)
-		}
-		err = s.Read(name, in)
-		if _ = in.Close(); err != nil {
+		if err := readInto(s, cmd, path); err != nil {
 			return plan.Input{}, err
 		}
 	}
@@ -160,41 +183,70 @@ func (f *planFlags) readFiles(cmd *cobra.Command) (plan.Input, error) {
 	for _, note := range notes {
 		remark(cmd, note)
 	}
-	if err == nil && len(s.Nodes) == 0 && len(s.Pods) > 0 && terminalWidth(cmd.ErrOrStderr()) > 0 {
+	if err != nil {
+		return plan.Input{}, err
+	}
+	lacksNodes := len(s.Nodes) == 0 && len(s.Pods) > 0
+	if lacksNodes && terminalWidth(cmd.ErrOrStderr()) > 0 {
 		remark(cmd, "this has no Nodes; to include them: "+snapshot.SaveCommand)
 	}
-	return plan.Input{Pods: s.Pods, Nodes: s.Nodes, Skipped: s.Skipped, Now: time.Now()}, err
+	return plan.Input{Pods: s.Pods, Nodes: s.Nodes, Skipped: s.Skipped, Now: time.Now()}, nil
+}
+
+func readInto(s *snapshot.Snapshot, cmd *cobra.Command, path string) error {
+	name, in, err := openInput(cmd, path)
+	if err != nil {
+		return fmt.Errorf("--from-file: %w", err)
+	}
+	defer in.Close()
+	return s.Read(name, in)
+}
+
+// picks does for a snapshot what the server does for a list.
+func (f *planFlags) picks(p *corev1.Pod) bool {
+	inNamespace := f.namespace == "" || p.Namespace == f.namespace
+	named := f.pod == "" || p.Name == f.pod
+	return inNamespace && named && f.selector.Matches(labels.Set(p.Labels))
 }
 
 func (f *planFlags) readCluster(cmd *cobra.Command, client *kube.Reader) (in plan.Input, err error) {
 	query := kube.PodQuery{Node: f.node, Namespace: f.namespace, Name: f.pod, Labels: f.selectorText}
-	if _, err = client.EachPod(cmd.Context(), query, func(p *record.Pod) { in.Pods = append(in.Pods, p) }); err != nil {
+	_, err = client.EachPod(cmd.Context(), query, func(p *record.Pod) { in.Pods = append(in.Pods, p) })
+	if err != nil {
 		return in, failed(err)
 	}
 	in.Nodes, err = client.Nodes(cmd.Context(), f.node)
-	if err != nil && kube.AsError(err).Failure != kube.Forbidden {
-		return in, failed(err)
-	} else if err != nil {
+	switch {
+	case err == nil:
+		in.Live = true
+	case kube.Is(err, kube.Forbidden):
 		remark(cmd, "could not read the nodes, for lack of the right to list them, so a pod shown as due may be waiting for its node")
+	default:
+		return in, failed(err)
 	}
-	in.Live, in.Now = err == nil, client.Now()
+	in.Now = client.Now()
 	return in, nil
 }
 
-// podName takes NAME, or NAMESPACE/NAME as the tables print it, or pod/NAME as kubectl does.
-func podName(namespace, arg string) (string, string, error) {
-	given, name, qualified := strings.Cut(arg, "/")
-	switch {
-	case !qualified:
-		name = given
-	case given == "pod" || given == "pods":
-	case namespace != "" && namespace != given:
-		return "", "", fmt.Errorf("%q is not in the namespace %q", arg, namespace)
-	default:
-		namespace = given
+// takeName takes NAME, or NAMESPACE/NAME as the tables print it, or pod/NAME as kubectl does.
+func (f *planFlags) takeName(args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	first, name, qualified := strings.Cut(args[0], "/")
+	if !qualified {
+		name = first
 	}
 	if name == "" {
-		return "", "", errors.New("the pod's name is empty; give one or leave it out")
+		return errors.New("the pod's name is empty; give one or leave it out")
 	}
-	return namespace, name, nil
+	f.pod = name
+	if !qualified || first == "pod" || first == "pods" {
+		return nil
+	}
+	if f.namespace != "" && f.namespace != first {
+		return fmt.Errorf("%q is not in the namespace %q", args[0], f.namespace)
+	}
+	f.namespace = first
+	return nil
 }

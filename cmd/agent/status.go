@@ -1,21 +1,20 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodesweep/nodesweep/internal/config"
 	"github.com/nodesweep/nodesweep/internal/inspect/status"
 	"github.com/nodesweep/nodesweep/internal/kube"
 )
 
 type statusFlags struct {
 	common
-	output          format
-	wait, afterBoot string
+	output    format
+	wait      duration
+	afterBoot string
 }
 
 func newStatus() *cobra.Command {
@@ -35,7 +34,7 @@ Exits 1 if an agent is down or a pod overdue, or at the end of --wait.`,
 	}
 	f.register(cmd, "show only the node with this `name`")
 	f.output.register(cmd)
-	cmd.Flags().StringVar(&f.wait, "wait", "", "wait up to this `duration` for the node to be Ready, with its agent ready and no pod due")
+	cmd.Flags().Var(&f.wait, "wait", "wait up to this `duration` for the node to be Ready, with its agent ready and no pod due")
 	cmd.Flags().StringVar(&f.afterBoot, "after-boot", "", "also wait until the node's boot `ID` is no longer this one")
 	return cmd
 }
@@ -45,46 +44,47 @@ func (f *statusFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	limit, err := config.ParseDuration(f.wait)
-	switch {
-	case f.wait != "" && err != nil:
-		return fmt.Errorf("--wait: %w", err)
-	case f.wait != "" && f.node == "":
+	if f.wait.given() && f.node == "" {
 		return errors.New("--wait needs --node")
-	case f.wait == "" && f.afterBoot != "":
+	}
+	if f.afterBoot != "" && !f.wait.given() {
 		return errors.New("--after-boot needs --wait")
 	}
 	client, err := kube.NewReader(f.cluster())
 	if err != nil {
 		return err
 	}
-	options := status.Options{Node: f.node, Flags: &f.settings}
-	if f.config != "" {
-		options.Config = &cfg
+	options := status.Options{Node: f.node, Config: f.explicit(cfg), Flags: f.settings}
+	if f.wait.given() {
+		return f.awaitNode(cmd, client, options)
 	}
 
-	var report *status.Report
-	ending := ""
-	if f.wait == "" {
-		report, err = status.Read(cmd.Context(), client, options)
-	} else {
-		ctx, cancel := context.WithTimeoutCause(cmd.Context(), limit, errors.New("timed out after "+f.wait))
-		defer cancel()
-		line := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout())
-		wait := status.Wait{Options: options, AfterBoot: f.afterBoot, Progress: func(what string) { line.set("waiting for " + what) }}
-		report, ending, err = wait.Run(ctx, client)
-		line.set("")
-	}
+	report, err := status.Read(cmd.Context(), client, options)
 	if err != nil {
 		return failed(err)
 	}
-	if ending != "" && f.output.name == "table" {
-		fmt.Fprintln(cmd.OutOrStdout(), ending)
-		return nil
-	}
 	report.Width = terminalWidth(cmd.OutOrStdout())
-	if err := f.output.write(cmd.OutOrStdout(), report); err != nil || ending != "" || report.Healthy() {
+	if err := f.output.write(cmd.OutOrStdout(), report); err != nil {
 		return err
 	}
-	return errReported
+	if !report.Healthy() {
+		return errReported
+	}
+	return nil
+}
+
+func (f *statusFlags) awaitNode(cmd *cobra.Command, client *kube.Reader, options status.Options) error {
+	ctx, cancel := f.wait.limit(cmd.Context())
+	defer cancel()
+	line := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout())
+	report, err := status.Wait(ctx, client, options, f.afterBoot, func(what string) { line.set("waiting for " + what) })
+	line.set("")
+	if err != nil {
+		return failed(err)
+	}
+	if f.output.isJSON() {
+		return f.output.write(cmd.OutOrStdout(), report)
+	}
+	fmt.Fprintln(cmd.OutOrStdout(), report.Nodes[0].Ending())
+	return nil
 }

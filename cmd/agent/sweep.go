@@ -45,6 +45,7 @@ Exits 1 if a delete failed or the server could not be reached.`,
 	f.settings.RegisterDryRun(cmd.Flags())
 	cmd.Flags().StringVar(&f.logFormat, "log-format", "", "json or console; else a short line a pod on a terminal, and json elsewhere")
 	cmd.Flags().BoolVar(&f.allNodes, "all-nodes", false, "sweep every node")
+	cmd.MarkFlagsMutuallyExclusive("node", "all-nodes")
 	return cmd
 }
 
@@ -53,7 +54,8 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if oneNode := f.node != ""; oneNode == f.allNodes {
+	// cobra's check that one is given would take --all-nodes=false for that, and every node would be swept.
+	if f.node == "" && !f.allNodes {
 		return errors.New("give exactly one of --node NAME and --all-nodes")
 	}
 	style, err := logging.ParseStyle("info", f.formatOfLog(cmd))

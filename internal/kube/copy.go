@@ -69,6 +69,16 @@ func (c *Copy[T]) All() (all []T, current bool) {
 	return all, c.current
 }
 
+// Current is true while the watch is open.
+func (c *Copy[T]) Current() bool {
+	if c == nil {
+		return true
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.current
+}
+
 // Trouble is why the last attempt to read failed, or nil.
 func (c *Copy[T]) Trouble() error {
 	if c == nil {

@@ -113,7 +113,8 @@ func (e *Error) IsStale() bool { return e.Failure == Gone || e.Failure == Confli
 
 // Remedy tells an operator what to do.
 func (e *Error) Remedy() string {
-	switch text := e.Error(); {
+	text := e.Error()
+	switch {
 	case strings.Contains(text, "cannot impersonate"):
 		return "acting as the node needs the role in deploy/daemonset and the feature gate ConstrainedImpersonation, " +
 			"which is on from Kubernetes 1.36 unless the server emulates an older one; without it install deploy/compat (in the chart, scope: policy)"
@@ -121,8 +122,10 @@ func (e *Error) Remedy() string {
 		return "check this machine's clock, and that the kubeconfig trusts the server's certificate"
 	case e.Failure == Unauthorized:
 		return "the server rejects the credentials; renew them, or re-create the pod if its ServiceAccount was replaced"
-	case e.Failure == Forbidden:
+	case e.Failure == Forbidden && isOfAnInstall(text):
 		return "grant the permission that the error names; for an install, apply its ClusterRole and binding again"
+	case e.Failure == Forbidden:
+		return "ask an administrator for the permission that the error names, or to run this for you"
 	case e.Failure == Refused:
 		return "see the error for what refused the request; to leave a pod alone, annotate it with nodesweep/keep"
 	case e.Failure == Throttled:
@@ -131,4 +134,9 @@ func (e *Error) Remedy() string {
 		return "check that the API server is up and that the network lets this machine reach it"
 	}
 	return "check the health of the API server and etcd"
+}
+
+// isOfAnInstall goes by the user that a refusal names.
+func isOfAnInstall(message string) bool {
+	return strings.Contains(message, `User "system:serviceaccount:`) || strings.Contains(message, `User "system:node:`)
 }

@@ -158,11 +158,13 @@ func Count(n int, noun string) string {
 	return strconv.Itoa(n) + " " + noun
 }
 
+// mostNamed are what a sentence has room for.
+const mostNamed = 10
+
 // Few names the first of many.
 func Few(names []string) string {
-	const most = 10
-	if len(names) > most {
-		return strings.Join(names[:most], ", ") + " and " + strconv.Itoa(len(names)-most) + " more"
+	if len(names) > mostNamed {
+		return strings.Join(names[:mostNamed], ", ") + " and " + strconv.Itoa(len(names)-mostNamed) + " more"
 	}
 	return strings.Join(names, ", ")
 }
@@ -179,4 +181,13 @@ func Widths(rows iter.Seq[[]string]) []int {
 		widths[i] += gap
 	}
 	return widths
+}
+
+// FewAnd is Few with "and" before the last name.
+func FewAnd(names []string) string {
+	last := len(names) - 1
+	if last < 1 || last >= mostNamed {
+		return Few(names)
+	}
+	return Few(names[:last]) + " and " + names[last]
 }

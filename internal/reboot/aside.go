@@ -34,7 +34,9 @@ func (b *boot) isOfEarlierReboot(l *record.Line, cutoff time.Time) bool {
 		return false
 	}
 	// An agent that watched to the end has named every pod that had run.
-	if b.atBoot().Watched && !b.missedSomething() && l.Outcome != record.NeverStarted && l.Outcome != record.Lost {
+	// A pod that started in the last moment before a crash is the exception.
+	wouldBeNamed := l.Outcome != record.NeverStarted && l.Outcome != record.Lost
+	if b.watchedThroughout() && wouldBeNamed {
 		return true
 	}
 	finishedAt, err := time.Parse(time.RFC3339, l.FinishedAt)

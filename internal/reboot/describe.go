@@ -47,6 +47,8 @@ func (b *boot) missedSomething() bool {
 	return b.ranUnwatched || anotherBootBetween
 }
 
+func (b *boot) watchedThroughout() bool { return b.atBoot().Watched && !b.missedSomething() }
+
 func (b *boot) previousID() string {
 	if b.previous != nil {
 		return b.previous.id
@@ -128,13 +130,14 @@ func (b *boot) judgeWithNoShutdown(pods []*record.Line, kind Kind) {
 	atBoot := b.atBoot()
 	nothingWasStopped := kind == Crash && !atBoot.AgentStopped
 	// Where an agent was away, a pod that it last saw running may have gone before the crash.
-	noneHadGone := !b.hasSignOfLife() || (atBoot.Watched && !b.missedSomething())
+	noneHadGone := !b.hasSignOfLife() || b.watchedThroughout()
 	for i, l := range pods {
 		restartedAfterAnError := !l.Terminated() && l.Outcome.Unclean()
+		endUnseen := l.Outcome == record.Unknown && l.Ends() == 0
 		switch {
 		case l.Seen != record.NodeBack:
 			continue
-		case nothingWasStopped && noneHadGone && l.Outcome == record.Unknown && l.Ends() == 0:
+		case nothingWasStopped && noneHadGone && endUnseen:
 			pods[i] = withOutcome(l, record.Lost)
 		case nothingWasStopped && restartedAfterAnError:
 			pods[i] = withOutcome(l, record.AlreadyFailing)

@@ -9,9 +9,11 @@ import (
 // fuller merges two accounts of one end. The kubelet can report a container's end late, and lose it
 // again at a boot. Of two that know as much, the first saw more of the stop.
 func fuller(first, second *record.Line) *record.Line {
-	best, other := *first, second
+	best := *first
+	other := second
 	if knowsMore(second, first) {
-		best, other = *second, first
+		best = *second
+		other = first
 	}
 	best.TS = first.TS
 	best.Drained = first.Drained || second.Drained

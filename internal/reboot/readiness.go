@@ -76,9 +76,8 @@ func eachOnce(spans []Span) (once []Span) {
 	})
 	for _, s := range spans {
 		last := len(once) - 1
-		repeats := last >= 0 && once[last].Pod == s.Pod && s.From.Sub(once[last].From) <= time.Second && !endsBefore(once[last], s)
 		switch {
-		case !repeats:
+		case last < 0 || !sameSpan(once[last], s):
 			once = append(once, s)
 		case knowledgeOfEnd(s) > knowledgeOfEnd(once[last]):
 			once[last] = s
@@ -87,8 +86,11 @@ func eachOnce(spans []Span) (once []Span) {
 	return once
 }
 
-func endsBefore(a, b Span) bool {
-	return !a.To.IsZero() && a.From.Before(b.From) && !a.To.After(b.From)
+// sameSpan takes two in the order of their starts.
+func sameSpan(a, b Span) bool {
+	startTogether := a.Pod == b.Pod && b.From.Sub(a.From) <= time.Second
+	overBeforeTheOther := !a.To.IsZero() && a.From.Before(b.From) && !a.To.After(b.From)
+	return startTogether && !overBeforeTheOther
 }
 
 func knowledgeOfEnd(s Span) int {

@@ -107,7 +107,8 @@ func (c *container) runBefore(boot int64) Run {
 
 // afterLastSeen holds a run against what the last agent saw of its container.
 func (r Run) afterLastSeen(known KnownRun) Run {
-	if known.Failing && (!r.Exited || r.StartedAt <= known.From || r.failedByItself()) {
+	noLaterEnd := !r.Exited || r.StartedAt <= known.From
+	if known.Failing && (noLaterEnd || r.failedByItself()) {
 		r.looping = true
 		r.ran = true
 		return r
@@ -133,7 +134,8 @@ func (r Run) unwitnessed(boot *Boot) Run {
 // failedByItself is true of an error that no stop accounts for.
 func (r *Run) failedByItself() bool {
 	stopped := r.ExitCode == sigterm || (r.ExitCode == sigkill && !r.reportsOOM())
-	return r.Exited && r.ExitCode != 0 && !stopped && !r.lostWithMachine()
+	failed := r.Exited && r.ExitCode != 0
+	return failed && !stopped && !r.lostWithMachine()
 }
 
 func (r Run) withNoEnd() Run {

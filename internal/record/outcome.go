@@ -67,17 +67,22 @@ type judge struct {
 }
 
 func (o Options) judge(pod *Pod, cause policy.Cause, stop Stop) judge {
-	j := judge{Pod: pod, Stop: stop}
+	j := judge{Pod: pod, Stop: stop, harmless: o.HarmlessExits(&pod.Pod)}
 	j.Shutdown = stop.Shutdown || cause == policy.Shutdown
 	if pod.Namespace == "kube-system" && pod.Workload() == "DaemonSet/kube-proxy" {
-		j.harmless = []int32{2} // It has no handler for SIGTERM, and nobody who runs it can add one.
-	}
-	for i := range o.CleanExits {
-		if o.CleanExits[i].Match.Matches(&pod.Pod) {
-			j.harmless = append(j.harmless, o.CleanExits[i].Codes...)
-		}
+		j.harmless = append(j.harmless, 2) // It has no handler for SIGTERM, and nobody who runs it can add one.
 	}
 	return j
+}
+
+// HarmlessExits are the codes that the config lists for a pod.
+func (o Options) HarmlessExits(pod *policy.Pod) (codes []int32) {
+	for i := range o.CleanExits {
+		if o.CleanExits[i].Match.Matches(pod) {
+			codes = append(codes, o.CleanExits[i].Codes...)
+		}
+	}
+	return codes
 }
 
 // OutcomeOf is a pod's outcome by its status alone, or empty if it has not ended.

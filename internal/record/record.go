@@ -78,6 +78,18 @@ type Container struct {
 	LogOfRun *int32 `json:"-"`
 }
 
+// Signal is the one behind its exit code, by Linux's numbers, or empty.
+func (c *Container) Signal() string {
+	if c.ExitCode == nil {
+		return ""
+	}
+	names := map[int32]string{
+		1: "SIGHUP", 2: "SIGINT", 3: "SIGQUIT", 4: "SIGILL", 5: "SIGTRAP", 6: "SIGABRT", 7: "SIGBUS", 8: "SIGFPE",
+		9: "SIGKILL", 11: "SIGSEGV", 13: "SIGPIPE", 14: "SIGALRM", 15: "SIGTERM", 31: "SIGSYS",
+	}
+	return names[*c.ExitCode-128]
+}
+
 // Options are what an operator chooses about records.
 type Options struct {
 	// Policy says which owners' pods are followed between reboots, and which pods are left out.
@@ -249,6 +261,9 @@ func (r *Record) Ends() (n int) {
 	}
 	return n
 }
+
+// Evicted is true of an eviction under node pressure, or over a limit of the pod's own.
+func (r *Record) Evicted() bool { return r.StatusReason == "Evicted" || r.StatusReason == "Preempting" }
 
 // Culprit is the container that gave the pod its outcome. For a clean pod it is the zero value.
 func (r *Record) Culprit() Container {

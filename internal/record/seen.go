@@ -39,7 +39,8 @@ func (o Options) Describe(pod *Pod, node *Node, v policy.Verdict) Record {
 	e := ending{pod: pod, node: node, verdict: v, options: &o}
 	seen := e.seen()
 	r := o.New(pod, v, node.Boot.ID, seen, e.stop(seen))
-	if seen == NodeBack && r.Outcome == Unknown && e.ranUntilTheBoot() && node.Boot.Earlier.Pod(pod.UID).wasFailing() {
+	lastSeenFailing := e.ranUntilTheBoot() && node.Boot.Earlier.Pod(pod.UID).wasFailing()
+	if seen == NodeBack && r.Outcome == Unknown && lastSeenFailing {
 		r.Outcome = AlreadyFailing
 	}
 	return r

@@ -30,7 +30,8 @@ type Span struct {
 
 // CanBeDown is false of the pods that go down with their node by design, and so have no outage.
 func (p *Pod) CanBeDown() bool {
-	return p.Owner.Kind != "" && p.Owner.Kind != "DaemonSet" && !p.Mirror && !p.RunsOnce
+	ofItsNode := p.Owner.Kind == "DaemonSet" || p.Mirror
+	return p.Owner.Kind != "" && !ofItsNode && !p.RunsOnce
 }
 
 // ReadyFrom is since when a watched pod has been Ready, by the node's clock, or 0 if it is not. Whatever
@@ -58,7 +59,8 @@ func (p *Pod) FirstExit(runningAt int64) (first int64) {
 	for _, r := range p.knownRuns() {
 		exited := r.role == app && r.Exited && !r.lostWithMachine()
 		ranThen := r.StartedAt <= runningAt && runningAt <= r.EndedAt
-		if exited && ranThen && (first == 0 || r.EndedAt < first) {
+		soonest := first == 0 || r.EndedAt < first
+		if exited && ranThen && soonest {
 			first = r.EndedAt
 		}
 	}
@@ -69,6 +71,7 @@ func (p *Pod) FirstExit(runningAt int64) (first int64) {
 func (p *Pod) MayHaveBeenReady(since time.Time) bool {
 	return slices.ContainsFunc(p.knownRuns(), func(r Run) bool {
 		ranSince := r.role == app && r.StartedAt >= since.Unix()
-		return ranSince && (r.Exited || p.Deleting || p.UnreadyAt > r.StartedAt+secondsOfDoubt)
+		becameUnready := p.Deleting || p.UnreadyAt > r.StartedAt+secondsOfDoubt
+		return ranSince && (r.Exited || becameUnready)
 	})
 }

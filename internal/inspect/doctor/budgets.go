@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
@@ -19,22 +20,13 @@ type budget struct {
 	selected []*pod
 }
 
-// selector selects nothing if it is null, and the whole namespace if it is empty.
-func (b *budget) selector() labels.Selector {
-	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
-	if err != nil {
-		return labels.Nothing()
-	}
-	return selector
-}
-
 func (s *State) selectBudgetsPods() {
 	byNamespace := map[string][]*pod{}
 	for _, p := range s.pods {
 		byNamespace[p.Namespace] = append(byNamespace[p.Namespace], p)
 	}
 	for _, b := range s.budgets {
-		selector := b.selector()
+		selector := workload.SelectorOf(b.PodDisruptionBudget)
 		for _, p := range byNamespace[b.Namespace] {
 			if selector.Matches(labels.Set(p.labels)) {
 				b.selected = append(b.selected, p)
@@ -89,7 +81,7 @@ func (b *budget) onlyFailingPods(now time.Time) (n int) {
 }
 
 func (b *budget) selectsATemplate(workloads []*object) bool {
-	requirements, selects := b.selector().Requirements()
+	requirements, selects := workload.SelectorOf(b.PodDisruptionBudget).Requirements()
 	if !selects {
 		return false
 	}

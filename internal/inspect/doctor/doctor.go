@@ -14,7 +14,9 @@ import (
 // Options narrow the checks, and shape the commands that they suggest.
 type Options struct {
 	Node string
-	Now  time.Time
+	// Namespace narrows the checks before a reboot.
+	Namespace string
+	Now       time.Time
 	// ClusterFlags and PolicyFlags repeat the operator's own, so that a command means the same cluster and rule.
 	ClusterFlags, PolicyFlags []string
 }
@@ -31,6 +33,8 @@ type Finding struct {
 	Node      string `json:"node,omitempty"`
 	Why       string `json:"why"`
 	Command   string `json:"command"`
+	// OtherCommand is for where Why says that it applies instead.
+	OtherCommand string `json:"otherCommand,omitempty"`
 }
 
 // NotRun is a check whose input could not be read.
@@ -83,7 +87,8 @@ func (c check[S]) run(r *Report, state S, errs map[resource]error, o Options) {
 	slices.SortStableFunc(findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	for _, f := range findings {
+	// Several pods of one workload can give the same.
+	for _, f := range slices.Compact(findings) {
 		f.Check = c.name
 		r.Findings = append(r.Findings, f)
 	}

@@ -5,25 +5,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodesweep/nodesweep/internal/inspect/advice"
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-// In seconds. Talos gives a shutdown talosTotal, of which talosCritical are the critical pods', and allows at most talosMost.
-const defaultGrace, talosTotal, talosCritical, talosMost = 30, 30, 10, 20 * 60
+// This file has the checks before a reboot that weigh a pod's time to stop. All of their times are seconds.
 
-// kubelet is how long one node's gives pods to stop.
+// kubelet is one node's.
 type kubelet struct {
-	address string
-	err     error
+	advice.Kubelet
+	settings shutdownSettings
+	err      error
+}
 
+// shutdownSettings are fields of a KubeletConfiguration, whose own type would link much else.
+type shutdownSettings struct {
 	ShutdownGracePeriod, ShutdownGracePeriodCriticalPods metav1.Duration
 	ShutdownGracePeriodByPodPriority                     []priorityGrace
 }
@@ -31,34 +38,50 @@ type kubelet struct {
 type priorityGrace struct{ Priority, ShutdownGracePeriodSeconds int64 }
 
 func newKubelet(n *corev1.Node) *kubelet {
-	k := &kubelet{address: n.Name}
-	if at := slices.IndexFunc(n.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalIP }); at >= 0 {
-		k.address = n.Status.Addresses[at].Address
-	}
+	k := &kubelet{Kubelet: advice.Kubelet{OSImage: n.Status.NodeInfo.OSImage, Talos: record.IsTalos(n), Address: addressOf(n)}}
 	if !policy.NewNode(n).Ready {
 		k.err = errors.New("the node is not Ready")
 	}
 	return k
 }
 
-func (k *kubelet) read(ctx context.Context, r *kube.Reader, name string) {
-	if k.err == nil {
-		k.err = r.GetJSON(ctx, "/api/v1/nodes/"+name+"/proxy/configz", &struct{ KubeletConfig *kubelet }{k})
+func addressOf(n *corev1.Node) string {
+	for _, a := range n.Status.Addresses {
+		if a.Type == corev1.NodeInternalIP {
+			return a.Address
+		}
 	}
+	return n.Name
 }
 
-// shares are the seconds of the ordinary pods, and then of the critical ones.
+func (k *kubelet) read(ctx context.Context, r *kube.Reader, name string) {
+	if k.err != nil {
+		return
+	}
+	var configz struct{ KubeletConfig shutdownSettings }
+	k.err = r.GetJSON(ctx, "/api/v1/nodes/"+name+"/proxy/configz", &configz)
+	k.set(configz.KubeletConfig)
+}
+
+func (k *kubelet) set(settings shutdownSettings) {
+	k.settings = settings
+	k.ByPriority = len(settings.ShutdownGracePeriodByPodPriority) > 0
+}
+
+// shares are the time of the ordinary pods, and then of the critical ones.
 func (k *kubelet) shares() (ordinary, critical int64) {
-	critical = int64(k.ShutdownGracePeriodCriticalPods.Seconds())
-	return int64(k.ShutdownGracePeriod.Seconds()) - critical, critical
+	critical = int64(k.settings.ShutdownGracePeriodCriticalPods.Seconds())
+	return int64(k.settings.ShutdownGracePeriod.Seconds()) - critical, critical
 }
 
-// gives is the seconds of a pod's group: the highest that its priority reaches, or else the lowest.
+// gives is the time of a pod's group: the highest that its priority reaches, or else the lowest.
 func (k *kubelet) gives(priority int64) int64 {
-	groups := slices.SortedFunc(slices.Values(k.ShutdownGracePeriodByPodPriority), func(a, b priorityGrace) int { return cmp.Compare(a.Priority, b.Priority) })
-	if ordinary, critical := k.shares(); len(groups) == 0 {
+	groups := slices.Clone(k.settings.ShutdownGracePeriodByPodPriority)
+	if len(groups) == 0 {
+		ordinary, critical := k.shares()
 		groups = []priorityGrace{{0, ordinary}, {record.CriticalPriority, critical}}
 	}
+	slices.SortFunc(groups, func(a, b priorityGrace) int { return cmp.Compare(a.Priority, b.Priority) })
 	group := groups[0]
 	for _, g := range groups {
 		if g.Priority <= priority {
@@ -68,50 +91,107 @@ func (k *kubelet) gives(priority int64) int64 {
 	return group.ShutdownGracePeriodSeconds
 }
 
-func (k *kubelet) patch(total, critical int64) string {
-	return command([]string{"talosctl", "patch", "machineconfig", "--nodes", k.address, "--patch",
-		fmt.Sprintf(`{"machine":{"kubelet":{"extraConfig":{"shutdownGracePeriod":"%ds","shutdownGracePeriodCriticalPods":"%ds"}}}}`, total, critical)})
+// stoppingPod is one with what it asks of a shutdown.
+type stoppingPod struct {
+	*workload.Pod
+	grace, priority, preStopSleep int64
 }
 
-func noGracefulShutdown(s *RebootState, _ Options) (findings []Finding) {
+func newStoppingPod(in *corev1.Pod) *stoppingPod {
+	p := &stoppingPod{Pod: workload.NewPod(in), grace: advice.DefaultGrace}
+	if in.Spec.TerminationGracePeriodSeconds != nil {
+		p.grace = *in.Spec.TerminationGracePeriodSeconds
+	}
+	if in.Spec.Priority != nil {
+		p.priority = int64(*in.Spec.Priority)
+	}
+	for _, c := range in.Spec.Containers {
+		if c.Lifecycle != nil && c.Lifecycle.PreStop != nil {
+			p.preStopSleep = max(p.preStopSleep, sleepOf(c.Lifecycle.PreStop))
+		}
+	}
+	return p
+}
+
+func sleepOf(hook *corev1.LifecycleHandler) (seconds int64) {
+	if hook.Sleep != nil {
+		return hook.Sleep.Seconds
+	}
+	if hook.Exec == nil {
+		return 0
+	}
+	// This finds "sleep 25" or "/bin/sleep 25s", by itself or in a script.
+	sleepCommand := regexp.MustCompile(`\bsleep (\d+)s?\b`)
+	if found := sleepCommand.FindStringSubmatch(strings.Join(hook.Exec.Command, " ")); found != nil {
+		seconds, _ = strconv.ParseInt(found[1], 10, 64)
+	}
+	return seconds
+}
+
+// cutShort says how, and is empty if the node gives the pod enough. The default grace is passed over, since nearly every pod has it and few need it.
+func (p *stoppingPod) cutShort(k *kubelet) string {
+	given := k.gives(p.priority)
+	switch {
+	case p.grace <= given:
+		return ""
+	case p.preStopSleep > 0 && p.preStopSleep >= given:
+		return fmt.Sprintf("Its preStop hook sleeps for %ds, and this node's shutdown gives it %ds in all.", p.preStopSleep, given)
+	case p.grace > advice.DefaultGrace:
+		return fmt.Sprintf("It asks for %ds to stop, and this node's shutdown gives it %ds.", p.grace, given)
+	}
+	return ""
+}
+
+func (s *RebootState) advise(f Finding, remedy advice.Remedy) Finding {
+	f.Why += " " + remedy.Text + s.refusalOfADrain(f.Node)
+	if len(remedy.Commands) > 0 {
+		f.Command = command(remedy.Commands[0])
+	}
+	if len(remedy.Commands) > 1 {
+		f.OtherCommand = command(remedy.Commands[1])
+	}
+	return f
+}
+
+func noGracefulShutdown(s *RebootState, o Options) (findings []Finding) {
 	for name, k := range s.kubelets {
 		if k.err == nil && k.gives(0) <= 0 {
-			findings = append(findings, Finding{
-				Kind: "Node", Name: name, Node: name, Command: k.patch(talosTotal, talosCritical),
-				Why: "Its kubelet gives pods no time to stop. Set shutdownGracePeriod and shutdownGracePeriodCriticalPods in its configuration, " +
-					"as this does on Talos, or drain before each reboot.",
-			})
+			findings = append(findings, s.advise(nodeTarget(name).finding(o, "Its kubelet gives pods no time to stop."), k.TurnOn()))
 		}
 	}
 	return findings
 }
 
-// graceCutShort gives one patch for all the workloads that it names, so that none undoes another.
+// graceCutShort gives one setting for all the workloads that it names, so that no change undoes another.
 func graceCutShort(s *RebootState, o Options) (findings []Finding) {
-	cut, needs := map[[2]string]runningPod{}, map[bool]int64{}
+	var cut []*stoppingPod
+	var ordinaryNeed, criticalNeed int64
 	for _, p := range s.pods {
-		if k := s.kubelets[p.node]; k != nil && k.err == nil && k.gives(0) > 0 && p.grace > max(defaultGrace, k.gives(p.priority)) {
-			cut[[2]string{p.node, p.Namespace + "/" + p.Subject()}] = p
-			if critical := p.priority >= record.CriticalPriority; p.grace+talosCritical <= talosMost {
-				needs[critical] = max(needs[critical], p.grace)
-			}
+		k := s.kubelets[p.Node]
+		shutsDownGracefully := k != nil && k.err == nil && k.gives(0) > 0
+		if p.Mirror || !shutsDownGracefully || p.cutShort(k) == "" {
+			continue
+		}
+		cut = append(cut, p)
+		switch {
+		case !k.CanGive(p.grace):
+			continue
+		case p.Critical:
+			criticalNeed = max(criticalNeed, p.grace)
+		default:
+			ordinaryNeed = max(ordinaryNeed, p.grace)
 		}
 	}
-	for p := range maps.Values(cut) {
-		k := s.kubelets[p.node]
-		ordinary, critical := k.shares()
-		ordinary, critical = max(ordinary, needs[false]), max(critical, needs[true])
-		f := p.finding(p.node, fmt.Sprintf("It asks for %ds to stop, and this node's shutdown gives it %ds. ", p.grace, k.gives(p.priority)), o)
-		switch {
-		case len(k.ShutdownGracePeriodByPodPriority) > 0:
-			f.Why += "Raise its group's time in the kubelet's shutdownGracePeriodByPodPriority, or drain first."
-		case p.grace+talosCritical > talosMost || ordinary+critical > talosMost:
-			f.Why += "Talos lets the kubelet's shutdownGracePeriod be at most 20m, so drain first."
-		default:
-			f.Why += fmt.Sprintf("Drain first, or set the kubelet's shutdownGracePeriod to %ds and shutdownGracePeriodCriticalPods to %ds, as this does on Talos.", ordinary+critical, critical)
-			f.Command = k.patch(ordinary+critical, critical)
+
+	for _, p := range cut {
+		k := s.kubelets[p.Node]
+		remedy := advice.OnlyDrain()
+		if k.CanGive(p.grace) {
+			ordinary, critical := k.shares()
+			remedy = k.Give(max(ordinary, ordinaryNeed), max(critical, criticalNeed))
 		}
-		findings = append(findings, f)
+		owner := targetOf(workload.KeyOf(new(p.Identity())))
+		findings = append(findings, s.advise(owner.findingOn(p.Node, o, p.cutShort(k)), remedy))
 	}
 	return findings
 }

@@ -1,65 +1,70 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"sync"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/kube"
-	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
+
+const theControllers resource = "the workloads' controllers"
 
 // RebootState is what the checks before a reboot read.
 type RebootState struct {
-	kubelets map[string]*kubelet
-	pods     []runningPod
+	now      time.Time
+	nodes    []*corev1.Node
+	kubelets map[string]*kubelet // of the nodes that were asked about
+	pods     []*stoppingPod      // the live ones
+	groups   []*workload.Group
+	budgets  []*workload.Budget
 	jobs     []*batchv1.Job
 	errs     map[resource]error
 }
 
-// runningPod is one that has not terminated, and is no static pod.
-type runningPod struct {
-	record.Identity
-	node            string
-	grace, priority int64
-	ready, ofJob    bool
-}
-
-// ReadForReboot lists the nodes, pods and Jobs, and reads the settings of each kubelet or of the named one.
-func ReadForReboot(ctx context.Context, r *kube.Reader, only string) *RebootState {
+// ReadForReboot lists the nodes, pods, Jobs and budgets. It reads the workloads' controllers, and the kubelets' settings.
+func ReadForReboot(ctx context.Context, r *kube.Reader, o Options) *RebootState {
 	s := &RebootState{kubelets: map[string]*kubelet{}, errs: map[resource]error{}}
-	_, s.errs[nodes] = r.EachNode(ctx, only, func(n *corev1.Node) { s.kubelets[n.Name] = newKubelet(n) })
-	if err := s.errs[nodes]; err != nil && kube.AsError(err).Failure == kube.Unreachable {
-		s.errs[pods], s.errs[jobs] = err, err
-		return s
-	}
-	_, s.errs[pods] = r.EachWholePod(ctx, kube.PodQuery{}, func(in *corev1.Pod) {
-		if p := record.NewPod(in); !p.Terminated() && !p.Mirror && !p.Deleting {
-			s.pods = append(s.pods, runningPod{
-				p.Identity(), p.Node, *cmp.Or(in.Spec.TerminationGracePeriodSeconds, new(int64(defaultGrace))), int64(*cmp.Or(in.Spec.Priority, new(int32))),
-				newPod(in).ready, p.Owner == policy.Job(),
-			})
+	_, s.errs[nodes] = r.EachNode(ctx, "", func(n *corev1.Node) {
+		s.nodes = append(s.nodes, n)
+		if o.covers(n.Name) {
+			s.kubelets[n.Name] = newKubelet(n)
 		}
 	})
-	s.errs[jobs] = kube.Each(ctx, r, string(jobs), "", func(j *batchv1.Job) { s.jobs = append(s.jobs, j) })
-	const atOnce = 16
-	var reading sync.WaitGroup
-	slots := make(chan struct{}, atOnce)
-	for name, k := range s.kubelets {
-		slots <- struct{}{}
-		reading.Go(func() { k.read(ctx, r, name); <-slots })
+	if kube.Is(s.errs[nodes], kube.Unreachable) { // Waiting out the same timeout for every kind would look like a hang.
+		for _, kind := range []resource{pods, jobs, budgets, theControllers} {
+			s.errs[kind] = s.errs[nodes]
+		}
+		return s
 	}
-	reading.Wait()
+
+	var live []*workload.Pod
+	_, s.errs[pods] = r.EachWholePod(ctx, kube.PodQuery{Namespace: o.Namespace}, func(in *corev1.Pod) {
+		if p := newStoppingPod(in); p.Live() {
+			s.pods = append(s.pods, p)
+			live = append(live, p.Pod)
+		}
+	})
+	s.now = r.Now()
+	owners := workload.NewOwners(r)
+	s.groups = owners.Groups(ctx, live)
+	s.errs[theControllers] = owners.AskWishes(ctx, s.groupsOn(o))
+	s.budgets, s.errs[budgets] = workload.ReadBudgets(ctx, r, o.Namespace, live)
+	s.errs[jobs] = kube.Each(ctx, r, kube.Path("/apis/batch/v1", o.Namespace, "jobs"), "", func(j *batchv1.Job) { s.jobs = append(s.jobs, j) })
+	kube.InParallel(slices.Collect(maps.Keys(s.kubelets)), func(name string) { s.kubelets[name].read(ctx, r, name) })
 	return s
+}
+
+// groupsOn are the workloads with a pod on the node that was asked about, or on any.
+func (s *RebootState) groupsOn(o Options) []*workload.Group {
+	return slices.DeleteFunc(slices.Clone(s.groups), func(g *workload.Group) bool { return !g.HasPodOn(o.Node) })
 }
 
 // LacksNode is true if the nodes were read and this is not among them.
@@ -67,81 +72,38 @@ func (s *RebootState) LacksNode(name string) bool {
 	return s.kubelets[name] == nil && s.errs[nodes] == nil
 }
 
-// ExamineReboot says what a reboot would cut short or lose.
+// ExamineReboot says what a reboot would make worse, cut short or lose.
 func ExamineReboot(s *RebootState, o Options) *Report {
-	r := &Report{Findings: []Finding{}, NotRun: []NotRun{}}
-	unread := map[string][]string{}
-	for _, name := range slices.Sorted(maps.Keys(s.kubelets)) {
-		if err := s.kubelets[name].err; err != nil {
-			unread[string(kube.AsError(err).Failure)] = append(unread[string(kube.AsError(err).Failure)], name)
-		}
-	}
-	for _, check := range []check[*RebootState]{
+	r := newReport()
+	for _, c := range []check[*RebootState]{
+		{"node-down", nodesDown, []resource{nodes}},
+		{"already-short", alreadyShort, []resource{pods, theControllers, budgets}},
 		{"no-graceful-shutdown", noGracefulShutdown, []resource{nodes}},
 		{"grace-cut-short", graceCutShort, []resource{nodes, pods}},
-		{"all-on-one-node", func(s *RebootState, o Options) (found []Finding) {
-			found, r.SingleReplicas = allOnOneNode(s, o)
-			return found
-		}, []resource{pods}},
-		{"not-replaced", notReplaced, []resource{pods, jobs}},
+		{"all-on-one-node", allOnOneNode, []resource{pods}},
+		{"budget-broken", budgetsBroken, []resource{pods, budgets}},
+		{"not-replaced", notReplaced, []resource{pods, jobs, theControllers}},
 	} {
-		check.run(r, s, s.errs, o)
-		for _, failure := range slices.Sorted(maps.Keys(unread)) {
-			if names := unread[failure]; check.needs[0] == nodes {
-				r.NotRun = append(r.NotRun, NotRun{
-					check.name, fmt.Sprintf("the kubelet's settings on %s could not be read: %v", printable.Few(names), s.kubelets[names[0]].err),
-					"that needs get on nodes/proxy, and a node that is up",
-				})
-			}
-		}
+		c.run(r, s, s.errs, o)
 	}
+	r.NotRun = slices.Concat(r.NotRun, s.kubeletsUnread("no-graceful-shutdown"), s.kubeletsUnread("grace-cut-short"))
+	r.SingleReplicas = singleReplicas(s, o)
 	return r
 }
 
-func (p *runningPod) finding(node, why string, o Options) Finding {
-	t := target{kind: "Pod", namespace: p.Namespace, name: p.Pod}
-	if p.Workload != "" {
-		t.kind, t.name, _ = strings.Cut(p.Workload, "/")
-	}
-	return t.findingOn(node, o, why)
-}
-
-// allOnOneNode also names the workloads of one replica, which are down in any reboot of their node.
-func allOnOneNode(s *RebootState, o Options) (findings []Finding, single []string) {
-	replicas := map[string][]runningPod{}
-	for _, p := range s.pods {
-		if p.Workload != "" && !p.ofJob && p.OwnerKind != "DaemonSet" {
-			replicas[p.Namespace+"/"+p.Workload] = append(replicas[p.Namespace+"/"+p.Workload], p)
+// kubeletsUnread has one for each way in which they failed.
+func (s *RebootState) kubeletsUnread(check string) (notRun []NotRun) {
+	unread := map[kube.Failure][]string{}
+	for _, name := range slices.Sorted(maps.Keys(s.kubelets)) {
+		if err := s.kubelets[name].err; err != nil {
+			failure := kube.AsError(err).Failure
+			unread[failure] = append(unread[failure], name)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(replicas)) {
-		all := replicas[name]
-		ready := slices.DeleteFunc(slices.Clone(all), func(p runningPod) bool { return !p.ready })
-		switch {
-		case len(ready) == 0 || o.Node != "" && ready[0].node != o.Node || slices.ContainsFunc(ready, func(p runningPod) bool { return p.node != ready[0].node }):
-		case len(all) == 1:
-			single = append(single, name)
-		default:
-			findings = append(findings, ready[0].finding(ready[0].node, fmt.Sprintf(
-				"Of its %d pods, every Ready one is on this node, so a reboot leaves it with none. Spread them with topologySpreadConstraints, or drain first.", len(all)), o))
-		}
+	for _, failure := range slices.Sorted(maps.Keys(unread)) {
+		names := unread[failure]
+		problem := fmt.Sprintf("the kubelet's settings on %s could not be read: %v", printable.Few(names), s.kubelets[names[0]].err)
+		notRun = append(notRun, NotRun{check, problem, "that needs get on nodes/proxy, and a node that is up"})
 	}
-	return findings, single
-}
-
-func notReplaced(s *RebootState, o Options) (findings []Finding) {
-	lastTry := map[string]bool{}
-	for _, j := range s.jobs {
-		lastTry[string(j.UID)] = j.Spec.BackoffLimit != nil && j.Status.Failed >= *j.Spec.BackoffLimit
-	}
-	for _, p := range s.pods {
-		switch {
-		case p.node == "" || o.Node != "" && p.node != o.Node:
-		case p.Workload == "":
-			findings = append(findings, p.finding(p.node, "It has no controller, so nothing starts it again after a shutdown or a drain.", o))
-		case p.ofJob && lastTry[p.OwnerUID]:
-			findings = append(findings, p.finding(p.node, "It is running with no retry left in its backoffLimit, so a reboot fails it. Let it finish first.", o))
-		}
-	}
-	return slices.Compact(findings)
+	return notRun
 }

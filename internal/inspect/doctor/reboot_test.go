@@ -4,60 +4,168 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-func TestWhatARebootWouldCutShortOrLose(t *testing.T) {
-	s := &RebootState{kubelets: map[string]*kubelet{"down": {err: errors.New("no answer")}}}
-	for name, settings := range map[string]string{
-		"talos": `{"shutdownGracePeriod": "30s", "shutdownGracePeriodCriticalPods": "10s"}`, "k3s": `{"shutdownGracePeriod": "0s"}`,
-		"groups": `{"shutdownGracePeriodByPodPriority": [{"priority": 1000, "shutdownGracePeriodSeconds": 90}, {"priority": 10, "shutdownGracePeriodSeconds": 40}]}`,
-	} {
-		s.kubelets[name] = &kubelet{address: "10.0.0.4"}
-		if err := json.Unmarshal([]byte(settings), s.kubelets[name]); err != nil {
-			t.Fatal(err)
-		}
-	}
-	add := func(workload, node string, grace, priority int64, ready bool) {
-		kind, name, _ := strings.Cut(workload, "/")
-		s.pods = append(s.pods, runningPod{record.Identity{Namespace: "a", Pod: "p", Workload: workload, OwnerKind: kind, OwnerUID: name}, node, grace, priority, ready, kind == "Job"})
-	}
-	add("StatefulSet/db", "talos", 120, 0, true)
-	add("StatefulSet/db", "k3s", 120, 0, true)
-	add("Deployment/mail", "talos", 60, 0, true)
-	add("Deployment/web", "talos", 30, 0, true)
-	add("Deployment/web", "down", 30, 0, false)
-	add("DaemonSet/csi", "talos", 45, record.CriticalPriority, true)
-	add("DaemonSet/pg", "talos", 1800, 0, true)
-	add("DaemonSet/high", "groups", 90, 5000, true)
-	add("DaemonSet/low", "groups", 90, 0, true)
-	add("Job/last", "talos", 30, 0, true)
-	add("Job/again", "talos", 30, 0, true)
-	add("", "talos", 30, 0, true)
-	if err := json.Unmarshal([]byte(`[{"metadata": {"uid": "last"}, "spec": {"backoffLimit": 2}, "status": {"failed": 2}},
-		{"metadata": {"uid": "again"}, "spec": {"backoffLimit": 2}, "status": {"failed": 1}}]`), &s.jobs); err != nil {
-		t.Fatal(err)
-	}
+const (
+	talosDefaults = `{"shutdownGracePeriod": "30s", "shutdownGracePeriodCriticalPods": "10s"}`
+	byPriority    = `{"shutdownGracePeriodByPodPriority": [{"priority": 1000, "shutdownGracePeriodSeconds": 90}, {"priority": 10, "shutdownGracePeriodSeconds": 40}]}`
+)
 
-	r, got := ExamineReboot(s, Options{}), ""
+type rebootScene struct {
+	*testing.T
+	*RebootState
+}
+
+func newRebootScene(t *testing.T) rebootScene {
+	return rebootScene{t, &RebootState{kubelets: map[string]*kubelet{}, now: time.Now()}}
+}
+
+func (s rebootScene) decode(text string, into any) {
+	if err := json.Unmarshal([]byte(text), into); err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s rebootScene) node(name, osImage, settings string) {
+	n := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	n.Status.NodeInfo.OSImage = osImage
+	n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+	var decoded shutdownSettings
+	s.decode(settings, &decoded)
+	s.nodes, s.kubelets[name] = append(s.nodes, n), newKubelet(n)
+	s.kubelets[name].set(decoded)
+}
+
+func (s rebootScene) pod(owner, node string, grace int64, shapes ...func(*corev1.Pod)) *workload.Pod {
+	p := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "p"}, Spec: corev1.PodSpec{NodeName: node, TerminationGracePeriodSeconds: &grace}}
+	p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	if kind, name, owned := strings.Cut(owner, "/"); owned {
+		api := map[bool]string{true: "batch/v1", false: "apps/v1"}[kind == "Job"]
+		p.OwnerReferences = []metav1.OwnerReference{{APIVersion: api, Kind: kind, Name: name, UID: types.UID(name), Controller: new(true)}}
+	}
+	for _, shape := range shapes {
+		shape(p)
+	}
+	s.pods = append(s.pods, newStoppingPod(p))
+	return s.pods[len(s.pods)-1].Pod
+}
+
+func priority(n int32) func(*corev1.Pod) { return func(p *corev1.Pod) { p.Spec.Priority = &n } }
+func notReady(p *corev1.Pod)             { p.Status.Conditions = nil }
+
+func (s rebootScene) examine(o Options) *Report {
+	var pods []*workload.Pod
+	for _, p := range s.pods {
+		pods = append(pods, p.Pod)
+	}
+	s.groups = workload.NewOwners(nil).Groups(s.Context(), pods)
+	return ExamineReboot(s.RebootState, o)
+}
+
+func TestWhatARebootWouldCutShortOrLose(t *testing.T) {
+	s := newRebootScene(t)
+	s.kubelets["down"] = &kubelet{err: errors.New("no answer")}
+	s.node("talos", "Talos (v1.12.6)", talosDefaults)
+	s.node("off", "Talos (v1.12.6)", `{"shutdownGracePeriod": "0s"}`)
+	s.node("groups", "Talos (v1.12.6)", byPriority)
+	s.pod("StatefulSet/db", "talos", 120)
+	s.pod("StatefulSet/db", "off", 120)
+	s.pod("Deployment/mail", "talos", 60)
+	s.pod("Deployment/web", "talos", 30)
+	s.pod("Deployment/web", "down", 30, notReady)
+	s.pod("DaemonSet/csi", "talos", 45, priority(record.CriticalPriority))
+	s.pod("DaemonSet/pg", "talos", 1800)
+	s.pod("DaemonSet/high", "groups", 90, priority(5000))
+	s.pod("DaemonSet/low", "groups", 90)
+	s.pod("Job/last", "talos", 30)
+	s.pod("Job/again", "talos", 30)
+	s.pod("TaskRun/build", "talos", 30, func(p *corev1.Pod) { p.Spec.RestartPolicy = corev1.RestartPolicyNever })
+	s.pod("", "talos", 30)
+	for name, hook := range map[string]corev1.LifecycleHandler{
+		"sleeps": {Sleep: &corev1.SleepAction{Seconds: 25}}, "naps": {Sleep: &corev1.SleepAction{Seconds: 5}},
+		"snoozes": {Exec: &corev1.ExecAction{Command: []string{"sh", "-c", "/bin/sleep 20; nginx -s quit"}}},
+	} {
+		s.pod("DaemonSet/"+name, "talos", 30, func(p *corev1.Pod) {
+			p.Spec.Containers = []corev1.Container{{Lifecycle: &corev1.Lifecycle{PreStop: &hook}}}
+		})
+	}
+	s.decode(`[{"metadata": {"uid": "last"}, "spec": {"backoffLimit": 2}, "status": {"failed": 2}},
+		{"metadata": {"uid": "again"}, "spec": {"backoffLimit": 2}, "status": {"failed": 1}}]`, &s.jobs)
+
+	r, got := s.examine(Options{}), ""
 	for _, f := range r.Findings {
 		_, patch, _ := strings.Cut(f.Command, "extraConfig")
 		got += fmt.Sprintln(f.Check, f.Kind+"/"+f.Name, f.Node, strings.FieldsFunc(patch, func(r rune) bool { return r < '0' || r > '9' }))
 	}
-	const want = `no-graceful-shutdown Node/k3s k3s [30 10]
+	const want = `already-short Deployment/web  []
+no-graceful-shutdown Node/off off [30 10]
 grace-cut-short DaemonSet/low groups []
 grace-cut-short DaemonSet/csi talos [165 45]
 grace-cut-short StatefulSet/db talos [165 45]
 grace-cut-short Deployment/mail talos [165 45]
 grace-cut-short DaemonSet/pg talos []
+grace-cut-short DaemonSet/sleeps talos [165 45]
+grace-cut-short DaemonSet/snoozes talos [165 45]
 all-on-one-node Deployment/web talos []
+not-replaced TaskRun/build talos []
 not-replaced Job/last talos []
 not-replaced Pod/p talos []
 `
 	if got != want || len(r.NotRun) != 2 || fmt.Sprint(r.SingleReplicas) != "[a/Deployment/mail]" {
 		t.Errorf("%s%+v %v", got, r.NotRun, r.SingleReplicas)
+	}
+}
+
+func TestAdviceIsWhatCanWorkOnThatNode(t *testing.T) {
+	const noTimeForOrdinaryPods = `{"shutdownGracePeriodByPodPriority": [{"priority": 0, "shutdownGracePeriodSeconds": 0}]}`
+	for _, c := range []struct{ os, settings, has, lacks string }{
+		{"Talos (v1.13.2)", talosDefaults, `{"machine":{"kubelet":{"extraConfig":{"shutdownGracePeriod":"130s"`, "KubeletConfig"},
+		{"Talos (v1.14.0)", talosDefaults, `"kind":"KubeletConfig","config":{"shutdownGracePeriod":"130s"`, "InhibitDelayMaxSec"},
+		{"Talos (v1.14.0)", "{}", `use the second command, and otherwise the first.talosctl patch machineconfig --nodes n --patch '{"machine"`, "InhibitDelayMaxSec"},
+		{"Ubuntu 24.04", talosDefaults, "InhibitDelayMaxSec must then be at least 130", "alos"},
+		{"Ubuntu 24.04", "{}", "InhibitDelayMaxSec must then be at least 30", "alos"},
+		{"Talos (v1.14.0)", byPriority, "shutdownGracePeriodByPodPriority", "shutdownGracePeriod "},
+		{"Talos (v1.14.0)", noTimeForOrdinaryPods, "shutdownGracePeriodByPodPriority", "talosctl"},
+	} {
+		s := newRebootScene(t)
+		s.node("n", c.os, c.settings)
+		s.pod("StatefulSet/db", "n", 120)
+		f := s.examine(Options{}).Findings[0]
+		if text := f.Why + f.Command + f.OtherCommand; !strings.Contains(text, c.has) || strings.Contains(text, c.lacks) {
+			t.Errorf("%s, %s: %s", c.os, c.settings, text)
+		}
+	}
+}
+
+func TestBudgetIsNamedWhereARebootBreaksItOrItRefusesTheDrain(t *testing.T) {
+	for allowed, want := range map[int32][]string{
+		0: {"A drain of this node would now be refused by a/PodDisruptionBudget/db.", "holds 2 of its Ready pods, and 0 may be down. A reboot asks no budget. A drain would be refused too"},
+		1: {"as this does.", "holds 2 of its Ready pods, and 1 may be down. A reboot asks no budget. Drain first"},
+		2: {"as this does."},
+	} {
+		s := newRebootScene(t)
+		s.node("n", "Talos (v1.12.6)", talosDefaults)
+		s.budgets = []*workload.Budget{{
+			PodDisruptionBudget: &policyv1.PodDisruptionBudget{
+				ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "db"}, Status: policyv1.PodDisruptionBudgetStatus{ExpectedPods: 3, DisruptionsAllowed: allowed},
+			},
+			Pods: []*workload.Pod{s.pod("StatefulSet/db", "n", 120), s.pod("StatefulSet/db", "n", 120), s.pod("StatefulSet/db", "other", 120)},
+		}}
+		findings := s.examine(Options{Node: "n"}).Findings
+		if !slices.EqualFunc(findings, want, func(f Finding, text string) bool { return strings.Contains(f.Why, text) }) {
+			t.Errorf("with %d allowed: %+v", allowed, findings)
+		}
 	}
 }

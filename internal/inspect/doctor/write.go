@@ -21,6 +21,9 @@ func (r *Report) WriteTable(out io.Writer) error {
 	for _, f := range r.Findings {
 		findings = append(findings, []string{f.Check, cmp.Or(f.Namespace, "-"), f.Kind + "/" + f.Name, cmp.Or(f.Node, "-")},
 			[]string{"    " + f.Why}, []string{"    $ " + f.Command})
+		if f.OtherCommand != "" {
+			findings = append(findings, []string{"    $ " + f.OtherCommand})
+		}
 	}
 	for _, n := range r.Nodes {
 		nodes = append(nodes, []string{n.Name, strconv.FormatBool(n.ScaleDownDisabled), cmp.Or(strings.Join(n.Taints, ","), "<none>")})

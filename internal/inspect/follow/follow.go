@@ -1,4 +1,4 @@
-// Package follow watches one node through a reboot, until its workloads are back. It only reads.
+// Package follow watches one node through a reboot: it waits until that is safe, and then until the node's workloads are back. It only reads.
 package follow
 
 import (
@@ -6,162 +6,163 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodesweep/nodesweep/internal/config"
+	"github.com/nodesweep/nodesweep/internal/inspect/install"
 	"github.com/nodesweep/nodesweep/internal/inspect/status"
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/kube"
 )
 
-// askEvery is how often the controllers of the workloads that are short are asked what they want.
-const askEvery = 3 * time.Second
+const (
+	// askEvery is how often what cannot be watched is read: the controllers' wishes, and the budgets.
+	askEvery = 3 * time.Second
+	// restTime between two looks keeps a busy cluster from costing a whole CPU.
+	restTime = 50 * time.Millisecond
+
+	theCommand = "the command to end"
+)
 
 // Follow is one node's reboot.
 type Follow struct {
-	Node string
-	// Reboot, if set, is called once the state before it has been noted. It must return when its context ends.
+	Node   string
+	Ignore Ignored
+	// Reboot, if set, is called once it is safe, and the state before it has been noted. It must return when its context ends.
 	Reboot func(context.Context) error
-	// Progress hears what is waited for, once Reboot has returned.
+	// Progress hears what is waited for, each time that changes.
 	Progress func(string)
 }
 
-// Result is as much as was seen.
-type Result struct {
-	// Ending says how the node came back, and is empty if it did not.
-	Ending    string
-	HasAgent  bool
-	BootID    string
-	Workloads []Workload
-	// Blind is how long the API server was away.
-	Blind time.Duration
+// watching is a Follow under way. One goroutine uses it.
+type watching struct {
+	Follow
+	client  *kube.Reader
+	owners  *workload.Owners
+	changed kube.Signal
+	nodes   *kube.Copy[*corev1.Node]
+	pods    *kube.Copy[*workload.Pod]
+	sweep   *status.Watch
+
+	shown string // what Progress last heard
 }
 
-// Run returns when the node is back and swept, and its workloads have their pods. When ctx ends first, the error says what it still waited for.
-func (f Follow) Run(ctx context.Context, r *kube.Reader) (Result, error) {
+// Run returns when the node is back and swept, and its workloads have their pods. With an error, it returns as much as
+// was seen, or nil if the reboot had not begun. When ctx ends first, the error says what it still waited for.
+func (f Follow) Run(ctx context.Context, client *kube.Reader) (*Result, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	w, err := watch(ctx, r, f.Node)
+	w, err := f.watch(ctx, client)
 	if err != nil {
-		return Result{}, err
+		return nil, err
+	}
+	before, err := w.awaitSafety(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t := newTracker(before, f.Ignore, f.Reboot != nil)
+	// This look tells the old agent from the new.
+	if _, _, err := w.sweep.Look(t.node.oldBootID); err != nil {
+		return nil, err
 	}
 
-	// The wait begins before the reboot does, so that it knows the old agent from the new.
-	var result Result
-	watching, swept, rebooted := make(chan struct{}), make(chan error, 1), make(chan error, 1)
-	wait := status.Wait{
-		Options: status.Options{Node: f.Node, Flags: &config.Flags{}}, AfterBoot: w.bootID, AgentOptional: true, Watching: watching,
-		Progress: func(what string) { w.change(func() { w.nodeAwaited = what }) },
+	var commandDone chan error // nil while no command runs
+	if f.Reboot != nil {
+		commandDone = make(chan error, 1)
+		go func() { commandDone <- f.Reboot(ctx) }()
 	}
-	go func() {
-		report, ending, err := wait.Run(ctx, r)
-		if err == nil {
-			w.change(func() { result.Ending, result.HasAgent, w.nodeAwaited = ending, report.HasAgent(), "" })
-		}
-		swept <- err
-	}()
-	select {
-	case <-watching:
-	case err := <-swept: // It ends this early only if somebody else has rebooted the node, or on an error.
-		return result, cmp.Or(err, errors.New("the node rebooted before it could be followed"))
-	}
-	go func() {
-		if f.Reboot == nil {
-			rebooted <- nil
-		} else {
-			rebooted <- f.Reboot(ctx)
-		}
-	}()
+	return w.awaitReturn(ctx, stop, t, commandDone)
+}
 
-	ask := time.NewTicker(askEvery)
-	defer ask.Stop()
-	for shown, last := "", ""; ; {
-		awaited := w.awaited()
-		if ctx.Err() != nil { // That closed the watches, so the look before it is the true one.
-			err = fmt.Errorf("%w, still waiting for %s", context.Cause(ctx), cmp.Or(last, "the command to end"))
+func (f Follow) watch(ctx context.Context, client *kube.Reader) (*watching, error) {
+	in, err := install.Find(ctx, client)
+	if err != nil && !errors.Is(err, install.ErrNone) {
+		return nil, err
+	}
+	if !in.HasAgents() {
+		in = nil
+	}
+	w := &watching{Follow: f, client: client, owners: workload.NewOwners(client), changed: kube.NewSignal()}
+	w.nodes = kube.NewCopy(ctx, client, kube.NodeQuery(""), kube.Whole[*corev1.Node], w.changed)
+	w.pods = kube.NewCopy(ctx, client, kube.PodQuery{}.Query(), workload.NewPod, w.changed)
+	w.sweep, err = status.NewWatch(ctx, client, in, status.Options{Node: f.Node}, w.changed)
+	return w, err
+}
+
+// awaitReturn takes the function that ends ctx, and so the command.
+func (w *watching) awaitReturn(ctx context.Context, stop func(), t *tracker, commandDone chan error) (*Result, error) {
+	var err error
+	for err == nil {
+		var awaited string
+		awaited, err = w.look(ctx, t)
+		if commandDone != nil && awaited == "" {
+			awaited = theCommand
 		}
-		if last = awaited; err != nil || rebooted == nil && swept == nil && awaited == "" {
+		if err != nil || awaited == "" {
 			break
 		}
-		if rebooted == nil && awaited != shown {
-			shown = awaited
-			f.Progress(awaited)
-		}
+		w.show(awaited)
+
 		select {
+		case err = <-commandDone:
+			commandDone = nil
 		case <-w.changed:
-		case <-ask.C:
-			w.askControllers(ctx, r)
-		case err = <-swept:
-			swept = nil
-		case err = <-rebooted:
-			rebooted = nil
+			kube.Sleep(ctx, restTime)
+		case <-time.After(status.LookEvery):
 		case <-ctx.Done():
 		}
+		if ctx.Err() != nil { // That closed the watches, so the look before it is the true one.
+			err = fmt.Errorf("%w, still waiting for %s", context.Cause(ctx), awaited)
+		}
 	}
+	result := t.result(w.client.Now())
 	stop()
-	if rebooted != nil {
-		<-rebooted
+	if commandDone != nil {
+		<-commandDone
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	result.BootID, result.Workloads, result.Blind = w.node.Status.NodeInfo.BootID, w.results(), w.blind
 	return result, err
 }
 
-// askControllers asks about the workloads that are short, once the node is back.
-func (w *watcher) askControllers(ctx context.Context, r *kube.Reader) {
-	w.mu.Lock()
-	var short []*tracked
-	back := w.node.Status.NodeInfo.BootID != w.bootID && w.nodeAwaited == ""
-	// A DaemonSet wants no pod on a node that still has the taint of its absence.
-	tainted := slices.ContainsFunc(w.node.Spec.Taints, func(t corev1.Taint) bool {
-		return t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
-	})
-	for _, t := range w.workloads {
-		if back && t.ready < t.ReadyBefore && (!tainted || t.owner.OwnerKind != "DaemonSet") {
-			short = append(short, t)
-		}
+// look brings the tracker up to date, and says what is still waited for.
+func (w *watching) look(ctx context.Context, t *tracker) (awaited string, _ error) {
+	nodes, nodesCurrent := w.nodes.All()
+	pods, podsCurrent := w.pods.All()
+	now := w.client.Now()
+	if !nodesCurrent || !podsCurrent {
+		t.cutOff(now)
+		return kube.TheServer(cmp.Or(w.nodes.Trouble(), w.pods.Trouble())), nil
 	}
-	w.mu.Unlock()
-	for _, t := range short {
-		wants, _ := workload.Wants(ctx, r, t.owner) // Without an answer it wants what it had.
-		w.hear(t, wants)
+	t.see(now, named(nodes, w.Node), pods, func(p *workload.Pod) workload.Key { return w.owners.KeyOf(ctx, p) })
+
+	report, awaited, err := w.sweep.Look(t.node.oldBootID)
+	if err != nil || awaited != "" {
+		return awaited, err
 	}
+	if !t.node.booted { // The sweep's watch on the node has outrun this one.
+		return w.Node + " to boot", nil
+	}
+	t.row = &report.Nodes[0]
+	for _, short := range t.dueToBeAsked(now) {
+		wish, _ := w.owners.Wish(ctx, short.owner) // Without an answer it wants what it had.
+		short.hear(wish, now)
+	}
+	return t.awaited(now), nil
 }
 
-// hear believes a lower wish only when it has heard it twice.
-func (w *watcher) hear(t *tracked, wants int) {
-	w.change(func() {
-		w.count(t) // The time so far passed under the old wish.
-		if t.wants = t.ReadyBefore; wants != workload.Unknown && t.lastAnswer != workload.Unknown {
-			t.wants = min(t.wants, max(wants, t.lastAnswer))
+// named is nil if there is none.
+func named(nodes []*corev1.Node, name string) *corev1.Node {
+	for _, n := range nodes {
+		if n.Name == name {
+			return n
 		}
-		t.lastAnswer = wants
-	})
+	}
+	return nil
 }
 
-// awaited is empty once nothing is.
-func (w *watcher) awaited() string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.nodeAwaited != "" {
-		return w.nodeAwaited
+func (w *watching) show(awaited string) {
+	if awaited != w.shown {
+		w.shown = awaited
+		w.Progress(awaited)
 	}
-	if !w.podsCurrent || w.node.Status.NodeInfo.BootID == w.bootID {
-		return "the API server"
-	}
-	var short []string
-	for _, t := range w.sorted() {
-		if t.ready < t.wants {
-			short = append(short, fmt.Sprintf("%s/%s, %d of %d Ready (%s)", t.Namespace, t.Workload.Workload, t.ready, t.wants, workload.Trouble(t.all())))
-		}
-	}
-	if len(short) > 0 && w.node.Spec.Unschedulable {
-		short = append(short, w.node.Name+" is cordoned")
-	}
-	return strings.Join(short, "; ")
 }

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -15,62 +16,111 @@ import (
 const maxInFull = 3
 
 // details is for one workload: a row for each reboot, which shows whether it is getting better. Then
-// come the latest records in full, and the latest unclean one if it is older.
-func details(periods []*reboot.Period) [][][]string {
-	if len(periods) == 0 {
-		return nil
+// come the latest unclean record if it is an older one, and the latest records in full.
+func (h *History) details() []block {
+	if len(h.Periods) == 0 {
+		return h.downNodeBlocks()
 	}
-	table := [][]string{{"WHEN", "NODE", "PODS", "OUTCOME", "TOOK", "WHY"}}
-	var unclean [][]string
-	for i, p := range periods {
-		for _, r := range rowsOf(p.Pods) {
-			if p.When != reboot.Reboot {
-				r.why = strings.TrimSuffix(map[reboot.When]string{reboot.Up: "while up", reboot.Earlier: "earlier", reboot.Down: "still down"}[p.When]+"; "+r.why, "; ")
-			}
-			table = append(table, []string{clock(p.At), p.Node, strconv.Itoa(r.pods), string(r.outcome), seconds(r.took), r.why})
-		}
-		if l := worstFirst(p.Pods)[0]; l.Outcome.Unclean() {
-			if unclean = nil; i < len(periods)-1 {
-				unclean = inFull(p, l)
-			}
-		}
+	last := len(h.Periods) - 1
+	latest := h.Periods[last]
+	blocks := []block{append(h.rowForEachPeriod(), h.uncertainty()...)}
+	if !slices.ContainsFunc(latest.Pods, isUnclean) {
+		blocks = append(blocks, latestUnclean(h.Periods))
 	}
-	blocks, latest := [][][]string{table, unclean}, periods[len(periods)-1]
 	for _, l := range worstFirst(latest.Pods)[:min(len(latest.Pods), maxInFull)] {
 		blocks = append(blocks, inFull(latest, l))
 	}
-	return append(blocks, advice(periods[len(periods)-1:], false))
+	blocks = append(blocks, h.adviceLines(h.Periods[last:]))
+	for _, p := range h.Periods {
+		blocks = append(blocks, h.notReadyAfter(p))
+	}
+	return append(blocks, h.downNodeBlocks()...)
+}
+
+// rowForEachPeriod has the column DOWN only if a journal can fill it.
+func (h *History) rowForEachPeriod() block {
+	const downColumn = 5
+	table := block{{"WHEN", "NODE", "PODS", "OUTCOME", "TOOK", "DOWN", "WHY"}}
+	outside := map[reboot.When]string{reboot.Up: "while up", reboot.Earlier: "earlier", reboot.Down: "still down"}
+	for _, p := range h.Periods {
+		for _, r := range rowsOf(p.Pods) {
+			why := joined("; ", outside[p.When], r.why)
+			table = append(table, []string{clock(p.At), p.Node, strconv.Itoa(r.pods), string(r.outcome), seconds(r.took), downCell(p, r), why})
+		}
+	}
+	if slices.ContainsFunc(h.Periods, func(p *reboot.Period) bool { return p.Measured }) {
+		return table
+	}
+	for i := range table {
+		table[i] = slices.Delete(table[i], downColumn, downColumn+1)
+	}
+	return table
+}
+
+// downCell has a dash where there is no figure.
+func downCell(p *reboot.Period, r row) string {
+	o, found := outageOf(p, r.Key)
+	switch {
+	case !found:
+		return "-"
+	case o.Down() > 0:
+		return timeDown(o)
+	case o.Uncertain:
+		return "no?"
+	}
+	return "no"
+}
+
+func latestUnclean(periods []*reboot.Period) block {
+	for _, p := range slices.Backward(periods) {
+		if worst := worstFirst(p.Pods)[0]; isUnclean(worst) {
+			return inFull(p, worst)
+		}
+	}
+	return nil
 }
 
 func worstFirst(pods []*record.Line) []*record.Line {
-	return slices.SortedStableFunc(slices.Values(pods), func(a, b *record.Line) int { return a.Outcome.Rank() - b.Outcome.Rank() })
+	return slices.SortedStableFunc(slices.Values(pods), func(a, b *record.Line) int { return cmp.Compare(a.Outcome.Rank(), b.Outcome.Rank()) })
 }
 
-func inFull(p *reboot.Period, l *record.Line) [][]string {
-	block := [][]string{{fmt.Sprintf("%s/%s on %s: %s", l.Namespace, l.Pod, title(p), l.Outcome)}}
-	add := func(indent, key, text string) {
-		for line := range strings.Lines(text) {
-			line = strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")
-			block, key = append(block, []string{fmt.Sprintf("%s%-12s%s", indent, key, line)}), ""
-		}
-	}
-	add("  ", "Workload:", l.Workload)
+func inFull(p *reboot.Period, l *record.Line) block {
+	lines := line(fmt.Sprintf("%s/%s on %s: %s", l.Namespace, l.Pod, title(p), l.Outcome))
+	lines = append(lines, field("  ", "Workload:", l.Workload)...)
 	if l.StopSeconds != nil && l.GraceSeconds != nil {
-		add("  ", "Took:", fmt.Sprintf("%ds; it asks for %ds", *l.StopSeconds, *l.GraceSeconds))
+		lines = append(lines, field("  ", "Took:", seconds(l.StopSeconds)+"; it asks for "+seconds(l.GraceSeconds))...)
 	}
-	add("  ", "Reason:", strings.Trim(l.StatusReason+": "+l.StatusMessage, ": "))
+	lines = append(lines, field("  ", "Reason:", joined(": ", l.StatusReason, l.StatusMessage))...)
 	if l.Count > 1 {
-		add("  ", "Like it:", printable.Count(l.Count-1, "more pod"))
+		lines = append(lines, field("  ", "Like it:", printable.Count(l.Count-1, "more pod"))...)
 	}
 	for _, c := range l.Containers {
-		add("  ", "Container:", strings.TrimSuffix(c.Name+", "+c.Image, ", "))
-		ending := strings.TrimSuffix(strings.TrimPrefix(exit(c), "exit ")+", "+c.Reason, ", ")
-		if c.Restarts > 0 {
-			ending += ", after " + printable.Count(int(c.Restarts), "restart")
-		}
-		add("    ", "Exit code:", strings.Replace(ending, "no exit code", "none reported", 1))
-		add("    ", "Message:", c.Message)
-		add("    ", "Last lines:", strings.Join(c.LastLines, "\n"))
+		lines = slices.Concat(lines,
+			field("  ", "Container:", joined(", ", c.Name, c.Image)),
+			field("    ", "Exit code:", ending(c)),
+			field("    ", "Message:", c.Message),
+			field("    ", "Last lines:", strings.Join(c.LastLines, "\n")))
 	}
-	return block
+	return lines
+}
+
+func ending(c record.Container) string {
+	code := "none reported"
+	if c.ExitCode != nil {
+		code = exitCode(c)
+	}
+	if c.Restarts == 0 {
+		return joined(", ", code, c.Reason)
+	}
+	return joined(", ", code, c.Reason, "after "+printable.Count(int(c.Restarts), "restart"))
+}
+
+// field has the key on the text's first line, and no line at all for no text.
+func field(indent, key, text string) (lines block) {
+	for each := range strings.Lines(text) {
+		each = strings.ReplaceAll(strings.TrimRight(each, "\r\n"), "\t", "    ")
+		lines = append(lines, []string{fmt.Sprintf("%s%-12s%s", indent, key, each)})
+		key = ""
+	}
+	return lines
 }

@@ -23,6 +23,10 @@ func example(t *testing.T) []string {
 	return slices.Collect(strings.Lines(string(text)))
 }
 
+func aPod(lines []string) string {
+	return lines[slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, `"pod ended"`) })]
+}
+
 func zipped(text string) string {
 	var out strings.Builder
 	w := gzip.NewWriter(&out)
@@ -37,14 +41,15 @@ func readSaved(t *testing.T, files ...string) (*History, error) {
 	for i, content := range files {
 		check(t, os.WriteFile(filepath.Join(dir, string(rune('a'+i))+" copy"), []byte(content), 0o600))
 	}
-	f := &Files{History: &History{}}
-	return f.History, errors.Join(f.ReadPath(dir), f.Finish())
+	f := &Files{Into: NewSources(Filter{})}
+	err := errors.Join(f.ReadPath(dir), f.Finish())
+	return f.Into.Join(), err
 }
 
 func TestJournalIsReadHoweverItWasSaved(t *testing.T) {
 	lines := example(t)
-	whole, h := strings.Join(lines, ""), &History{}
-	want := table(t, h, whole)
+	whole, h := strings.Join(lines, ""), read(t, Filter{}, lines...)
+	want := text(t, h)
 	var saved, archive strings.Builder
 	var pretty, compact bytes.Buffer
 	for _, line := range lines {
@@ -63,13 +68,16 @@ func TestJournalIsReadHoweverItWasSaved(t *testing.T) {
 		"as an array":            {"[" + strings.Join(lines, ",") + "]"},
 		"by history":             {saved.String()},
 		"by history and jq -c":   {compact.String()},
+		"by history, twice":      {saved.String(), saved.String()},
+		"both ways":              {saved.String(), whole},
+		"as an array of arrays":  {"[[" + strings.Join(lines[:9], ",") + "],[" + strings.Join(lines[9:], ",") + "]]"},
 		"gzip":                   {zipped(whole)},
 		"by talosctl copy":       {zipped(archive.String())},
 		"as a dump":              {journal.DumpBegins + "\n" + whole + journal.DumpEnds + "\n"},
-		"with a torn line":       {whole + lines[3][:70] + "\x00\x00\x00"},
+		"with a torn line":       {whole + aPod(lines)[:70] + "\x00\x00\x00"},
 	} {
-		if h, err := readSaved(t, files...); err != nil || table(t, h) != want {
-			t.Errorf("%s: %v\n%s", name, err, table(t, h))
+		if h, err := readSaved(t, files...); err != nil || text(t, h) != want {
+			t.Errorf("%s: %v\n%s", name, err, text(t, h))
 		}
 	}
 }
@@ -77,36 +85,37 @@ func TestJournalIsReadHoweverItWasSaved(t *testing.T) {
 func TestWhatCannotBeReadIsSaid(t *testing.T) {
 	lines := example(t)
 	whole := strings.Join(lines, "")
-	logged := `{"level":"info",` + strings.TrimSpace(lines[3])[len(`{"v":2,`):]
+	logged := `{"level":"info",` + strings.TrimSpace(aPod(lines))[len(`{"v":2,`):]
 	quoted, _ := json.Marshal(logged)
-	for text, want := range map[string]string{
-		`{"labels":{},"line":` + string(quoted) + `}`:         "jq -r .line",
-		`{"log":` + string(quoted) + `,"stream":"stderr"}`:    "jq -j .log",
-		`{"message":` + logged + `,"nodeName":"n"}`:           "for stern",
-		"{\n" + `"data":{"result":[` + string(quoted) + `]}}`: "wrapped",
-		"[" + lines[0] + ",":                                  "not whole JSON",
-		zipped(whole)[:300]:                                   "unexpected EOF",
-		"":                                                    "no line of a journal",
-		whole + `{"v":3}`:                                     "was not read: a line in a newer format",
-		whole + logged[:200]:                                  "was not read: 1 record did not parse",
-		whole + strings.Replace(lines[3], `"phase":`, `"phase":1,"x":`, 1): "was not read: 1 record did not parse",
-		whole + strings.Replace(lines[3], `,"phase":`, `,,"phase":`, 1):    "was not read: 1 record did not parse",
-		journal.DumpBegins + "\n" + whole:                                  "was not read: the dump of its journal was cut short",
+	for content, want := range map[string]string{
+		`{"labels":{},"line":` + string(quoted) + `}`:                                    "jq -r .line",
+		`{"log":` + string(quoted) + `,"stream":"stderr"}`:                               "jq -j .log",
+		`{"message":` + logged + `,"nodeName":"n"}`:                                      "for stern",
+		"{\n" + `"data":{"result":[` + string(quoted) + `]}}`:                            "wrapped",
+		"[" + lines[0] + ",":                                                             "not whole JSON",
+		strings.Repeat("[", 9000) + strings.Join(lines, ",") + strings.Repeat("]", 9000): "nested too deeply",
+		zipped(whole)[:300]:                                                              "unexpected EOF",
+		"":                                                                               "no line of a journal",
+		whole + `{"v":4}`:                                                                "was not read: a line in a newer format",
+		whole + logged[:200]:                                                             "was not read: 1 record did not parse",
+		whole + strings.Replace(aPod(lines), `"phase":`, `"phase":1,"x":`, 1): "was not read: 1 record did not parse",
+		whole + strings.Replace(aPod(lines), `,"phase":`, `,,"phase":`, 1):    "was not read: 1 record did not parse",
+		journal.DumpBegins + "\n" + whole:                                     "was not read: the dump of its journal was cut short",
 	} {
-		h, err := readSaved(t, text)
-		got := table(t, h)
+		h, err := readSaved(t, content)
+		got := text(t, h)
 		if err != nil {
 			got = err.Error()
 		}
 		if !strings.Contains(got, want) {
-			t.Errorf("%.60q: no %q in %s", text, want, got)
+			t.Errorf("%.60q: no %q in %s", content, want, got)
 		}
 	}
 }
 
 func TestRebootWhosePodsWereDroppedKeepsItsHeadingAndSaysSo(t *testing.T) {
 	left := slices.DeleteFunc(example(t), func(line string) bool { return strings.Contains(line, `"node-1"`) && strings.Contains(line, "/search") })
-	if got, _, _ := strings.Cut(table(t, &History{}, left...), "\n"); strings.Contains(got, "all clean") || !strings.HasSuffix(got, "the records of 1 more were dropped") {
+	if got, _, _ := strings.Cut(table(t, Filter{}, left...), "\n"); strings.Contains(got, "all clean") || !strings.HasSuffix(got, "the records of 1 more were dropped") {
 		t.Error(got)
 	}
 }
@@ -115,12 +124,12 @@ func TestRebootWhosePodsWereDroppedKeepsItsHeadingAndSaysSo(t *testing.T) {
 func TestDumpMustProveThatItIsWhole(t *testing.T) {
 	whole := strings.Join(example(t), "")
 	marked := journal.DumpBegins + "\n" + whole + journal.DumpEnds + "\n"
-	for answer, read := range map[string]bool{marked: true, marked[:2000]: false, whole: false, "": false} {
-		s, err := new(History).fetchDump(func(out io.Writer) error {
+	for answer, isRead := range map[string]bool{marked: true, marked[:2000]: false, whole: false, "": false} {
+		s, err := NewSources(Filter{}).fetchDump(func(out io.Writer) error {
 			_, err := io.WriteString(out, answer)
 			return err
 		})
-		if (err == nil) != read || read && s.lines < strings.Count(whole, "\n") {
+		if (err == nil) != isRead || isRead && s.lines < strings.Count(whole, "\n") {
 			t.Errorf("%.40q: %v", answer, err)
 		}
 	}

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 	"unicode"
 
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
@@ -25,57 +27,71 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func table(t *testing.T, h *History, lines ...string) string {
+func read(t *testing.T, f Filter, lines ...string) *History {
 	t.Helper()
-	if len(lines) > 0 {
-		check(t, (&Files{History: h}).Read("file", strings.NewReader(strings.Join(lines, "\n"))))
+	files := Files{Into: NewSources(f)}
+	check(t, files.Read("file", strings.NewReader(strings.Join(lines, "\n"))))
+	return files.Into.Join()
+}
+
+func readPaths(t *testing.T, paths ...string) *History {
+	t.Helper()
+	files := Files{Into: NewSources(Filter{})}
+	for _, path := range paths {
+		check(t, files.ReadPath(path))
 	}
+	return files.Into.Join()
+}
+
+func text(t *testing.T, h *History) string {
+	t.Helper()
 	var out strings.Builder
 	check(t, h.WriteTable(&out))
 	return out.String()
 }
 
+func table(t *testing.T, f Filter, lines ...string) string {
+	t.Helper()
+	return text(t, read(t, f, lines...))
+}
+
 const noJournal = "; pods may be missing, as no journal followed them"
 
 func TestJournalOfFormat1OpensWhole(t *testing.T) {
-	h := &History{}
-	for range 2 { // Each pod counts once however often it is read.
-		check(t, (&Files{History: h}).ReadPath("testdata/format-1"))
-	}
+	h := readPaths(t, "testdata/format-1", "testdata/format-1") // Each pod counts once however often it is read.
 	const want = `node-2, rebooted, back at 2026-01-03 09:01 UTC: 41 pods, 3 unclean, 27 never started` + noJournal + `
   NAMESPACE   WORKLOAD            PODS   OUTCOME         TOOK   WHY
-  shop        StatefulSet/db      1      killed          -      exit 137 (SIGKILL): checkpoint starting
-  shop        Deployment/orders   2      failed          -      exit 1: could not flush 42 orders
+  shop        StatefulSet/db      1      killed          -      exit 137 (SIGKILL): "checkpoint starting"
+  shop        Deployment/orders   2      failed          -      exit 1: "could not flush 42 orders"
   edge        Deployment/proxy    27     never-started   -      NodeShutdown
   11 pods of 4 workloads stopped cleanly.
 `
-	if got := table(t, h); !strings.HasPrefix(got, want) || len(h.Notes()) > 0 {
-		t.Errorf("%s%q", got, h.Notes())
+	if got := text(t, h); !strings.HasPrefix(got, want) || len(h.Notes) > 0 {
+		t.Errorf("%s%q", got, h.Notes)
 	}
-	var text strings.Builder
+	var saved strings.Builder
 	var got struct {
 		Pods    []record.Line
 		NotRead []NotRead
 	}
-	check(t, errors.Join(h.WriteJSON(&text), json.Unmarshal([]byte(text.String()), &got)))
+	check(t, errors.Join(h.WriteJSON(&saved), json.Unmarshal([]byte(saved.String()), &got)))
 	pods := 0
 	for _, l := range got.Pods {
 		pods += l.Pods()
 	}
 	if db := got.Pods[len(got.Pods)-1]; pods != 41 || got.NotRead == nil || len(db.Containers[0].LastLines) != 3 || db.Containers[0].Image == "" {
-		t.Error(text.String())
+		t.Error(saved.String())
 	}
 }
 
 func TestJournalOfFormat2OpensWhole(t *testing.T) {
-	h := &History{}
-	check(t, (&Files{History: h}).ReadPath("testdata/format-2"))
+	h := readPaths(t, "testdata/format-2")
 	const want = `node-2, rebooted, back at 2026-01-03 09:01 UTC after 1m32s: 12 pods, 4 unclean, 1 never started
   NAMESPACE   WORKLOAD            PODS   OUTCOME         TOOK   WHY
   shop        StatefulSet/db      1      killed          20s    asks for 120s; the node gave 20s
 `
-	if got := table(t, h); !strings.HasPrefix(got, want) || len(h.Notes()) > 0 {
-		t.Errorf("%s%q", got, h.Notes())
+	if got := text(t, h); !strings.HasPrefix(got, want) || len(h.Notes) > 0 {
+		t.Errorf("%s%q", got, h.Notes)
 	}
 }
 
@@ -109,7 +125,7 @@ func TestPodsOfFormat1AreGroupedByTheirReboot(t *testing.T) {
 			ready("09:01", "09:00", "a"), ended("09:01", "a", record.NodeBack, "1", finished("01:00")), ended("09:01", "a", record.NodeBack, "2", finished("08:55")),
 		},
 	} {
-		got := strings.NewReplacer("2026-01-01 ", "", " UTC", "", noJournal, "…", "\n", "|").Replace(strings.TrimSpace(table(t, &History{}, lines...)))
+		got := strings.NewReplacer("2026-01-01 ", "", " UTC", "", noJournal, "…", "\n", "|").Replace(strings.TrimSpace(table(t, Filter{}, lines...)))
 		if got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
@@ -130,12 +146,12 @@ func TestFiltersAndLateNewsOfAPod(t *testing.T) {
 		{Unclean: true}:  second + "1 unclean pod",
 		{Namespace: "b"}: "No pod is on record.",
 		{Node: "other"}:  "No reboot or pod is on record.",
-		{Name: "1"}:      rows + "2026-01-01 02:10 UTC n 1 killed - app: exit 137 (SIGKILL): x",
+		{Name: "1"}:      rows + "2026-01-01 02:10 UTC n 1 killed - app: exit 137 (SIGKILL): \"x",
 		{Name: "web"}:    rows + "2026-01-01 01:00 UTC n 1 clean - 2026-01-01 02:10 UTC n 1 killed",
 		{Qualifier: "deploy", Name: "web", Unclean: true}: rows + "2026-01-01 02:10 UTC n 1 killed",
 		{Qualifier: "sts", Name: "web"}:                   "No pod or workload named sts/web is on record.",
 	} {
-		got := table(t, &History{Filter: filter}, lines...)
+		got := table(t, filter, lines...)
 		if !strings.HasPrefix(strings.Join(strings.Fields(got), " "), want) || strings.ContainsFunc(got, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
 			t.Errorf("%+v: %q", filter, got)
 		}
@@ -164,17 +180,24 @@ func TestEachEndingGetsItsOwnReasonAndAdvice(t *testing.T) {
 	const killed = `,"outcome":"killed","container":"app","containers":[{"name":"app","exitCode":137%s}]`
 	for more, want := range map[string][2]string{
 		`,"graceSeconds":5,"stopSeconds":5,"limit":"pod"` + fmt.Sprintf(killed, ""):                   {"used up its own 5s", "Raise its terminationGracePeriodSeconds"},
-		`,"graceSeconds":120,"stopSeconds":20,"limit":"node"` + fmt.Sprintf(killed, ""):               {"asks for 120s; the node gave 20s", "shutdownGracePeriod to 130s, or drain first. nodesweep doctor --reboot"},
+		`,"graceSeconds":120,"stopSeconds":20,"limit":"node"` + fmt.Sprintf(killed, ""):               {"asks for 120s; the node gave 20s", "raise the kubelet's shutdownGracePeriod. nodesweep doctor --reboot"},
 		`,"graceSeconds":60,"stopSeconds":22,"limit":"node"` + fmt.Sprintf(killed, `,"preStop":true`): {"with a preStop hook", "a shorter hook"},
 		`,"statusReason":"Evicted"` + fmt.Sprintf(killed, ""):                                         {"evicted by the kubelet", "resources.requests"},
 		fmt.Sprintf(killed, ""): {"exit 137", "nothing says at whose deadline"},
 		`,"outcome":"failed","container":"b","containers":[{"name":"a"},{"name":"b","exitCode":2}]`:               {"b: exit 2", "cleanExits"},
 		`,"outcome":"failed","container":"a","containers":[{"name":"a","exitCode":139}]`:                          {"exit 139 (SIGSEGV)", "died of a signal"},
-		`,"outcome":"already-failing","container":"a","containers":[{"name":"a","exitCode":7,"message":"no db"}]`: {"exit 7: no db", "none unclean, 1 already failing"},
+		`,"outcome":"already-failing","container":"a","containers":[{"name":"a","exitCode":7,"message":"no db"}]`: {`exit 7: "no db"`, "none unclean, 1 already failing"},
+		`,"graceSeconds":120,"stopSeconds":60,"limit":"drain","drainSeconds":60` + fmt.Sprintf(killed, ""):        {"asks for 120s; the drain gave 60s", "kubectl drain"},
+		`,"graceSeconds":5,"stopSeconds":60,"limit":"drain","drainSeconds":60` + fmt.Sprintf(killed, ""):          {"asks for 5s; the drain gave 60s", "ignores SIGTERM"},
+		`,"graceSeconds":30,"stopSeconds":20,"limit":"node"` + fmt.Sprintf(killed, ""):                            {"asks for 30s; the node gave 20s", "web most likely ignores SIGTERM"},
+		`,"graceSeconds":60,"critical":true` + fmt.Sprintf(killed, ""):                                            {"exit 137", "raise the kubelet's shutdownGracePeriodCriticalPods."},
+		`,"outcome":"killed","graceSeconds":600,"limit":"node","container":"a","containers":[{"name":"a"}]`:       {"asks for 600s; it was still stopping", "doctor --reboot"},
+		`,"outcome":"unknown","container":"a","containers":[{"name":"a","lastLines":["started"]}]`:                {`its end was not seen; it last wrote "started"`, ""},
+		`,"ownerKind":"Job","outcome":"failed","container":"a","containers":[{"name":"a","exitCode":3}]`:          {"exit 3", "was interrupted"},
 		`,"outcome":"never-started"`: {"1 never started", "never started are of a/Deployment/web."},
 		`,"stopSeconds":17`:          {"The slowest was a/Deployment/web, at 17s.", ""},
 	} {
-		if got := table(t, &History{}, ended("02:11", "b", record.NodeBack, "1", more)); !strings.Contains(got, want[0]) || !strings.Contains(got, want[1]) {
+		if got := table(t, Filter{}, ended("02:11", "b", record.NodeBack, "1", more)); !strings.Contains(got, want[0]) || !strings.Contains(got, want[1]) {
 			t.Errorf("no %q in:\n%s", want, got)
 		}
 	}
@@ -183,8 +206,70 @@ func TestEachEndingGetsItsOwnReasonAndAdvice(t *testing.T) {
 func TestAdviceEndsOnceAWorkloadStopsCleanly(t *testing.T) {
 	lines := []string{ready("01:00", "01:00", "a"), ended("01:01", "a", record.NodeBack, "1", killed), ready("02:00", "02:00", "b")}
 	for outcome, want := range map[string]bool{"": false, `,"outcome":"unknown"`: true} {
-		if got := table(t, &History{}, append(lines, ended("02:01", "b", record.NodeBack, "2", outcome))...); strings.Contains(got, "web was killed") != want {
+		if got := table(t, Filter{}, append(lines, ended("02:01", "b", record.NodeBack, "2", outcome))...); strings.Contains(got, "web was killed") != want {
 			t.Error(got)
 		}
+	}
+}
+
+func TestJournalOfFormat3OpensWhole(t *testing.T) {
+	h := readPaths(t, "testdata/format-3")
+	got := strings.Join(strings.Fields(text(t, h)), " ")
+	for _, want := range []string{"after 1m32s: 11 pods, 4 unclean; 4 workloads were down", "asks for 120s; the node gave 20s", "0 of 1 1m24s"} {
+		if !strings.Contains(got, want) || !h.Complete() {
+			t.Errorf("no %q in %s", want, got)
+		}
+	}
+}
+
+func TestCodeThatIsListedNowGetsNoAdvice(t *testing.T) {
+	h := read(t, Filter{}, example(t)...)
+	for code, want := range map[int32]bool{1: false, 2: true} {
+		h.harmless = map[workload.Key][]int32{{Namespace: "shop", Workload: "Deployment/orders"}: {code}}
+		if got := text(t, h); strings.Contains(got, "cleanExits") != want {
+			t.Errorf("with %d listed:\n%s", code, got)
+		}
+	}
+}
+
+func TestSinceDoesNotCutOffAPodsFirstRecord(t *testing.T) {
+	lines := []string{
+		ready("01:00", "01:00", "a"), ended("01:30", "a", record.NodeUp, "kept", killed),
+		ready("02:00", "02:00", "b"), ready("03:00", "03:00", "c"), ready("04:00", "04:00", "d"), ready("05:00", "05:00", "e"),
+		ended("05:01", "e", record.NodeBack, "kept", killed), ended("05:01", "e", record.NodeBack, "2", ""),
+	}
+	if got := table(t, Filter{Since: time.Date(2026, 1, 1, 4, 30, 0, 0, time.UTC)}, lines...); !strings.Contains(got, "1 pod, none unclean") {
+		t.Error(got)
+	}
+}
+
+func TestJournalThatHasWrappedSaysWhereItsRecordBegins(t *testing.T) {
+	whole := example(t)
+	wrapped := slices.DeleteFunc(slices.Clone(whole), func(line string) bool {
+		return strings.Contains(line, `"firstBoot"`) && strings.Contains(line, "node-2")
+	})
+	const note = "The record begins: node-2 at 2026-01-03 09:01 UTC"
+	if notes := fmt.Sprint(read(t, Filter{}, wrapped...).Notes); !strings.Contains(notes, note) || strings.Contains(fmt.Sprint(read(t, Filter{}, whole...).Notes), "begins") {
+		t.Error(notes)
+	}
+}
+
+func TestOutageIsUncertainWhereAJournalDoesNotCoverIt(t *testing.T) {
+	for without, want := range map[string]string{
+		"nothing": "3m41s\n", `"node is alive","node":"node-1"`: "3m41s?\n", `"pods were not watched","node":"node-3"`: "3m41s?\n",
+	} {
+		lines := slices.DeleteFunc(example(t), func(line string) bool { return strings.Contains(line, without) })
+		if got := table(t, Filter{Node: "node-2"}, lines...); !strings.Contains(got, want) {
+			t.Errorf("without %s:\n%s", without, got)
+		}
+	}
+}
+
+func TestWithNoSpansThereIsNoFigure(t *testing.T) {
+	var out strings.Builder
+	h := readPaths(t, "testdata/format-2")
+	check(t, errors.Join(Summary{h}.WriteTable(&out), h.WriteJSON(&out)))
+	if got := out.String(); strings.Contains(got, "never down") || strings.Contains(got, "outageSeconds") || !strings.Contains(got, "1 had no journal to measure outages") {
+		t.Error(got)
 	}
 }

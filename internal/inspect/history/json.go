@@ -1,7 +1,9 @@
 package history
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"io"
 	"time"
 
@@ -10,97 +12,249 @@ import (
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
+// savedHistory is the part of history -o json that can be read back.
+type savedHistory struct {
+	Pods      []jsonPod
+	Reboots   []jsonReboot
+	Workloads []jsonOutage
+	NotRead   []NotRead
+}
+
 type jsonPod struct {
 	TS time.Time `json:"ts"`
 	record.Record
-	Count  int       `json:"count,omitempty"`
-	Reboot string    `json:"reboot,omitempty"`
-	BackAt time.Time `json:"backAt,omitzero"`
+	Count  int    `json:"count,omitempty"`
+	Reboot string `json:"reboot,omitempty"`
+	// BackAt is that reboot's. For a pod whose node has not returned there is DownSince instead.
+	BackAt    time.Time `json:"backAt,omitzero"`
+	DownSince time.Time `json:"downSince,omitzero"`
 }
 
 type jsonReboot struct {
-	Node           string      `json:"node"`
-	BootID         string      `json:"bootID"`
-	PreviousBootID string      `json:"previousBootID,omitempty"`
-	Kind           reboot.Kind `json:"kind"`
-	Drained        bool        `json:"drained"`
-	DownAt         *time.Time  `json:"downAt"`
-	BackAt         *time.Time  `json:"backAt"`
-	Complete       bool        `json:"complete"`
-	Gap            reboot.Gap  `json:"gap,omitempty"`
-	Dropped        int         `json:"dropped,omitempty"`
+	Node            string      `json:"node"`
+	BootID          string      `json:"bootID"`
+	PreviousBootID  string      `json:"previousBootID,omitempty"`
+	Kind            reboot.Kind `json:"kind"`
+	Drained         bool        `json:"drained"`
+	DownAt          *time.Time  `json:"downAt"`
+	DownAtUncertain bool        `json:"downAtUncertain,omitempty"`
+	BackAt          *time.Time  `json:"backAt"`
+	Complete        bool        `json:"complete"`
+	Gap             reboot.Gap  `json:"gap,omitempty"`
+	Dropped         int         `json:"dropped,omitempty"`
+	Measured        bool        `json:"measured"`
+}
+
+// Workload is how one took a reboot, in the JSON of history and of follow.
+type Workload struct {
+	Namespace     string     `json:"namespace"`
+	Workload      string     `json:"workload"`
+	ReadyBefore   int        `json:"readyBefore"`
+	FewestReady   int        `json:"fewestReady"`
+	OutageSeconds float64    `json:"outageSeconds"` // with no Ready pod
+	Back          *time.Time `json:"back"`          // nil if it is not, or was never short
+	Uncertain     bool       `json:"uncertain"`
+	// Short is true if it has not had as many Ready pods again.
+	Short bool `json:"short"`
+}
+
+// WorkloadOf gives an outage those fields.
+func WorkloadOf(o reboot.Outage) Workload {
+	return Workload{
+		Namespace:     o.Namespace,
+		Workload:      o.Workload,
+		ReadyBefore:   o.ReadyBefore,
+		FewestReady:   o.FewestReady,
+		OutageSeconds: o.Down().Round(100 * time.Millisecond).Seconds(),
+		Back:          orNull(o.Back.UTC().Truncate(time.Second)),
+		Uncertain:     o.Uncertain,
+		Short:         o.Back.IsZero(),
+	}
+}
+
+type jsonOutage struct {
+	Node   string `json:"node"`
+	Reboot string `json:"reboot"`
+	Workload
+	Steps []reboot.Step `json:"steps"`
+}
+
+func orNull(t time.Time) *time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return &t
+}
+
+func orZero(t *time.Time) time.Time {
+	if t == nil {
+		return time.Time{}
+	}
+	return *t
 }
 
 // WriteJSON writes each pod once, oldest first, one a line.
 func (h *History) WriteJSON(out io.Writer) error {
-	return h.JSON(out).End("notRead", append([]NotRead{}, h.notRead...))
+	list := h.JSON(out)
+	list.Next("workloads")
+	for _, p := range h.Periods {
+		for _, o := range p.Outages {
+			list.Add(jsonOutage{p.Node, p.BootID, WorkloadOf(o), o.Steps})
+		}
+	}
+	return list.End("notRead", append([]NotRead{}, h.NotRead...))
 }
 
-// JSON begins an object with the pods, the reboots and the workloads that are not ready.
+// JSON begins an object with the pods, the reboots, and what is not ready now.
 func (h *History) JSON(out io.Writer) *printable.JSONList {
-	known := func(t time.Time) *time.Time {
-		if t.IsZero() {
-			return nil
-		}
-		return &t
-	}
 	list := printable.NewJSONList(out, "pods")
-	for _, p := range h.Periods() {
+	for _, p := range h.Periods {
 		for _, l := range p.Pods {
-			item := jsonPod{TS: l.TS, Record: l.Record, Count: l.Count}
-			if p.When == reboot.Reboot {
-				item.Reboot, item.BackAt = p.BootID, p.BackAt
-			}
-			list.Add(item)
+			list.Add(encodePod(p, l))
 		}
 	}
 	list.Next("reboots")
-	for _, p := range h.Periods() {
+	for _, p := range h.Periods {
 		if p.When == reboot.Reboot {
-			list.Add(jsonReboot{p.Node, p.BootID, p.PreviousBootID, p.Kind, p.Drained, known(p.DownAt), known(p.BackAt), p.Gap == "", p.Gap, p.Missing})
+			list.Add(encodeReboot(p))
 		}
 	}
+	h.addLiveJSON(list)
+	return list
+}
+
+func (h *History) addLiveJSON(list *printable.JSONList) {
 	list.Next("notReady")
 	for _, n := range h.notReady {
 		list.Add(n)
 	}
-	return list
+	list.Next("downNodes")
+	for _, n := range h.downNodes {
+		list.Add(n)
+	}
 }
 
-// savedHistory is that object, read back.
-type savedHistory struct {
-	Pods    []jsonPod
-	Reboots []jsonReboot
-	NotRead []NotRead
+func encodePod(p *reboot.Period, l *record.Line) jsonPod {
+	pod := jsonPod{TS: l.TS, Record: l.Record, Count: l.Count}
+	switch p.When {
+	case reboot.Reboot:
+		pod.Reboot = p.BootID
+		pod.BackAt = p.BackAt
+	case reboot.Down:
+		pod.DownSince = p.At
+	}
+	return pod
 }
 
-// facts passes on some that give the same history again.
-func (s *savedHistory) facts(each func(*record.Line)) {
-	firstSeen := map[string]time.Time{}
-	for _, p := range s.Pods {
-		l := &record.Line{V: record.Version, TS: p.TS, Msg: record.PodEnded, Record: p.Record, Fold: record.Fold{Count: p.Count}}
-		if p.Reboot == "" && l.Seen != record.NodeBack {
-			l.Seen, l.Drained = record.NodeUp, false
+// period is the one that it was encoded from, with no pod yet.
+func (pod *jsonPod) period() *reboot.Period {
+	p := &reboot.Period{When: reboot.Up, Node: pod.Node, BootID: pod.BootID, At: pod.TS}
+	switch {
+	case pod.Reboot != "": // This stands in if somebody has taken the reboot out of the file.
+		p.When = reboot.Reboot
+		p.BootID = pod.Reboot
+		p.Kind = reboot.Unknown
+		p.Gap = reboot.NoJournal
+		p.BackAt = pod.BackAt
+		p.At = cmp.Or(pod.BackAt, pod.TS)
+	case !pod.DownSince.IsZero():
+		p.When = reboot.Down
+		p.At = pod.DownSince
+	case pod.Seen == record.NodeBack:
+		p.When = reboot.Earlier
+	}
+	return p
+}
+
+func encodeReboot(p *reboot.Period) jsonReboot {
+	return jsonReboot{
+		Node:            p.Node,
+		BootID:          p.BootID,
+		PreviousBootID:  p.PreviousBootID,
+		Kind:            p.Kind,
+		Drained:         p.Drained,
+		DownAt:          orNull(p.DownAt),
+		DownAtUncertain: p.DownAtUncertain,
+		BackAt:          orNull(p.BackAt),
+		Complete:        p.Gap == "",
+		Gap:             p.Gap,
+		Dropped:         p.Missing,
+		Measured:        p.Measured,
+	}
+}
+
+func (r *jsonReboot) period() *reboot.Period {
+	p := &reboot.Period{
+		When:            reboot.Reboot,
+		Node:            r.Node,
+		BootID:          r.BootID,
+		At:              orZero(r.BackAt),
+		PreviousBootID:  r.PreviousBootID,
+		Kind:            r.Kind,
+		Drained:         r.Drained,
+		DownAt:          orZero(r.DownAt),
+		DownAtUncertain: r.DownAtUncertain || r.Kind == reboot.Crash,
+		BackAt:          orZero(r.BackAt),
+		Gap:             r.Gap,
+		Missing:         r.Dropped,
+		Measured:        r.Measured,
+	}
+	if !r.Complete {
+		p.Gap = cmp.Or(r.Gap, reboot.NoJournal)
+	}
+	return p
+}
+
+func (o *jsonOutage) outage() reboot.Outage {
+	return reboot.Outage{
+		Namespace:   o.Namespace,
+		Workload:    o.Workload.Workload,
+		ReadyBefore: o.ReadyBefore,
+		FewestReady: o.FewestReady,
+		Back:        orZero(o.Back),
+		Uncertain:   o.Uncertain,
+		Steps:       o.Steps,
+	}
+}
+
+// asSavedHistory is nil for any other JSON value.
+func asSavedHistory(value []byte) *savedHistory {
+	if !bytes.Contains(value, []byte(`"pods"`)) { // This saves decoding each line twice.
+		return nil
+	}
+	var saved savedHistory
+	if json.Unmarshal(value, &saved) != nil || saved.Pods == nil {
+		return nil
+	}
+	return &saved
+}
+
+func (s *savedHistory) periods() (periods []*reboot.Period) {
+	known := map[periodKey]*reboot.Period{}
+	add := func(p *reboot.Period) *reboot.Period {
+		if known[keyOfPeriod(p)] == nil {
+			known[keyOfPeriod(p)] = p
+			periods = append(periods, p)
 		}
-		if p.Reboot != "" { // Its own boot may be one that was filtered out.
-			l.BootID, l.Seen = p.Reboot, record.NodeBack
-		}
-		if firstSeen[p.Reboot] = cmp.Or(firstSeen[p.Reboot], p.TS); l.Pods() > 0 {
-			each(l)
-		}
+		return known[keyOfPeriod(p)]
 	}
 	for _, r := range s.Reboots {
-		at, downAt := *cmp.Or(r.BackAt, new(firstSeen[r.BootID])), *cmp.Or(r.DownAt, new(time.Time))
-		c := record.Change{PreviousBootID: cmp.Or(r.PreviousBootID, "unknown"), ShuttingDown: r.Kind == reboot.Graceful, Since: downAt, Watched: r.Gap != reboot.NoAgent, AgentStopped: r.Kind != reboot.Crash}
-		if r.Gap != reboot.NoJournal {
-			c.LastAlive = cmp.Or(downAt, at)
-		}
-		if r.BackAt != nil {
-			c.BootedAt = at
-		}
-		for i := range min(r.Dropped, 10_000) {
-			c.Expected = append(c.Expected, record.ID(i))
-		}
-		each(&record.Line{V: record.Version, TS: at, Msg: record.NodeBooted, Record: record.Record{Node: r.Node, BootID: r.BootID}, Change: c})
+		add(r.period())
 	}
+	for _, pod := range s.Pods {
+		l := &record.Line{TS: pod.TS, Msg: record.PodEnded, Record: pod.Record, Fold: record.Fold{Count: pod.Count}}
+		if l.Pods() == 0 {
+			continue
+		}
+		p := add(pod.period())
+		p.Pods = append(p.Pods, l)
+		p.At = cmp.Or(p.At, pod.TS)
+	}
+	for _, o := range s.Workloads {
+		p := known[periodKey{o.Node, o.Reboot, reboot.Reboot}]
+		if p != nil && len(o.Steps) > 0 {
+			p.Outages = append(p.Outages, o.outage())
+		}
+	}
+	return periods
 }

@@ -7,15 +7,21 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
+	"github.com/nodesweep/nodesweep/internal/inspect/advice"
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/printable"
 	"github.com/nodesweep/nodesweep/internal/reboot"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-// A clean pod that took slowStop or more is named, since it may be near its deadline.
+// A clean pod that took slowStop seconds or more is named, since it may be near its deadline.
 const slowStop = 5
+
+// block is rows that are aligned together. One of a single cell is a line of text.
+type block = [][]string
+
+func line(text string) block { return block{{text}} }
 
 // WriteTable writes a heading for each reboot, and a table for those that were not clean. Given a name, it writes that workload's.
 func (h *History) WriteTable(out io.Writer) error {
@@ -23,219 +29,224 @@ func (h *History) WriteTable(out io.Writer) error {
 }
 
 // Blocks are its rows.
-func (h *History) Blocks() [][][]string {
-	periods := h.Periods()
-	var blocks [][][]string
+func (h *History) Blocks() (blocks [][][]string) {
 	if h.Filter.Name != "" {
-		blocks = details(periods)
-		for _, p := range periods {
-			blocks = append(blocks, h.notReadyLines(p))
-		}
+		blocks = h.details()
 	} else {
-		blocks = h.summaries(periods)
+		blocks = h.overview()
 	}
-	var last [][]string
-	for _, n := range h.notRead {
-		last = append(last, []string{n.Node + " was not read: " + n.Error})
-	}
-	if len(periods) == 0 && (h.Complete() || len(h.facts) > 0) {
-		last = slices.Insert(last, 0, []string{h.nothing()})
-	}
-	return append(blocks, last)
+	return append(blocks, h.closingLines())
 }
 
-func (h *History) nothing() string {
-	switch f := &h.Filter; {
-	case f.Name != "":
-		return fmt.Sprintf("No pod or workload named %s is on record.", strings.TrimPrefix(f.Qualifier+"/"+f.Name, "/"))
-	case f.Unclean:
-		return "No unclean pod is on record."
-	case f.Namespace != "":
-		return "No pod is on record."
+func (h *History) overview() (blocks []block) {
+	afterBareHeading := false
+	for _, p := range h.Periods {
+		pods := append(line(heading(p, h.Filter.Unclean)), podRows(p)...)
+		after := append(outageRows(p), h.notReadyAfter(p)...)
+		bareHeading := len(pods) == 1 && len(after) == 0
+		switch {
+		case bareHeading && afterBareHeading: // Those need no blank line between them.
+			blocks[len(blocks)-1] = append(blocks[len(blocks)-1], pods...)
+		case len(pods) > 1 && len(wentDown(p)) > 0: // Two tables do.
+			blocks = append(blocks, pods, after)
+		default:
+			blocks = append(blocks, append(pods, after...))
+		}
+		afterBareHeading = bareHeading
 	}
-	return "No reboot or pod is on record."
+	blocks = append(blocks, h.downNodeBlocks()...)
+	return append(blocks, append(h.uncertainty(), h.adviceLines(h.Periods)...))
 }
 
-func (h *History) summaries(periods []*reboot.Period) (blocks [][][]string) {
-	quiet := false // the last block is headings alone
-	for _, p := range periods {
-		block := [][]string{{title(p) + ": " + totals(p, h.Filter.Unclean) + gap(p)}}
-		rows := rowsOf(p.Pods)
-		table := [][]string{{"  NAMESPACE", "WORKLOAD", "PODS", "OUTCOME", "TOOK", "WHY"}}
-		var neverStarted []string
-		for _, r := range rows {
-			if r.outcome == record.NeverStarted {
-				neverStarted = append(neverStarted, r.namespace+"/"+r.workload)
-			}
-			// A crash loses every pod, and a list of them says nothing.
-			if r.outcome != record.Clean && (r.outcome != record.Lost || p.Kind != reboot.Crash) {
-				table = append(table, []string{"  " + r.namespace, r.workload, strconv.Itoa(r.pods), string(r.outcome), seconds(r.took), r.why})
-			}
+// podRows is a table of the pods that were not clean, and a line on the rest.
+func podRows(p *reboot.Period) (lines block) {
+	rows := rowsOf(p.Pods)
+	table := block{{"  NAMESPACE", "WORKLOAD", "PODS", "OUTCOME", "TOOK", "WHY"}}
+	var neverStarted []string
+	for _, r := range rows {
+		if r.outcome == record.NeverStarted {
+			neverStarted = append(neverStarted, r.Key.String())
 		}
-		listed := len(table)-1 > len(neverStarted)
-		if listed {
-			block = append(block, table...)
-		} else if len(neverStarted) > 0 {
-			block = append(block, []string{"  Those that never started are of " + printable.Few(slices.Compact(neverStarted)) + "."})
-		}
-		if line := cleanPods(rows, listed); line != "" {
-			block = append(block, []string{line})
-		}
-		if block = append(block, h.notReadyLines(p)...); len(block) == 1 && quiet {
-			blocks[len(blocks)-1] = append(blocks[len(blocks)-1], block...)
-		} else {
-			blocks, quiet = append(blocks, block), len(block) == 1
+		lostInACrash := r.outcome == record.Lost && p.Kind == reboot.Crash // It loses every pod, and a list of them says nothing.
+		if r.outcome != record.Clean && !lostInACrash {
+			table = append(table, []string{"  " + r.Namespace, r.Workload, strconv.Itoa(r.pods), string(r.outcome), seconds(r.took), r.why})
 		}
 	}
-	return append(blocks, advice(periods, !h.Filter.Last))
-}
 
-func title(p *reboot.Period) string {
-	switch p.When {
-	case reboot.Down:
-		return fmt.Sprintf("%s, down since %s", p.Node, clock(p.At))
-	case reboot.Up:
-		return fmt.Sprintf("%s, while up, from %s", p.Node, clock(p.At))
-	case reboot.Earlier:
-		return fmt.Sprintf("%s, in reboots before that of %s", p.Node, clock(p.At))
-	}
-	back := "back at " + clock(p.BackAt)
-	switch down := p.BackAt.Sub(p.DownAt).Round(time.Second); {
-	case p.BackAt.IsZero():
-		back = "back before " + clock(p.At)
-	case p.DownAt.IsZero() || down < 0:
-	case p.Kind == reboot.Crash: // The sign of life is a minute apart.
-		back += " after about " + duration(max(down.Round(time.Minute), time.Minute))
-	default:
-		back += " after " + duration(down)
-	}
-	return fmt.Sprintf("%s, %s, %s", p.Node, how(p), back)
-}
-
-func how(p *reboot.Period) string {
-	verb := map[reboot.Kind]string{reboot.Graceful: "rebooted", reboot.Crash: "crashed", reboot.Unknown: "rebooted or crashed"}[p.Kind]
-	if p.Drained {
-		return "drained and " + verb
-	}
-	return verb
-}
-
-func totals(p *reboot.Period, onlyUnclean bool) string {
-	counts, pods, unclean := map[record.Outcome]int{}, 0, 0
-	for _, l := range p.Pods {
-		counts[l.Outcome] += l.Pods()
-		if pods += l.Pods(); l.Outcome.Unclean() {
-			unclean += l.Pods()
-		}
-	}
-	text := printable.Count(pods, "pod")
+	worthATable := len(table)-1 > len(neverStarted)
 	switch {
-	case pods == 0:
-		return "no pod on record"
-	case onlyUnclean:
-		return printable.Count(pods, "unclean pod")
-	case p.AllClean():
-		return text + ", all clean"
-	case counts[record.Lost] == pods:
-		return text + " lost"
-	case unclean > 0:
-		text += fmt.Sprintf(", %d unclean", unclean)
-	case counts[record.Lost]+counts[record.Unknown] == 0:
-		text += ", none unclean"
+	case worthATable:
+		lines = table
+	case len(neverStarted) > 0:
+		lines = line("  Those that never started are of " + printable.Few(slices.Compact(neverStarted)) + ".")
 	}
-	for _, o := range []record.Outcome{record.Lost, record.Unknown, record.AlreadyFailing, record.NeverStarted} {
-		if counts[o] > 0 {
-			text += fmt.Sprintf(", %d %s", counts[o], strings.ReplaceAll(string(o), "-", " "))
+	text := slowestClean(rows)
+	if worthATable {
+		text = joined(" ", countOfClean(rows), text)
+	}
+	if text != "" {
+		lines = append(lines, []string{"  " + text})
+	}
+	return lines
+}
+
+func countOfClean(rows []row) string {
+	var pods, workloads int
+	for _, r := range rows {
+		if r.outcome == record.Clean {
+			pods += r.pods
+			workloads++
+		}
+	}
+	if pods == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s of %s stopped cleanly.", printable.Count(pods, "pod"), printable.Count(workloads, "workload"))
+}
+
+func slowestClean(rows []row) (text string) {
+	longest := int64(slowStop - 1)
+	for _, r := range rows {
+		if r.outcome == record.Clean && r.took != nil && *r.took > longest {
+			longest = *r.took
+			text = fmt.Sprintf("The slowest was %s, at %s.", r.Key, seconds(r.took))
 		}
 	}
 	return text
 }
 
-func gap(p *reboot.Period) string {
-	switch p.Gap {
-	case reboot.NoJournal:
-		return "; pods may be missing, as no journal followed them"
-	case reboot.NoAgent:
-		return "; pods may be missing, as no agent was there to the end"
-	case reboot.Dropped:
-		return fmt.Sprintf("; the records of %d more were dropped", p.Missing)
+// notReadyAfter is for a node's latest reboot, unless the node is down again.
+func (h *History) notReadyAfter(p *reboot.Period) block {
+	if !h.isLatestReboot(p) || h.isDown(p.Node) {
+		return nil
 	}
-	return ""
+	return h.notReadyOn(p.Node)
 }
 
-// cleanPods is the line about them. Beside no table it is only for a slow one.
-func cleanPods(rows []row, always bool) string {
-	pods, workloads, slowest := 0, 0, row{took: -1}
-	for _, r := range rows {
-		if r.outcome == record.Clean {
-			if pods, workloads = pods+r.pods, workloads+1; r.took > slowest.took {
-				slowest = r
+func (h *History) notReadyOn(node string) (lines block) {
+	for _, n := range h.notReady {
+		if n.Node == node {
+			lines = append(lines, []string{"  " + n.sentence()})
+		}
+	}
+	return lines
+}
+
+func (n *NotReady) sentence() string {
+	return fmt.Sprintf("Not ready now: %s/%s, %d of %d (%s).", n.Namespace, n.Workload, n.Ready, n.Wants, n.Why)
+}
+
+func (h *History) isDown(node string) bool {
+	return slices.ContainsFunc(h.downNodes, func(n DownNode) bool { return n.Node == node })
+}
+
+func (h *History) downNodeBlocks() (blocks []block) {
+	for _, n := range h.downNodes {
+		title := fmt.Sprintf("%s, not Ready since %s; its journal cannot be read", n.Node, clock(n.Since))
+		blocks = append(blocks, append(line(title), h.notReadyOn(n.Node)...))
+	}
+	return blocks
+}
+
+// closingLines say what is not there.
+func (h *History) closingLines() (lines block) {
+	if len(h.Periods) == 0 && (h.Complete() || h.anyFacts) {
+		lines = line(h.nothing())
+	}
+	for _, n := range h.NotRead {
+		if !h.isDown(n.Node) {
+			lines = append(lines, []string{n.Node + " was not read: " + n.Error})
+		}
+	}
+	return lines
+}
+
+func (h *History) nothing() string {
+	switch {
+	case h.Filter.Name != "":
+		return fmt.Sprintf("No pod or workload named %s is on record.", joined("/", h.Filter.Qualifier, h.Filter.Name))
+	case h.Filter.Unclean:
+		return "No unclean pod is on record."
+	case h.Filter.Namespace != "":
+		return "No pod is on record."
+	}
+	return "No reboot or pod is on record."
+}
+
+// adviceLines are for each workload's latest unclean pod. Workloads that need the same share a line.
+func (h *History) adviceLines(periods []*reboot.Period) (lines block) {
+	names := map[advice.Advice][]string{}
+	for key, l := range h.stillUnclean(periods) {
+		if a := advice.ForPod(&l.Record, h.harmless[key]); a.Change != "" {
+			_, name, _ := strings.Cut(key.Workload, "/")
+			names[a] = append(names[a], name)
+		}
+	}
+	for a := range names {
+		lines = append(lines, []string{a.For(names[a])})
+	}
+	slices.SortFunc(lines, slices.Compare)
+	return lines
+}
+
+// stillUnclean leaves out a workload that has since taken a reboot cleanly, unless only the last reboots are shown.
+func (h *History) stillUnclean(periods []*reboot.Period) map[workload.Key]*record.Line {
+	latest := map[workload.Key]*record.Line{}
+	for _, p := range periods {
+		clears := p.When == reboot.Reboot && !h.Filter.Last
+		for _, l := range p.Pods {
+			if clears && l.Outcome == record.Clean {
+				delete(latest, keyOf(l))
+			}
+		}
+		for _, l := range p.Pods {
+			if l.Outcome.Unclean() {
+				latest[keyOf(l)] = l
 			}
 		}
 	}
-	line := ""
-	if always && pods > 0 {
-		line = fmt.Sprintf(" %s of %s stopped cleanly.", printable.Count(pods, "pod"), printable.Count(workloads, "workload"))
-	}
-	if slowest.took >= slowStop {
-		line += fmt.Sprintf(" The slowest was %s/%s, at %s.", slowest.namespace, slowest.workload, seconds(slowest.took))
-	}
-	if line == "" {
-		return ""
-	}
-	return " " + line
-}
-
-func clock(t time.Time) string { return t.Local().Format("2006-01-02 15:04 MST") }
-
-func duration(d time.Duration) string {
-	if d >= time.Hour {
-		d = d.Round(time.Minute)
-	}
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
-}
-
-func seconds(n int64) string {
-	if n < 0 {
-		return "-"
-	}
-	return fmt.Sprint(n, "s")
+	return latest
 }
 
 // row is the pods of one workload that ended in one way.
 type row struct {
 	likeness
 	pods int
-	took int64 // the longest, or -1
+	took *int64 // the longest
 	why  string
 }
 
 type likeness struct {
-	namespace, workload, container string
-	outcome                        record.Outcome
-	limit                          record.Limit
-	exit                           int32
+	workload.Key
+	container string
+	outcome   record.Outcome
+	limit     record.Limit
+	exit      string
 }
 
 // rowsOf puts the worst first.
 func rowsOf(pods []*record.Line) (rows []row) {
-	at := map[likeness]int{}
+	index := map[likeness]int{}
 	for _, l := range pods {
-		like := likeness{l.Namespace, l.Subject(), l.Container, l.Outcome, l.Limit, *cmp.Or(l.Culprit().ExitCode, new(int32))}
-		i, known := at[like]
-		if !known {
-			i, at[like], rows = len(rows), len(rows), append(rows, row{likeness: like, took: -1})
+		like := likeness{keyOf(l), l.Container, l.Outcome, l.Limit, exit(l.Culprit())}
+		if _, known := index[like]; !known {
+			index[like] = len(rows)
+			rows = append(rows, row{likeness: like})
 		}
-		r := &rows[i]
-		if r.pods += l.Pods(); l.StopSeconds != nil {
-			r.took = max(r.took, *l.StopSeconds)
-		}
-		if text := why(&l.Record); len(text) > len(r.why) { // Not every pod has last words.
-			r.why = text
-		}
+		rows[index[like]].add(l)
 	}
 	slices.SortFunc(rows, func(a, b row) int {
-		return cmp.Or(a.outcome.Rank()-b.outcome.Rank(), cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.workload, b.workload), cmp.Compare(a.why, b.why))
+		return cmp.Or(cmp.Compare(a.outcome.Rank(), b.outcome.Rank()), a.Compare(b.Key), cmp.Compare(a.why, b.why))
 	})
 	return rows
+}
+
+func (r *row) add(l *record.Line) {
+	r.pods += l.Pods()
+	if l.StopSeconds != nil && (r.took == nil || *l.StopSeconds > *r.took) {
+		r.took = l.StopSeconds
+	}
+	if text := why(&l.Record); len(text) > len(r.why) { // Not every pod has last words.
+		r.why = text
+	}
 }

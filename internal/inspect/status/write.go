@@ -2,7 +2,6 @@ package status
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
@@ -12,45 +11,59 @@ import (
 )
 
 // WriteJSON writes every row.
-func (report *Report) WriteJSON(out io.Writer) error {
-	encoder := json.NewEncoder(printable.JSON(out))
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(report)
-}
+func (report *Report) WriteJSON(out io.Writer) error { return printable.Document(out, report) }
 
 // WriteTable writes the rows, and under them each cause once, with its nodes.
 func (report *Report) WriteTable(out io.Writer) error {
 	rows := [][]string{{"NODE", "READY", "AGENT", "DUE", "WAITING", "KEPT", "MODE"}}
-	var causes []string
+	for _, n := range report.Nodes {
+		rows = append(rows, n.cells())
+	}
+	remarks := append(report.troubles(), []string{report.conclusion()})
+	return printable.Fit(report.Width).Rows(out, rows, remarks)
+}
+
+func (n *Node) cells() []string {
+	mode := n.mode()
+	if n.Cordoned {
+		mode = strings.TrimPrefix(mode+", cordoned", ", ")
+	}
+	return []string{n.Name, strconv.FormatBool(n.Ready), n.agent.Word, strconv.Itoa(n.Due), strconv.Itoa(n.Waiting), strconv.Itoa(n.Kept), cmp.Or(mode, "-")}
+}
+
+// trouble is empty if the row says all.
+func (n *Node) trouble() string {
+	switch {
+	case n.agent.Detail != "":
+		return n.Agent
+	case n.Overdue > 0 && !n.agent.Down():
+		return `pods are overdue; look for "delete failed" in the agent's log`
+	}
+	return ""
+}
+
+func (report *Report) troubles() (lines [][]string) {
+	var troubles []string
 	nodesOf := map[string][]string{}
 	for _, n := range report.Nodes {
-		mode := n.mode()
-		if n.Cordoned {
-			mode = strings.TrimPrefix(mode+", cordoned", ", ")
+		trouble := n.trouble()
+		if trouble == "" {
+			continue
 		}
-		rows = append(rows, []string{n.Name, strconv.FormatBool(n.Ready), n.agent.Word, strconv.Itoa(n.Due), strconv.Itoa(n.Waiting), strconv.Itoa(n.Kept), cmp.Or(mode, "-")})
-		cause := n.Agent
-		if n.agent.Detail == "" {
-			if n.Overdue == 0 || n.agent.Down() {
-				continue
-			}
-			cause = `pods are overdue; look for "delete failed" in the agent's log`
+		if nodesOf[trouble] == nil {
+			troubles = append(troubles, trouble)
 		}
-		if nodesOf[cause] == nil {
-			causes = append(causes, cause)
-		}
-		nodesOf[cause] = append(nodesOf[cause], n.Name)
+		nodesOf[trouble] = append(nodesOf[trouble], n.Name)
 	}
-	var remarks [][]string
-	for _, cause := range causes {
+	for _, trouble := range troubles {
 		// A command gets a line of its own, so that it is not wrapped.
-		words, command, hasCommand := strings.Cut(cause, ": kubectl ")
-		if remarks = append(remarks, []string{printable.Few(nodesOf[cause]) + ": " + words}); hasCommand {
-			remarks = append(remarks, []string{"  $ kubectl " + command})
+		words, command, hasCommand := strings.Cut(trouble, ": kubectl ")
+		lines = append(lines, []string{printable.Few(nodesOf[trouble]) + ": " + words})
+		if hasCommand {
+			lines = append(lines, []string{"  $ kubectl " + command})
 		}
 	}
-	return printable.Fit(report.Width).Rows(out, rows, append(remarks, []string{report.conclusion()}))
+	return lines
 }
 
 func (n *Node) mode() string {
@@ -69,7 +82,7 @@ func (report *Report) conclusion() string {
 		return fmt.Sprintf("%v.", report.absent)
 	case report.rejected != nil:
 		return fmt.Sprintf("The config of %s is rejected, so pods are counted by the defaults: %v", report.install, report.rejected)
-	case !report.hasAgents():
+	case !report.install.HasAgents():
 		return fmt.Sprintf("The install is %s. It has no agents, and pods that are due go at its next run.", report.install)
 	}
 	return fmt.Sprintf("The install is %s.", report.install)

@@ -1,62 +1,58 @@
-// Package workload says how many Ready pods a workload has and wants, whatever its controller.
+// Package workload says how many Ready pods a workload has and wants, whatever its controller, and when a reboot would make things worse.
 package workload
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-// Key names a workload, as in Deployment/web.
+// Key names a workload, as in shop and Deployment/web.
 type Key struct{ Namespace, Workload string }
 
 func (k Key) String() string { return k.Namespace + "/" + k.Workload }
 
 // Compare orders keys.
-func (k Key) Compare(other Key) int { return strings.Compare(k.String(), other.String()) }
-
-// KeyOf is false for a pod that nothing keeps running: a Job's, a static one or a bare one.
-func KeyOf(pod record.Identity) (Key, bool) {
-	job := pod.OwnerKind == "Job" && (pod.OwnerAPIVersion == "" || strings.HasPrefix(pod.OwnerAPIVersion, "batch/"))
-	return Key{pod.Namespace, pod.Workload}, pod.Workload != "" && pod.OwnerKind != "Node" && !job
+func (k Key) Compare(other Key) int {
+	return cmp.Or(cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Workload, other.Workload))
 }
 
-// Pod is one that has neither terminated nor been deleted.
+// KeyOf is that of a pod's workload, or of the pod itself if it has none.
+func KeyOf(pod *record.Identity) Key { return Key{pod.Namespace, pod.Subject()} }
+
+// IsKeptRunning is false of a Job's pod, a static one and a bare one.
+func IsKeptRunning(pod *record.Identity) bool {
+	ofJob := pod.OwnerKind == "Job" && (pod.OwnerAPIVersion == "" || strings.HasPrefix(pod.OwnerAPIVersion, "batch/"))
+	return pod.Workload != "" && pod.OwnerKind != "Node" && !ofJob
+}
+
+// Pod is one of the cluster's. It never changes.
 type Pod struct {
-	record.Identity
-	Node  string
-	Ready bool
-	// Trouble is why it is not.
+	*record.Pod
+	Labels map[string]string
+	// Trouble is why it is not Ready, if anything says.
 	Trouble string
-	// Runs changes when a container starts again.
-	Runs string
+	// Containers changes when one of them starts again.
+	Containers string
+	Restarted  bool
 }
 
-// NewPod is nil for any other.
+// NewPod shrinks one.
 func NewPod(in *corev1.Pod) *Pod {
-	if in.DeletionTimestamp != nil || in.Status.Phase == corev1.PodSucceeded || in.Status.Phase == corev1.PodFailed {
-		return nil
-	}
-	p := &Pod{Identity: record.NewPod(in).Identity(), Node: in.Spec.NodeName}
+	p := &Pod{Pod: record.NewWatchedPod(in), Labels: in.Labels}
 	for _, c := range slices.Concat(in.Status.InitContainerStatuses, in.Status.ContainerStatuses) {
-		switch p.Runs += c.ContainerID; {
-		case c.State.Waiting != nil && c.State.Waiting.Reason != "PodInitializing":
-			p.Trouble = cmp.Or(p.Trouble, c.State.Waiting.Reason)
-		case c.State.Terminated != nil && c.State.Terminated.ExitCode != 0:
-			p.Trouble = cmp.Or(p.Trouble, fmt.Sprintf("%s exited %d", c.Name, c.State.Terminated.ExitCode))
-		}
+		p.Containers += c.ContainerID
+		p.Restarted = p.Restarted || c.RestartCount > 0
+		p.Trouble = cmp.Or(p.Trouble, troubleOf(&c))
 	}
 	for _, c := range in.Status.Conditions {
-		p.Ready = p.Ready || c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
 			message, _, _ := strings.Cut(c.Message, ". ") // The rest is about preemption.
 			p.Trouble = strings.TrimSuffix(cmp.Or(c.Reason, "Unschedulable")+": "+message, ": ")
@@ -65,65 +61,62 @@ func NewPod(in *corev1.Pod) *Pod {
 	return p
 }
 
+func troubleOf(c *corev1.ContainerStatus) string {
+	switch {
+	case c.State.Waiting != nil && c.State.Waiting.Reason != "PodInitializing":
+		return c.State.Waiting.Reason
+	case c.State.Terminated != nil && c.State.Terminated.ExitCode != 0:
+		return fmt.Sprintf("%s exited %d", c.Name, c.State.Terminated.ExitCode)
+	}
+	return ""
+}
+
+// Live is true of one that has neither terminated nor been deleted.
+func (p *Pod) Live() bool { return !p.Terminated() && !p.Deleting }
+
+// ReadySince is by its node's clock, and 0 if it is not Ready.
+func (p *Pod) ReadySince() int64 { return p.ReadyFrom(time.Time{}) }
+
+// Ready is false once a process of it has ended, whatever its condition says.
+func (p *Pod) Ready() bool { return p.ReadySince() != 0 }
+
+// OfNode is true of a DaemonSet's pod and of a static one, which no other node's can stand in for.
+func (p *Pod) OfNode() bool { return p.Mirror || p.Owner.Kind == "DaemonSet" }
+
+// ComesBack is false of a Job's pod and of a bare one.
+func (p *Pod) ComesBack() bool {
+	return p.Mirror || (p.Owner != policy.Owner{} && p.Owner != policy.Job())
+}
+
 // Trouble is why a workload with these pods is short of Ready ones.
 func Trouble(pods []*Pod) string {
 	var reasons []string
 	for _, p := range pods {
-		if !p.Ready {
+		if p.Live() && !p.Ready() {
 			reasons = append(reasons, cmp.Or(p.Trouble, "running, and not ready"))
 		}
 	}
-	return cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(reasons))), "; "), "no pod has been made")
+	slices.Sort(reasons)
+	return cmp.Or(strings.Join(slices.Compact(reasons), "; "), "no pod has been made")
 }
 
-// Unknown is the wish of a controller that does not say.
-const Unknown = -1
+// Count is how many of the pods something is true of.
+func Count(pods []*Pod, is func(*Pod) bool) (n int) {
+	for _, p := range pods {
+		if is(p) {
+			n++
+		}
+	}
+	return n
+}
 
-// Wants asks a pod's controller how many it wants. One that is gone wants none.
-func Wants(ctx context.Context, r *kube.Reader, pod record.Identity) (int, error) {
-	var object struct {
-		Metadata struct{ DeletionTimestamp string }
-		Spec     struct{ Replicas *int }
-		Status   struct{ DesiredNumberScheduled *int }
+// IsKind is true if kubectl would take the word for that kind.
+func IsKind(word, kind string) bool {
+	short := map[string]string{
+		"Pod": "po", "Deployment": "deploy", "StatefulSet": "sts", "DaemonSet": "ds", "ReplicaSet": "rs", "ReplicationController": "rc",
+		"CronJob": "cj", "PodDisruptionBudget": "pdb", "Node": "no",
 	}
-	get := func(parts ...string) (found bool, err error) {
-		if err = r.GetJSON(ctx, path.Join(parts...), &object); err != nil && kube.AsError(err).Failure == kube.Gone {
-			return false, nil
-		}
-		return err == nil, err
-	}
-	api := path.Join("/apis", cmp.Or(pod.OwnerAPIVersion, "apps/v1"))
-	if pod.OwnerAPIVersion == "v1" {
-		api = "/api/v1"
-	}
-	in, found, err := path.Join(api, "namespaces", pod.Namespace), false, error(nil)
-	if name, ok := strings.CutPrefix(pod.Workload, "Deployment/"); ok && pod.OwnerKind == "ReplicaSet" {
-		found, err = get(in, "deployments", name) // Without it, the ReplicaSet is on its own.
-	}
-	if !found && err == nil {
-		var served metav1.APIResourceList
-		if err := r.GetJSON(ctx, api, &served); err != nil {
-			return Unknown, err
-		}
-		at := slices.IndexFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Kind == pod.OwnerKind && !strings.Contains(r.Name, "/") })
-		if at < 0 {
-			return Unknown, nil
-		}
-		resource := served.APIResources[at]
-		if !resource.Namespaced {
-			in = api
-		}
-		found, err = get(in, resource.Name, pod.OwnerName)
-		if found && object.Spec.Replicas == nil && slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Name+"/scale" }) {
-			object.Spec.Replicas = new(0) // A Scale leaves that out.
-			_, err = get(in, resource.Name, pod.OwnerName, "scale")
-		}
-	}
-	switch {
-	case err != nil:
-		return Unknown, err
-	case !found || object.Metadata.DeletionTimestamp != "":
-		return 0, nil
-	}
-	return *cmp.Or(object.Spec.Replicas, object.Status.DesiredNumberScheduled, new(Unknown)), nil
+	word, _, _ = strings.Cut(strings.ToLower(word), ".")
+	kindAsWord := strings.ToLower(kind)
+	return word != "" && slices.Contains([]string{short[kind], kindAsWord, kindAsWord + "s"}, word)
 }

@@ -1,0 +1,83 @@
+package advice
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// In seconds. Talos gives a shutdown talosTotal, of which talosCritical are the critical pods', and allows at most talosMost.
+const talosTotal, talosCritical, talosMost = 30, 10, 20 * 60
+
+// Setting names the kubelet's for a pod's time in a shutdown.
+func Setting(critical bool) string {
+	if critical {
+		return "shutdownGracePeriodCriticalPods"
+	}
+	return "shutdownGracePeriod"
+}
+
+// Kubelet is what decides which change can work on a node.
+type Kubelet struct {
+	// OSImage is the Node's, as in "Talos (v1.12.6)".
+	OSImage string
+	Talos   bool
+	Address string
+	// ByPriority is true if it has shutdownGracePeriodByPodPriority. It refuses to start with the other two settings beside that.
+	ByPriority bool
+}
+
+// Remedy is what to do about a kubelet. Each command is its words.
+type Remedy struct {
+	Text     string
+	Commands [][]string
+}
+
+// TurnOn is for a kubelet that gives pods no time.
+func (k Kubelet) TurnOn() Remedy { return k.Give(talosTotal-talosCritical, talosCritical) }
+
+// CanGive is false of a time that would turn graceful shutdown off on this node.
+func (k Kubelet) CanGive(seconds int64) bool { return !k.Talos || seconds+talosCritical <= talosMost }
+
+// OnlyDrain is for a pod that asks for more than that.
+func OnlyDrain() Remedy {
+	return Remedy{Text: "Talos lets the kubelet's shutdownGracePeriod be at most 20m, so drain first."}
+}
+
+// Give is for ordinary and critical pods that need so many seconds.
+func (k Kubelet) Give(ordinary, critical int64) Remedy {
+	total := ordinary + critical
+	set := fmt.Sprintf("Drain first, or set the kubelet's %s to %ds and %s to %ds", Setting(false), total, Setting(true), critical)
+	switch {
+	case k.ByPriority && k.Talos:
+		return Remedy{Text: "Drain first, or raise its group's time in the kubelet's shutdownGracePeriodByPodPriority. Talos allows 20m for all groups together."}
+	case k.ByPriority:
+		return Remedy{Text: "Drain first, or raise its group's time in the kubelet's shutdownGracePeriodByPodPriority. logind's InhibitDelayMaxSec must allow for all groups together."}
+	case !k.Talos:
+		return Remedy{Text: fmt.Sprintf("%s. logind's InhibitDelayMaxSec must then be at least %d, or there is no graceful shutdown at all.", set, total)}
+	case total > talosMost:
+		return OnlyDrain()
+	}
+
+	settings := fmt.Sprintf(`{%q:"%ds",%q:"%ds"}`, Setting(false), total, Setting(true), critical)
+	inMachine := k.patch(`{"machine":{"kubelet":{"extraConfig":` + settings + `}}}`)
+	if !k.mayHaveKubeletDocument() {
+		return Remedy{set + ", as this does.", [][]string{inMachine}}
+	}
+	inDocument := k.patch(`{"apiVersion":"v1alpha1","kind":"KubeletConfig","config":` + settings + `}`)
+	which := fmt.Sprintf(`. If talosctl get machineconfig --nodes %s -o yaml shows "kind: KubeletConfig", use the second command, and otherwise the first.`, k.Address)
+	return Remedy{set + which, [][]string{inMachine, inDocument}}
+}
+
+func (k Kubelet) patch(patch string) []string {
+	return []string{"talosctl", "patch", "machineconfig", "--nodes", k.Address, "--patch", patch}
+}
+
+// mayHaveKubeletDocument is true from Talos 1.14, and of a version that cannot be read. A config that
+// 1.14 generated has that document and refuses machine.kubelet, while an upgraded one keeps the old form.
+func (k Kubelet) mayHaveKubeletDocument() bool {
+	_, afterMajor, _ := strings.Cut(k.OSImage, "(v1.")
+	digits, _, _ := strings.Cut(afterMajor, ".")
+	minor, err := strconv.Atoi(digits)
+	return err != nil || minor >= 14
+}

@@ -1,0 +1,105 @@
+package follow
+
+import (
+	"slices"
+	"time"
+
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
+	"github.com/nodesweep/nodesweep/internal/record"
+)
+
+// tracked is a workload that had a pod on the node.
+type tracked struct {
+	workload.Key
+	owner record.Identity
+	// ofNode counts only its pods on this node. A static pod is so too.
+	ofNode, isStatic bool
+	// runsOnce is true if its pods do, and its owner keeps no count of them.
+	runsOnce, ignored bool
+	// steadyTime is how long a new pod must stay Ready to count.
+	steadyTime time.Duration
+
+	before             int // its Ready pods
+	wanted, lastAnswer int
+	noneWantedAt       time.Time
+
+	pods  []*workload.Pod
+	spans []*span
+	open  map[string]*span // by the pod's UID
+}
+
+func newTracked(g *workload.Group, before *baseline, ignored bool) *tracked {
+	sample := g.Pods[0]
+	w := &tracked{
+		Key:        g.Key,
+		owner:      sample.Identity(),
+		ofNode:     sample.OfNode(),
+		isStatic:   sample.Mirror,
+		runsOnce:   g.NotReplaced(),
+		ignored:    ignored,
+		steadyTime: max(workload.Steady, g.Wish.MinReady),
+		lastAnswer: workload.Unknown,
+		open:       map[string]*span{},
+	}
+	for _, p := range g.Pods {
+		if p.Ready() && (!w.ofNode || p.Node == before.node.Name) {
+			w.openSpan(p, &span{from: before.at.Add(-time.Hour)})
+		}
+	}
+	w.before = len(w.open)
+	w.wanted = w.before
+	return w
+}
+
+func (w *tracked) openSpan(p *workload.Pod, s *span) {
+	s.uid = p.UID
+	s.node = p.Node
+	s.readySince = p.ReadySince()
+	w.open[p.UID] = s
+	w.spans = append(w.spans, s)
+}
+
+// hear believes a lower wish only when it has heard it twice.
+func (w *tracked) hear(wish workload.Wish, now time.Time) {
+	w.wanted = w.before
+	if wish.Pods != workload.Unknown && w.lastAnswer != workload.Unknown {
+		w.wanted = min(w.before, max(wish.Pods, w.lastAnswer))
+	}
+	w.lastAnswer = wish.Pods
+	switch {
+	case w.wanted > 0:
+		w.noneWantedAt = time.Time{}
+	case w.noneWantedAt.IsZero():
+		w.noneWantedAt = now
+	}
+}
+
+// wants is how many Ready pods it must have to be back. Where pods run once, only those that their owner has made again count.
+func (w *tracked) wants() int {
+	if w.runsOnce {
+		return min(w.before, workload.Count(w.pods, (*workload.Pod).Live))
+	}
+	return w.wanted
+}
+
+func (w *tracked) notReplaced() bool {
+	return w.runsOnce && !slices.ContainsFunc(w.pods, (*workload.Pod).Live)
+}
+
+// steady counts its pods that are Ready, and have stayed so.
+func (w *tracked) steady(now time.Time) (n int) {
+	for _, s := range w.open {
+		if s.lasted(w.steadyTime, now) {
+			n++
+		}
+	}
+	return n
+}
+
+func (w *tracked) trouble() string {
+	notYetStarted := func(p *workload.Pod) bool { return p.Ready() && w.open[p.UID] == nil }
+	if slices.ContainsFunc(w.pods, notYetStarted) {
+		return "it has yet to start again"
+	}
+	return workload.Trouble(w.pods)
+}

@@ -1,0 +1,229 @@
+package history
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
+	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/reboot"
+	"github.com/nodesweep/nodesweep/internal/record"
+)
+
+// drainTime is how long before its node went down a pod may have been made, and still be waiting for that node.
+const drainTime = 10 * time.Minute
+
+// live is the cluster's pods now.
+type live struct {
+	client  *kube.Reader
+	now     time.Time
+	pods    map[workload.Key][]*workload.Pod
+	nodes   []Node
+	down    map[string]bool // by the node's name
+	records record.Options
+}
+
+// NotReady is a workload that has fewer Ready pods than it wants, since a node's latest reboot or since a node went down.
+type NotReady struct {
+	Node      string `json:"node"`
+	Namespace string `json:"namespace"`
+	Workload  string `json:"workload"`
+	Ready     int    `json:"ready"`
+	Wants     int    `json:"wants"`
+	Why       string `json:"why"`
+}
+
+// DownNode is one that is not Ready now.
+type DownNode struct {
+	Node  string    `json:"node"`
+	Since time.Time `json:"since"`
+}
+
+// JoinLive is Join with what the cluster shows now. With an error, the history lacks only that.
+func (s *Sources) JoinLive(ctx context.Context, r *kube.Reader, c *Cluster) (*History, error) {
+	l, err := c.readLive(ctx, r, s.filter.Namespace)
+	h := s.join(l.spansWhereNoJournal(&s.facts), l.now)
+	if err != nil {
+		return h, err
+	}
+	return h, h.addLive(ctx, l)
+}
+
+// readLive lists the pods of one namespace, or with no name of all. With an error it returns a live that has none.
+func (c *Cluster) readLive(ctx context.Context, r *kube.Reader, namespace string) (*live, error) {
+	l := &live{client: r, now: r.Now(), nodes: c.Nodes, pods: map[workload.Key][]*workload.Pod{}}
+	l.down = map[string]bool{}
+	for _, n := range c.Nodes {
+		l.down[n.Name] = !n.ready
+	}
+	_, err := r.EachWholePod(ctx, kube.PodQuery{Namespace: namespace}, func(in *corev1.Pod) {
+		p := workload.NewPod(in)
+		p.Labels = nil
+		key := workload.KeyOf(new(p.Identity()))
+		l.pods[key] = append(l.pods[key], p)
+	})
+	if err != nil {
+		clear(l.pods)
+		return l, err
+	}
+	// Without the config, the advice may only name a code that it lists already.
+	if installed, unread := c.install.Config(ctx, r, c.agents); unread == nil {
+		l.records = installed.Records()
+	}
+	return l, nil
+}
+
+// spansWhereNoJournal has one for each Ready pod on such a node. What its workload had there before is not known.
+func (l *live) spansWhereNoJournal(facts *reboot.Facts) (spans []reboot.Span) {
+	hasSpans := map[string]bool{}
+	for _, name := range facts.Nodes() {
+		hasSpans[name] = facts.HasSpans(name)
+	}
+	for key, pods := range l.pods {
+		for _, p := range pods {
+			if !l.isReady(p) || !p.CanBeDown() || hasSpans[p.Node] {
+				continue
+			}
+			always := record.Span{Namespace: key.Namespace, Workload: key.Workload}
+			open := always
+			open.Pod = record.IDOf(p.UID)
+			open.From = time.Unix(p.ReadySince(), 0).UTC()
+			spans = append(spans, reboot.Span{Node: p.Node, Span: open}, reboot.Span{Node: p.Node, Span: always, NotWatched: true})
+		}
+	}
+	return spans
+}
+
+func (s *Sources) downNodes() (down []DownNode) {
+	for _, n := range s.nodes {
+		if !n.ready && s.filter.picksNode(n.Name) {
+			down = append(down, DownNode{n.Name, n.since.UTC()})
+		}
+	}
+	return down
+}
+
+// suspect is a workload that may be short, and the nodes that it would be listed under.
+type suspect struct {
+	pod   record.Identity
+	nodes []string
+}
+
+// addLive finds the workloads that are short now. It asks each one's controller.
+func (h *History) addLive(ctx context.Context, l *live) error {
+	h.harmless = l.harmlessExits()
+	suspects := h.ofLatestReboots()
+	// What a node that is down accounts for is not blamed on another's reboot, even where that node is not shown.
+	maps.Copy(suspects, l.ofDownNodes())
+
+	owners := workload.NewOwners(l.client)
+	for _, key := range slices.SortedFunc(maps.Keys(suspects), workload.Key.Compare) {
+		s := suspects[key]
+		s.nodes = slices.DeleteFunc(s.nodes, func(node string) bool { return !h.Filter.picksNode(node) })
+		if len(s.nodes) == 0 || !h.Filter.picksIdentity(&s.pod) {
+			continue
+		}
+		short, err := l.shortage(ctx, owners, s.pod)
+		if err != nil {
+			return err
+		}
+		if short == nil {
+			continue
+		}
+		for _, node := range s.nodes {
+			short.Node = node
+			h.notReady = append(h.notReady, *short)
+		}
+	}
+	return nil
+}
+
+func (l *live) harmlessExits() map[workload.Key][]int32 {
+	harmless := map[workload.Key][]int32{}
+	for key, pods := range l.pods {
+		harmless[key] = l.records.HarmlessExits(&pods[0].Pod.Pod)
+	}
+	return harmless
+}
+
+func (h *History) ofLatestReboots() map[workload.Key]suspect {
+	suspects := map[workload.Key]suspect{}
+	for _, p := range h.Periods {
+		if !h.isLatestReboot(p) {
+			continue
+		}
+		for _, l := range p.Pods {
+			addSuspect(suspects, l.Identity, p.Node)
+		}
+	}
+	return suspects
+}
+
+func addSuspect(suspects map[workload.Key]suspect, pod record.Identity, node string) {
+	key := workload.KeyOf(&pod)
+	nodes := suspects[key].nodes
+	if workload.IsKeptRunning(&pod) && !slices.Contains(nodes, node) {
+		suspects[key] = suspect{pod, append(nodes, node)}
+	}
+}
+
+// ofDownNodes are the workloads with a pod on such a node, or with one that has had nowhere to go since it went down.
+func (l *live) ofDownNodes() map[workload.Key]suspect {
+	suspects := map[workload.Key]suspect{}
+	for _, n := range l.nodes {
+		if n.ready {
+			continue
+		}
+		for _, pods := range l.pods {
+			for _, p := range pods {
+				homeless := p.Node == "" && p.Live() && p.CreatedAt >= n.since.Add(-drainTime).Unix()
+				// A DaemonSet's pod goes down with its node by design.
+				if (p.Node == n.Name || homeless) && !p.OfNode() {
+					addSuspect(suspects, p.Identity(), n.Name)
+				}
+			}
+		}
+	}
+	return suspects
+}
+
+// shortage is nil for a workload that has what it wants.
+func (l *live) shortage(ctx context.Context, owners *workload.Owners, pod record.Identity) (*NotReady, error) {
+	key := workload.KeyOf(&pod)
+	pods := l.pods[key]
+	// A DaemonSet still wants a pod on a node that is down, and that is no other node's fault.
+	wentWithItsNode := workload.Count(pods, func(p *workload.Pod) bool { return p.OfNode() && l.down[p.Node] })
+	alive := workload.Count(pods, (*workload.Pod).Live)
+	ready := workload.Count(pods, l.isReady)
+	// This saves asking for each workload that is well: its controller would have made any pod that it lacked.
+	if ready > 0 && ready == len(pods) {
+		return nil, nil
+	}
+	wish, err := owners.Wish(ctx, pod)
+	if err != nil && !kube.Is(err, kube.Forbidden) {
+		return nil, err
+	}
+	wants := wish.Pods
+	if wants == workload.Unknown {
+		wants = alive
+	}
+	if ready+wentWithItsNode >= wants {
+		return nil, nil
+	}
+	short := &NotReady{Namespace: key.Namespace, Workload: key.Workload, Ready: ready, Wants: wants, Why: workload.Trouble(pods)}
+	if slices.ContainsFunc(pods, func(p *workload.Pod) bool { return !p.Terminated() && l.down[p.Node] }) {
+		short.Why = "its pod's node is down"
+	}
+	return short, nil
+}
+
+// isReady is false on a node that is down, whatever the pod's condition still says.
+func (l *live) isReady(p *workload.Pod) bool { return p.Ready() && !l.down[p.Node] }
+
+func (h *History) isLatestReboot(p *reboot.Period) bool {
+	return p.When == reboot.Reboot && h.latest[p.Node] == p
+}
