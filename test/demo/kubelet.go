@@ -48,16 +48,18 @@ func (k *kubelet) drain() {
 	k.pods = nil
 }
 
-// shutDown ends every pod but mail's, which ignore SIGTERM. It returns what posts theirs after the boot.
+func ignoresSIGTERM(p *corev1.Pod) bool { return p.Labels["app"] == "mail" || p.Labels["app"] == "db" }
+
+// shutDown ends every pod but those that ignore SIGTERM. It returns what posts theirs after the boot.
 func (k *kubelet) shutDown() (afterBoot func()) {
 	k.c.SetNode(k, k.node, cluster.NodeState{Since: time.Now(), BootID: "boot-1", ShuttingDown: true})
 	cluster.Sleep(k, time.Second)
 	var killed []*corev1.Pod
 	for _, pod := range k.pods {
-		switch pod.Labels["app"] {
-		case "mail":
+		switch {
+		case ignoresSIGTERM(&pod):
 			killed = append(killed, &pod)
-		case "orders":
+		case pod.Labels["app"] == "orders":
 			k.c.End(k, &pod, func(p *corev1.Pod) { cluster.ShutDownWith(1)(p); cluster.Saying("could not flush 42 orders")(p) })
 		default:
 			k.c.End(k, &pod, cluster.ShutDown)

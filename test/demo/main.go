@@ -40,19 +40,24 @@ func demo(t cluster.T) {
 
 	fmt.Printf("\nThree reboots. Each agent has the shipped RBAC, a journal, and a settleTime of %s where the default is 30s.\n", settleTime)
 	config, journals := cluster.WriteFile(t, "config.yaml", "settleTime: "+settleTime), t.TempDir()
+	start := func(node string) *cluster.Agent {
+		agent := c.StartAgent(t, binary, c.AgentIdentity(t, node), c.Endpoint(), "--config", config, "--journal", filepath.Join(journals, node))
+		agent.AwaitLine(t, "node booted")
+		return agent
+	}
+	agents := map[string]*cluster.Agent{}
+	for _, node := range nodes {
+		agents[node] = start(node)
+	}
+	cluster.Sleep(t, 3*time.Second)
+
 	gone := map[types.UID]bool{}
 	for i, node := range nodes {
-		id := c.AgentIdentity(t, node)
-		start := func() *cluster.Agent {
-			agent := c.StartAgent(t, binary, id, c.Endpoint(), "--config", config, "--journal", filepath.Join(journals, node))
-			agent.AwaitLine(t, "node booted")
-			return agent
-		}
 		k := &kubelet{t, c, node, slices.DeleteFunc(slices.Clone(before), func(p corev1.Pod) bool { return p.Spec.NodeName != node || cluster.Terminated(&p) })}
 		for _, pod := range k.pods {
-			gone[pod.UID] = i == 0 || i == 1 && pod.Labels["app"] != "mail"
+			gone[pod.UID] = i == 0 || (i == 1 && !ignoresSIGTERM(&pod))
 		}
-		agent, afterBoot, signal := start(), k.afterCrash, syscall.SIGTERM
+		afterBoot, signal := k.afterCrash, syscall.SIGTERM
 		fmt.Printf("\n%s %s. Its next agent's log, shortened:\n", node, []string{"is drained, and reboots", "reboots with no drain", "loses power"}[i])
 		switch i {
 		case 0:
@@ -61,19 +66,19 @@ func demo(t cluster.T) {
 		case 1:
 			afterBoot = k.shutDown()
 		default:
-			cluster.Sleep(t, time.Second)
 			signal = syscall.SIGKILL
 		}
-		agent.Stop(signal)
-		cluster.Sleep(t, 2*time.Second)
+		agents[node].Stop(signal)
+		cluster.Sleep(t, 3*time.Second)
 		c.SetNode(t, node, cluster.NodeState{Ready: true, Since: time.Now(), BootID: "boot-2"})
 		afterBoot()
-		if agent = start(); i == 1 {
-			agent.AwaitLine(t, "sweep finished")
+		agents[node] = start(node)
+		if i == 1 {
+			agents[node].AwaitLine(t, "sweep finished")
 		}
-		agent.Stop(syscall.SIGTERM)
-		show(t, agent.Log())
+		show(t, agents[node].Log())
 	}
+	cluster.Sleep(t, 2*time.Second)
 
 	after := c.Pods(t, namespace)
 	fmt.Print("\nAfter:\n\n")
@@ -82,11 +87,12 @@ func demo(t cluster.T) {
 		t.Fatalf("the pods that remain are not exactly those that should")
 	}
 	fmt.Printf("\nThe drained pods and the leftovers are gone, and no controller runs here to replace them. All %d Job pods remain,\n"+
-		"and so do the %d that restarted in place: node-3's, and mail's on node-2, which were killed at their deadline.\n", finished, len(after)-finished)
+		"and so do the %d that restarted in place: node-3's, and db's and mail's on node-2, which were killed at their deadline.\n", finished, len(after)-finished)
 
 	history := cluster.Run(t, c.Command(t, binary, "history", "--last", "--from-file", journals))
 	fmt.Printf("\nnodesweep history --last, from the journals:\n\n%s", history)
-	for _, want := range []string{"node-1, drained and rebooted", "10 pods, all clean", "node-2, rebooted", " killed ", " failed ", "node-3, crashed", "10 pods lost"} {
+	fmt.Printf("\nnodesweep history --summary:\n\n%s", cluster.Run(t, c.Command(t, binary, "history", "--summary", "--from-file", journals)))
+	for _, want := range []string{"1 workload was down", "READY PODS", "node-1, drained and rebooted", "10 pods, all clean", "node-2, rebooted", " killed ", " failed ", "node-3, crashed", "10 pods lost"} {
 		if !strings.Contains(history, want) {
 			t.Fatalf("the history lacks %q", want)
 		}
@@ -105,8 +111,12 @@ func load(t cluster.T, c *cluster.Cluster, nodes []string) {
 	apps := []string{"web", "cart", "search", "mail", "orders"}
 	for i := range running {
 		app := apps[i%len(apps)]
+		if i == 1 {
+			app = "db" // It has one replica, on node-2.
+		}
 		add(app, cluster.OfDeployment(app), started, func(p *corev1.Pod) {
-			if p.Labels["app"] = app; app == "mail" {
+			p.Labels["app"] = app
+			if ignoresSIGTERM(p) {
 				p.Spec.TerminationGracePeriodSeconds = new(int64(3))
 			}
 		})

@@ -128,6 +128,7 @@ func TestOlderCluster(t *testing.T) {
 	l.run("make deploy picks compat", func(l *lab) {
 		expectText(l.T, l.do("exec", "make", "deploy", "IMAGE="+image), "About to apply deploy/compat", "successfully rolled out")
 		l.await("the earlier leftovers to go", func() bool { return len(l.leftovers("node-3")) == 0 })
+		l.setConfig("{}") // make deploy has kept the last step's.
 	})
 	l.run("rolling reboot", func(l *lab) {
 		l.kubectl("rollout", "restart", "-n", "apps", "deployment/web") // to give node-3 pods again
