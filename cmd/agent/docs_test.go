@@ -106,7 +106,7 @@ func TestDocsHaveEveryMetric(t *testing.T) {
 }
 
 func TestReadmeShowsRealOutput(t *testing.T) {
-	examples := matches("(?s)\\$ bin/nodesweep (.*?)```", page(t, "README.md"))
+	examples := matches("(?s)\\$ (?:bin/)?nodesweep (.*?)```", page(t, "README.md")+page(t, "docs/how-to.md"))
 	t.Chdir("../..")
 	for _, example := range examples {
 		command, output, _ := strings.Cut(example, "\n")
@@ -114,7 +114,7 @@ func TestReadmeShowsRealOutput(t *testing.T) {
 			t.Errorf("the output is now:\n%s%s", r.stdout, r.stderr)
 		}
 	}
-	if len(examples) != 2 {
+	if len(examples) != 3 {
 		t.Errorf("%d examples", len(examples))
 	}
 }

@@ -15,8 +15,8 @@ import (
 )
 
 // timed runs the binary with its output discarded.
-func (b *bench) timed(args ...string) (seconds, peakMiB float64) {
-	cmd, started := cluster.Command(b, b.binary, args...), time.Now()
+func (b *bench) timed(binary string, args ...string) (seconds, peakMiB float64) {
+	cmd, started := cluster.Command(b, binary, args...), time.Now()
 	cmd.Env = []string{"KUBECONFIG=" + os.DevNull}
 	log, err := os.Create(filepath.Join(b.TempDir(), "stderr"))
 	cluster.Check(b, err)
@@ -37,10 +37,23 @@ func (b *bench) timed(args ...string) (seconds, peakMiB float64) {
 
 func (b *bench) repeat(what string, runs int, args ...string) (seconds, peak samples) {
 	for range runs {
-		s, p := b.timed(args...)
+		s, p := b.timed(b.binary, args...)
 		seconds, peak = append(seconds, s), append(peak, p)
 	}
 	report(what, fmt.Sprintf("%v s, peak %.0f MiB", seconds, slices.Max(peak)))
+	return seconds, peak
+}
+
+// race is repeat, and then the same with the baseline if there is one.
+func (b *bench) race(what string, runs int, args ...string) (seconds, peak samples) {
+	seconds, peak = b.repeat(what, runs, args...)
+	if b.baseline != "" {
+		old := *b
+		old.binary = b.baseline
+		oldSeconds, oldPeak := old.repeat("  with the baseline", runs, args...)
+		target("  times as long as that", seconds.median()/oldSeconds.median(), 2)
+		target("  times its memory", slices.Max(peak)/slices.Max(oldPeak), 2)
+	}
 	return seconds, peak
 }
 
@@ -67,7 +80,7 @@ func plan(b *bench) {
 		cluster.Check(b, cmp.Or(out.Flush(), file.Close()))
 
 		what := fmt.Sprintf("%d pods, %d MiB of JSON, as ", n, n*len(pod)/mib)
-		seconds, peak := b.repeat(what+"a table", min(b.runs, 3), "plan", "--from-file", file.Name())
+		seconds, peak := b.race(what+"a table", min(b.runs, 2), "plan", "--from-file", file.Name())
 		_, jsonPeak := b.repeat(what+"JSON", 1, "plan", "--from-file", file.Name(), "-o", "json")
 		if perPod[n] = seconds.median() / float64(n); n == 150_000 {
 			target("highest peak, MiB", slices.Max(slices.Concat(peak, jsonPeak)), 200)
@@ -79,5 +92,5 @@ func plan(b *bench) {
 func doctor(b *bench) {
 	b.start()
 	b.repeat("doctor", b.runs, "doctor", "--kubeconfig", b.c.Kubeconfig)
-	b.repeat("plan, live", b.runs, "plan", "--kubeconfig", b.c.Kubeconfig)
+	b.race("plan, live", b.runs, "plan", "--kubeconfig", b.c.Kubeconfig)
 }

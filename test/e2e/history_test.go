@@ -37,11 +37,12 @@ type historyPod struct {
 type history struct {
 	Pods    []historyPod
 	Reboots []struct {
-		BootID, Kind      string
+		BootID, Kind, Gap string
 		Drained, Complete bool
 		DownAt, BackAt    time.Time
 	}
-	NotRead []struct{ Node, Error string }
+	Workloads []outage
+	NotRead   []struct{ Node, Error string }
 }
 
 func (l *lab) history(status int, args ...string) (h history) {
@@ -61,6 +62,7 @@ type trip struct {
 	pods                   []corev1.Pod // the shop's
 	others                 []corev1.Pod // all else that was running
 	downAt, backAt, doneAt time.Time
+	startedAgain           map[string]int64 // by app
 }
 
 // take opens the shop and takes its node down, which before may come ahead of. It returns when the node is back and swept.
@@ -172,13 +174,13 @@ func (l *lab) expectTruth(t trip) {
 		}
 		// A pod's end cannot be known if it was removed with none in its status, or while no agent ran.
 		if last, there := l.outlasted(pod, t); !there && got.Outcome == record.Unknown &&
-			(t.kind == "crash" || last.Status.ContainerStatuses[0].State.Terminated == nil || pod.Labels["app"] == "csi") {
+			t.kind != "crash" && (last.Status.ContainerStatuses[0].State.Terminated == nil || pod.Labels["app"] == "csi") {
 			l.Logf("%s was %s, and went unseen", pod.Name, want)
 			if want = record.Unknown; lastLine == "" {
 				did.said = ""
 			}
 		}
-		if want == record.Clean || !t.journal {
+		if want == record.Clean || want == record.Lost || !t.journal {
 			did.said = ""
 		}
 		if got.Outcome != want || lastLine != did.said {
@@ -214,11 +216,12 @@ func TestEveryReboot(t *testing.T) {
 				}
 			}
 			t.node, t.journal = node, true
-			trips = append(trips, l.take(t, everyKind, call(before), call(whileDown)))
-			l.expectTruth(trips[len(trips)-1])
+			t = l.take(t, everyKind, call(before), call(whileDown))
+			t.startedAgain = l.awaitStarts(t, "calm", "db")
+			trips = append(trips, t)
+			l.expectTruth(t)
 		}
 	}
-	l.open(node, everyKind...) // The agent's first sign of life has them, so no test waits a minute for the next.
 	l.installWith("daemonset", "journal", "deploy/journal", "deploy/quiet-reboot")
 	var elsewhere sync.WaitGroup
 	elsewhere.Go(func() { l.Run("the true reason, and advice that works", func(t *testing.T) { trueReasons(l.with(t)) }) })
@@ -231,6 +234,9 @@ func TestEveryReboot(t *testing.T) {
 	l.run("a drain and a reboot", take(trip{kind: "graceful", drained: true}, func(l *lab) { l.kubectl("drain", node, "--force", "--ignore-daemonsets") }, nil))
 	l.run("a short power cut", take(trip{kind: "crash"}, nil, nil))
 	elsewhere.Wait()
+	l.run("a pod that is Terminating, and a workload that moves", terminatingPodIsKilled)
+	l.run("a drain with no evictions, and a workload that moves", drainWithNoEvictions)
+	l.run("a boot with no agent", bootWithNoAgent)
 	l.run("with the API server, under a flood", take(trip{kind: "graceful"}, func(l *lab) {
 		l.kubectl("scale", "-n", "apps", "deployment/pinned", "--replicas=1")
 		l.awaitWorkloads()
@@ -239,7 +245,10 @@ func TestEveryReboot(t *testing.T) {
 	l.run("they all stand", func(l *lab) {
 		for _, t := range trips {
 			l.expectTruth(t)
+			l.expectOutages(t)
 		}
+		l.Log("\n" + l.do("exec", binary, "history", "--summary", "--since", "1d"))
+		l.history(1, "--fail-on", "outage")
 		expectText(l.T, l.do("exec", binary, "history", "--node", node, "--last"), " never started")
 		expectText(l.T, l.do("exec", binary, "history", "-n", "shop", "sts/db"), "asks for 23s; the node gave 2", "Last lines: run ")
 		l.history(1, "--fail-on", "crash")
@@ -253,11 +262,5 @@ func TestEveryReboot(t *testing.T) {
 	})
 	l.run("a role with only create on pods/exec", onlyCreate)
 	l.run("the journal's directory is removed", directoryRemoved)
-	l.run("a node that is down is named", func(l *lab) {
-		l.do("crash", "node-3")
-		h := l.history(1)
-		if len(h.NotRead) != 1 || h.NotRead[0].Node != "node-3" || len(h.Pods) == 0 {
-			l.Errorf("%d pods, and not read: %+v", len(h.Pods), h.NotRead)
-		}
-	})
+	l.run("a node that is down is named", nodeThatIsDown)
 }

@@ -43,13 +43,17 @@ func trueReasons(l *lab) {
 		}
 	}
 	expectText(l.T, l.do("exec", binary, "history", "--node", node, "--last", "-n", "shop"),
-		"To give patient its time, raise the kubelet's shutdownGracePeriod to 130s", "hasty used up its own grace period. Raise its terminationGracePeriodSeconds",
-		"To give hooked its time, raise the kubelet's shutdownGracePeriod to 130s, or drain first. Its preStop hook", "app: exit 1: cart not saved", "meshed exited with an error", "abrupt exited 137 before any deadline")
+		"To give patient its time, drain first, or raise the kubelet's shutdownGracePeriod.", "hasty used up its own grace period. Raise its terminationGracePeriodSeconds",
+		"To give hooked its time", "works out the value. Its preStop hook", `app: exit 1: "cart not saved"`, "meshed exited with an error", "abrupt exited 137 before any deadline")
 
 	l.kubectl("delete", "-n", "shop", "deployment/looping")
 	workloads[2].grace = 15
 	l.setConfig(`{settleTime: 3s, cleanExits: [{match: {selector: "app in (meshed, abrupt)"}, codes: [1, 137]}]}`)
 	l.kubectl("delete", "-n", cluster.Namespace, "pod/"+l.agentPod(node).Name) // The next one has the config at once.
+	l.agentLog(node)
+	if advice := l.do("exec", binary, "history", "--node", node, "--last", "-n", "shop"); strings.Contains(advice, "cleanExits") {
+		l.Errorf("it advises what has been done:\n%s", advice)
+	}
 	for name, r := range l.expectTrip(l.take(trip{node: node, kind: "graceful", journal: true}, workloads[1:], nil, nil)) {
 		if r.Outcome != record.Clean {
 			l.Errorf("%s: %s", name, record.Encode(r))

@@ -73,7 +73,7 @@ func scriptWithTheAPIServer(l *lab) {
 }
 
 // watchOutage returns what says for how long a workload has had no Ready pod.
-func (l *lab) watchOutage(app string) (stop func() time.Duration) {
+func (l *lab) watchOutage(namespace, app string) (stop func() time.Duration) {
 	var outage time.Duration
 	var watching sync.WaitGroup
 	done := make(chan struct{})
@@ -84,7 +84,7 @@ func (l *lab) watchOutage(app string) (stop func() time.Duration) {
 				return
 			case <-time.After(200 * time.Millisecond):
 			}
-			if len(l.pods("shop", func(p *corev1.Pod) bool { return p.Labels["app"] == app && isReady(p) })) == 0 {
+			if len(l.pods(namespace, func(p *corev1.Pod) bool { return p.Labels["app"] == app && isReady(p) && p.DeletionTimestamp == nil })) == 0 {
 				outage += time.Since(last)
 			}
 		}
@@ -97,9 +97,13 @@ func scriptRollsOrStops(l *lab) {
 	l.open("node-2", workload{kind: "Deployment", name: "slow", grace: 120, container: `readinessProbe: {exec: {command: [/bin/busybox, "true"]}, initialDelaySeconds: 8, periodSeconds: 1},`})
 	l.open("node-1", workload{kind: "Deployment", name: "fragile", start: "[ ! -e /truth/broken ] || leave 1", container: `readinessProbe: {exec: {command: [/bin/busybox, "true"]}, initialDelaySeconds: 1},`})
 	l.awaitWorkloads()
-	t.expectAValidPatch()
+	offTalos := l.try("exec", binary, "doctor", "--reboot", "-n", "shop").Stdout
+	if !strings.Contains(offTalos, "InhibitDelayMaxSec must then be at least 130") || strings.Contains(offTalos, "talosctl") {
+		l.Error(offTalos)
+	}
+	cluster.Check(l, os.WriteFile(l.dir+"/nodes/node-2/os-release", []byte(`PRETTY_NAME="Talos (v1.12.6)"`+"\n"), 0o600))
 
-	stop := l.watchOutage("slow")
+	stop := l.watchOutage("shop", "slow")
 	r, rebooted := t.roll("3m")
 	watched, reported := stop(), time.Duration(0)
 	if m := regexp.MustCompile(`Deployment/slow +0 of 1 +(\w+)`).FindStringSubmatch(r.Stdout); m != nil {
@@ -110,6 +114,7 @@ func scriptRollsOrStops(l *lab) {
 		l.Errorf("it exited %d, and rebooted %q", r.Status, rebooted)
 	}
 	expectText(l.T, r.Stdout, "node-1, rebooted, back at ", "node-3 is back and swept.")
+	t.expectAValidPatch()
 
 	stops := func(file, timeout string, why ...string) {
 		cluster.Check(l, os.WriteFile(file, nil, 0o600))
@@ -119,7 +124,7 @@ func scriptRollsOrStops(l *lab) {
 			l.Errorf("it exited %d, and rebooted %q", r.Status, rebooted)
 		}
 	}
-	stops(l.dir+"/nodes/node-1/var/log/truth/broken", "30s", "still waiting for shop/Deployment/fragile, 0 of 1 Ready", "Not ready now: shop/Deployment/fragile, 0 of 1")
+	stops(l.dir+"/nodes/node-1/var/log/truth/broken", "30s", "shop/Deployment/fragile, 0 of 1 Ready", "Not ready now: shop/Deployment/fragile, 0 of 1")
 	l.history(1, "--fail-on", "not-ready")
 	l.kubectl("delete", "-n", "shop", "deployments", "--all")
 	l.history(0, "--fail-on", "not-ready")
