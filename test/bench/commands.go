@@ -44,8 +44,8 @@ func (b *bench) repeat(what string, runs int, args ...string) (seconds, peak sam
 	return seconds, peak
 }
 
-// race is repeat, and then the same with the baseline if there is one.
-func (b *bench) race(what string, runs int, args ...string) (seconds, peak samples) {
+// besideBaseline is repeat, and then the same with the baseline if there is one.
+func (b *bench) besideBaseline(what string, runs int, args ...string) (seconds, peak samples) {
 	seconds, peak = b.repeat(what, runs, args...)
 	if b.baseline != "" {
 		old := *b
@@ -80,7 +80,7 @@ func plan(b *bench) {
 		cluster.Check(b, cmp.Or(out.Flush(), file.Close()))
 
 		what := fmt.Sprintf("%d pods, %d MiB of JSON, as ", n, n*len(pod)/mib)
-		seconds, peak := b.race(what+"a table", min(b.runs, 2), "plan", "--from-file", file.Name())
+		seconds, peak := b.besideBaseline(what+"a table", min(b.runs, 2), "plan", "--from-file", file.Name())
 		_, jsonPeak := b.repeat(what+"JSON", 1, "plan", "--from-file", file.Name(), "-o", "json")
 		if perPod[n] = seconds.median() / float64(n); n == 150_000 {
 			target("highest peak, MiB", slices.Max(slices.Concat(peak, jsonPeak)), 200)
@@ -92,5 +92,5 @@ func plan(b *bench) {
 func doctor(b *bench) {
 	b.start()
 	b.repeat("doctor", b.runs, "doctor", "--kubeconfig", b.c.Kubeconfig)
-	b.race("plan, live", b.runs, "plan", "--kubeconfig", b.c.Kubeconfig)
+	b.besideBaseline("plan, live", b.runs, "plan", "--kubeconfig", b.c.Kubeconfig)
 }

@@ -40,7 +40,7 @@ func history(b *bench) {
 		for _, n := range []int{5200, 52_000} {
 			// These lines are the same in format 2, which a baseline can read.
 			text := strings.ReplaceAll(string(journalOf("node", n, pods, time.Hour)), fmt.Sprintf(`{"v":%d,`, record.Version), `{"v":2,`)
-			took, _ := b.race(fmt.Sprint(n, " ", what), b.runs, "history", "-f", cluster.WriteFile(b, "journal", text))
+			took, _ := b.besideBaseline(fmt.Sprint(n, " ", what), b.runs, "history", "-f", cluster.WriteFile(b, "journal", text))
 			seconds = append(seconds, took.median())
 		}
 		target("times as long for ten times the "+what, seconds[1]/seconds[0], 13)

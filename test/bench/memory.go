@@ -65,7 +65,7 @@ func (b *bench) measure(m mix) {
 	target(m.name+": run, peak MiB", b.memory(a.Process.Pid, "VmHWM"), containerLimit)
 	a.Stop(syscall.SIGTERM)
 	load("b")
-	_, peak := b.timed("sweep", "--node", node, "--kubeconfig", b.c.Kubeconfig)
+	_, peak := b.timed(b.binary, "sweep", "--node", node, "--kubeconfig", b.c.Kubeconfig)
 	target("the same: sweep, peak MiB", peak, containerLimit)
 }
 

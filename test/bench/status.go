@@ -36,12 +36,12 @@ func status(b *bench) {
 	admin := b.c.ProxyAsAdmin(b)
 	proxy.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) { admin.ServeHTTP(w, r) })
 	kubeconfig, _ := proxy.Kubeconfig(b, "operator")
-	b.timed("status", "--kubeconfig", kubeconfig)
+	b.timed(b.binary, "status", "--kubeconfig", kubeconfig)
 	report("its requests", len(proxy.Seen("")))
 
 	// Its command is the reboot. The DaemonSet does not select these nodes, so there is no agent to wait for.
 	b.c.Remove(b, agents[0])
-	_, peak := b.timed("follow", "other-0", "--kubeconfig", b.c.Kubeconfig, "--", filepath.Join(cluster.Binaries(b), "kubectl"), "--kubeconfig", b.c.Kubeconfig,
+	_, peak := b.timed(b.binary, "follow", "other-0", "--kubeconfig", b.c.Kubeconfig, "--", filepath.Join(cluster.Binaries(b), "kubectl"), "--kubeconfig", b.c.Kubeconfig,
 		"--cache-dir", b.TempDir(), "patch", "node/other-0", "--subresource=status", "-p", `{"status":{"nodeInfo":{"bootID":"next"}}}`)
 	target("follow, with every pod in the node's workloads, peak MiB", peak, 100)
 }
