@@ -28,6 +28,8 @@ type Window struct {
 type Outage struct {
 	Namespace, Workload      string
 	ReadyBefore, FewestReady int
+	// LostOnNode is how many of its Ready pods the node took with it.
+	LostOnNode int
 	// Back is when it had as many as before. It is zero if it has not.
 	Back      time.Time
 	Uncertain bool
@@ -37,19 +39,16 @@ type Outage struct {
 
 // Outages has one for each workload that lost a Ready pod on the node, by name.
 func (r *Readiness) Outages(w Window) (outages []Outage) {
-	losses := map[workloadKey]interval{} // from its first to its last
+	losses := map[workloadKey][]time.Time{}
 	for _, s := range r.closed[nodeBoot{w.Node, w.BootID}] {
-		if !s.UntilDown && s.To.Before(w.Began.Add(-headStart)) {
-			continue
+		if s.UntilDown || !s.To.Before(w.Began.Add(-headStart)) {
+			losses[s.workload()] = append(losses[s.workload()], s.To)
 		}
-		lost, lostBefore := losses[s.workload()]
-		if !lostBefore {
-			lost = interval{s.To, s.To}
-		}
-		losses[s.workload()] = interval{earlier(lost.from, s.To), later(lost.to, s.To)}
 	}
-	for key, lost := range losses {
-		outages = append(outages, r.outage(key, lost, w))
+	for key, times := range losses {
+		o := r.outage(key, interval{slices.MinFunc(times, time.Time.Compare), slices.MaxFunc(times, time.Time.Compare)}, w)
+		o.LostOnNode = len(times)
+		outages = append(outages, o)
 	}
 	slices.SortFunc(outages, func(a, b Outage) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload))
@@ -57,6 +56,7 @@ func (r *Readiness) Outages(w Window) (outages []Outage) {
 	return outages
 }
 
+// outage takes the time from the workload's first loss on the node to its last.
 func (r *Readiness) outage(key workloadKey, lost interval, w Window) Outage {
 	began := earlier(w.Began, lost.from)
 	atTheStart, _ := splitAt(r.steps[key], began)

@@ -42,14 +42,20 @@ func (p *Pod) ReadyFrom(boot time.Time) int64 {
 	}
 	from := p.readyAt
 	for _, c := range p.live {
-		if c.role != app || !c.hasStatus {
+		if c.role != app {
 			continue
 		}
-		running := c.state.Running
-		if running == nil || (!boot.IsZero() && unix(running.StartedAt) < boot.Unix()) {
+		if c.state.Waiting != nil || c.state.Terminated != nil {
 			return 0
 		}
-		from = max(from, unix(running.StartedAt))
+		if c.state.Running == nil {
+			continue
+		}
+		startedAt := unix(c.state.Running.StartedAt)
+		if startedAt < boot.Unix() {
+			return 0
+		}
+		from = max(from, startedAt)
 	}
 	return from
 }

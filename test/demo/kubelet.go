@@ -80,3 +80,20 @@ func (k *kubelet) afterCrash() {
 		k.c.End(k, &pod, restarted(255, "Unknown", time.Now()))
 	}
 }
+
+// replace starts a new pod for each that has gone, on the node that has returned.
+func (k *kubelet) replace(gone []corev1.Pod) {
+	_, err := k.c.Admin.CoreV1().Nodes().Patch(k.Context(), k.node, types.MergePatchType, []byte(`{"spec":{"unschedulable":false}}`), metav1.PatchOptions{})
+	cluster.Check(k, err)
+	for _, old := range gone {
+		k.c.Create(k, cluster.Pod(namespace, old.Name+replacement, k.node, cluster.OfDeployment(old.Labels["app"]), func(p *corev1.Pod) {
+			p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}}}
+		}))
+	}
+}
+
+// letAMinutePass brings the agent's next sign of life forward, as any change of a pod does.
+func (k *kubelet) letAMinutePass() {
+	k.c.End(k, &k.pods[0], func(p *corev1.Pod) { p.Status.PodIP = "10.244.0.2" })
+	cluster.Sleep(k, 2*time.Second)
+}

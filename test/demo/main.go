@@ -21,6 +21,7 @@ import (
 const (
 	namespace         = "shop"
 	running, finished = 30, 48
+	replacement       = "-new"
 	settleTime        = "2s"
 )
 
@@ -53,7 +54,8 @@ func demo(t cluster.T) {
 
 	gone := map[types.UID]bool{}
 	for i, node := range nodes {
-		k := &kubelet{t, c, node, slices.DeleteFunc(slices.Clone(before), func(p corev1.Pod) bool { return p.Spec.NodeName != node || cluster.Terminated(&p) })}
+		onNode := slices.DeleteFunc(slices.Clone(before), func(p corev1.Pod) bool { return p.Spec.NodeName != node || cluster.Terminated(&p) })
+		k := &kubelet{t, c, node, onNode}
 		for _, pod := range k.pods {
 			gone[pod.UID] = i == 0 || (i == 1 && !ignoresSIGTERM(&pod))
 		}
@@ -66,6 +68,7 @@ func demo(t cluster.T) {
 		case 1:
 			afterBoot = k.shutDown()
 		default:
+			k.letAMinutePass()
 			signal = syscall.SIGKILL
 		}
 		agents[node].Stop(signal)
@@ -77,21 +80,24 @@ func demo(t cluster.T) {
 			agents[node].AwaitLine(t, "sweep finished")
 		}
 		show(t, agents[node].Log())
+		k.replace(slices.DeleteFunc(slices.Clone(onNode), func(p corev1.Pod) bool { return !gone[p.UID] }))
+		cluster.Sleep(t, 2*time.Second)
 	}
-	cluster.Sleep(t, 2*time.Second)
 
 	after := c.Pods(t, namespace)
 	fmt.Print("\nAfter:\n\n")
 	tally(t, after)
+	after = slices.DeleteFunc(after, func(p corev1.Pod) bool { return strings.HasSuffix(p.Name, replacement) })
 	if !slices.EqualFunc(slices.DeleteFunc(before, func(p corev1.Pod) bool { return gone[p.UID] }), after, func(a, b corev1.Pod) bool { return a.UID == b.UID }) {
 		t.Fatalf("the pods that remain are not exactly those that should")
 	}
-	fmt.Printf("\nThe drained pods and the leftovers are gone, and no controller runs here to replace them. All %d Job pods remain,\n"+
-		"and so do the %d that restarted in place: node-3's, and db's and mail's on node-2, which were killed at their deadline.\n", finished, len(after)-finished)
+	fmt.Printf("\nThe drained pods and the leftovers are gone, and the demo has replaced them as a ReplicaSet would.\n"+
+		"All %d Job pods remain, and so do the %d that restarted in place:\n"+
+		"node-3's, and db's and mail's on node-2, which were killed at their deadline.\n", finished, len(after)-finished)
 
 	history := cluster.Run(t, c.Command(t, binary, "history", "--last", "--from-file", journals))
 	fmt.Printf("\nnodesweep history --last, from the journals:\n\n%s", history)
-	fmt.Printf("\nnodesweep history --summary:\n\n%s", cluster.Run(t, c.Command(t, binary, "history", "--summary", "--from-file", journals)))
+	fmt.Printf("\nnodesweep history --summary --last:\n\n%s", cluster.Run(t, c.Command(t, binary, "history", "--summary", "--last", "--from-file", journals)))
 	for _, want := range []string{"1 workload was down", "READY PODS", "node-1, drained and rebooted", "10 pods, all clean", "node-2, rebooted", " killed ", " failed ", "node-3, crashed", "10 pods lost"} {
 		if !strings.Contains(history, want) {
 			t.Fatalf("the history lacks %q", want)

@@ -52,7 +52,8 @@ func TestConfigKeepsAnApplicationsTextOutOfEveryRecord(t *testing.T) {
 }
 
 func TestFollowedCommandHasTheCallersEnvironment(t *testing.T) {
-	s := newScene(t)
+	t.Parallel()
+	s := bareScene(t, cluster.Start(t)) // In the shared cluster, it would wait for the other scenes' nodes.
 	r := cluster.Try(t, s.c.Command(t, binary, "follow", s.name, "--", "sh", "-c", "env; exit 1"))
 	expectText(t, r.Stdout, "KUBECONFIG=")
 	expect(t, "a variable of ours", strings.Contains(r.Stdout, "HTTP2_"), false)

@@ -112,6 +112,8 @@ func ForOutage(o reboot.Outage) string {
 		return ""
 	case o.ReadyBefore == 1:
 		return "it has one replica"
+	case o.LostOnNode < o.ReadyBefore:
+		return "wait for it between reboots" // The rest of its pods went down elsewhere.
 	}
 	return "spread its pods over nodes"
 }

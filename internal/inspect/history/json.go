@@ -76,7 +76,8 @@ type jsonOutage struct {
 	Node   string `json:"node"`
 	Reboot string `json:"reboot"`
 	Workload
-	Steps []reboot.Step `json:"steps"`
+	LostOnNode int           `json:"lostOnNode"`
+	Steps      []reboot.Step `json:"steps"`
 }
 
 func orNull(t time.Time) *time.Time {
@@ -99,7 +100,7 @@ func (h *History) WriteJSON(out io.Writer) error {
 	list.Next("workloads")
 	for _, p := range h.Periods {
 		for _, o := range p.Outages {
-			list.Add(jsonOutage{p.Node, p.BootID, WorkloadOf(o), o.Steps})
+			list.Add(jsonOutage{p.Node, p.BootID, WorkloadOf(o), o.LostOnNode, o.Steps})
 		}
 	}
 	return list.End("notRead", append([]NotRead{}, h.NotRead...))
@@ -213,6 +214,7 @@ func (o *jsonOutage) outage() reboot.Outage {
 		FewestReady: o.FewestReady,
 		Back:        orZero(o.Back),
 		Uncertain:   o.Uncertain,
+		LostOnNode:  o.LostOnNode,
 		Steps:       o.Steps,
 	}
 }
