@@ -25,7 +25,7 @@ linters:
           allow: [cmp$, maps$, slices$, time$, github.com/nodesweep/nodesweep/internal/nodewatch, github.com/nodesweep/nodesweep/internal/policy, github.com/nodesweep/nodesweep/internal/record]
         reboot-is-pure:
           files: ["**/internal/reboot/**", "!$test"]
-          allow: [bytes$, cmp$, maps$, slices$, time$, github.com/nodesweep/nodesweep/internal/policy, github.com/nodesweep/nodesweep/internal/record]
+          allow: [bytes$, cmp$, maps$, slices$, sort$, time$, unique$, github.com/nodesweep/nodesweep/internal/policy, github.com/nodesweep/nodesweep/internal/record]
         inspect-only-reads:
           files: ["**/internal/inspect/**"]
           deny:

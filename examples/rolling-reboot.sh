@@ -27,6 +27,7 @@ nodes=${*:-$(kubectl get nodes -o 'jsonpath={.items[*].metadata.name}')}
 for node in $nodes; do
   await_check "$node"
   address=$(kubectl get node "$node" -o 'jsonpath={.status.addresses[?(@.type=="InternalIP")].address}')
+  : "${address:?$node has no InternalIP, so it is not rebooted}"
   # The + keeps bash 3 from taking an empty list for an unset one.
   nodesweep follow "$node" --timeout "${TIMEOUT:-20m}" ${follow_flags[@]+"${follow_flags[@]}"} -- \
     talosctl reboot --nodes "${address%% *}" ${reboot_flags[@]+"${reboot_flags[@]}"}

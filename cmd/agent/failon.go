@@ -45,10 +45,18 @@ func (f *failOn) has(word string) bool { return slices.Contains(*f, word) }
 
 // check takes whether an outage is shown, since follow measures its own.
 func (f *failOn) check(h *history.History, outage bool) error {
-	shown := map[string]bool{failOnUnclean: h.HasUnclean(), failOnCrash: h.HasCrash(), failOnOutage: outage, failOnNotReady: h.HasNotReady()}
+	findings := map[string]struct {
+		shown bool
+		text  string
+	}{
+		failOnUnclean:  {h.HasUnclean(), "a pod did not stop cleanly"},
+		failOnCrash:    {h.HasCrash(), "a node crashed"},
+		failOnOutage:   {outage, "a workload was down"},
+		failOnNotReady: {h.HasNotReady(), "a workload is short of Ready pods now"},
+	}
 	for _, word := range *f {
-		if shown[word] {
-			return failure{fmt.Errorf("--fail-on %s: that is among what was shown", word)}
+		if findings[word].shown {
+			return failure{fmt.Errorf("--fail-on %s: %s", word, findings[word].text)}
 		}
 	}
 	return nil

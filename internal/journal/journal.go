@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/logging"
@@ -31,6 +32,7 @@ type Journal struct {
 	Options
 	disk                           disk
 	reboots, others, floods, spans *logging.Writer
+	lastSpan                       atomic.Pointer[record.Line]
 	saved                          [32]byte // the digest of the last whole sign of life
 }
 
@@ -42,7 +44,17 @@ func open(o Options, sync func(*os.File) error) *Journal {
 	writer := func(r ring) *logging.Writer {
 		return &logging.Writer{Out: ringOnDisk{r, d}, Stall: stallTime, Blocked: errBlocked}
 	}
-	return &Journal{Options: o, disk: d, reboots: writer(reboots()), others: writer(others()), floods: writer(floods()), spans: writer(spans())}
+	j := &Journal{Options: o, disk: d, reboots: writer(reboots()), others: writer(others()), floods: writer(floods()), spans: writer(spans())}
+	j.spans.Lost = j.doubtOfSpans
+	return j
+}
+
+// doubtOfSpans follows spans that were dropped. It makes every outage so far uncertain, since it is not known whose they were.
+func (j *Journal) doubtOfSpans(int) []byte {
+	doubt := *j.lastSpan.Load()
+	doubt.Msg = record.NotWatched
+	doubt.Span = &record.Span{To: doubt.TS}
+	return doubt.Encode()
 }
 
 // ringOnDisk takes all of some lines, or none.
@@ -64,6 +76,9 @@ func (j *Journal) Add(fact record.Line) {
 		return
 	}
 	fact.Record = j.Logs.withLastLines(fact.Record)
+	if fact.Span != nil {
+		j.lastSpan.Store(&fact)
+	}
 	_, _ = j.writerOf(&fact).Write(fact.Encode())
 }
 

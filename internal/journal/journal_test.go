@@ -202,7 +202,7 @@ func TestOtherFormatsAreLeftAsTheyAre(t *testing.T) {
 	check(t, Dump(dir, &before))
 	j := start(dir)
 	j.Add(killed("a"))
-	check(t, errors.Join(j.Commit(t.Context(), killed("a").Record), j.SaveAlive(t.Context(), alive("boot-a", 1)), Dump(dir, &after)))
+	check(t, errors.Join(j.Commit(t.Context(), killed("a").Record), j.SaveAlive(t.Context(), alive(1)), Dump(dir, &after)))
 	for line := range strings.Lines(before.String()) {
 		if !strings.Contains(after.String(), line) {
 			t.Errorf("this is gone: %s", line)
@@ -222,7 +222,8 @@ func TestSignOfLifeOfFormat2IsRecalled(t *testing.T) {
 	}
 }
 
-func alive(bootID string, pods int) record.Line {
+func alive(pods int) record.Line {
+	const bootID = "boot-a"
 	l := record.Line{TS: time.Now().UTC(), Msg: record.NodeAlive, Record: record.Record{Node: "n", BootID: bootID}}
 	l.Running = make([]record.Running, pods)
 	return l
@@ -242,7 +243,7 @@ func TestSignOfLifeIsOneSmallWriteUntilThePodsChange(t *testing.T) {
 		pods  int
 		small bool
 	}{{110, false}, {110, true}, {110, true}, {109, false}, {109, true}} {
-		want, facts := alive("boot-a", step.pods), 0
+		want, facts := alive(step.pods), 0
 		written = nil
 		check(t, j.SaveAlive(t.Context(), want))
 		got, err := start(dir).Recall(func(record.Line) { facts++ })
@@ -259,7 +260,7 @@ func TestCopyFromBeforeADeleteIsNotRecalled(t *testing.T) {
 	j.Add(pod("while up", record.NodeUp, record.Failed))
 	j.Add(killed("in a shutdown"))
 	check(t, j.Commit(t.Context(), pod("swept", record.NodeBack, record.Failed).Record))
-	check(t, j.SaveAlive(t.Context(), alive("boot-a", 0)))
+	check(t, j.SaveAlive(t.Context(), alive(0)))
 	var pods []string
 	_, err := start(dir).Recall(func(l record.Line) { pods = append(pods, l.Pod) })
 	if got := strings.Join(pods, ", "); err != nil || got != "in a shutdown, while up" {
@@ -275,13 +276,45 @@ func TestSignOfLifeSaysThatTheDiskWasFull(t *testing.T) {
 		}
 		return nil
 	})
-	first := alive("boot-a", 1)
+	first := alive(1)
 	check(t, j.SaveAlive(t.Context(), first))
 	full = true
-	if err := j.SaveAlive(t.Context(), alive("boot-a", 2)); err == nil {
+	if err := j.SaveAlive(t.Context(), alive(2)); err == nil {
 		t.Fatal("it was saved")
 	}
 	if got := readAlive(dir); !got.Blind || len(got.Running) != 1 || !got.LastLooked().Equal(first.TS) {
 		t.Errorf("%+v", got)
 	}
+}
+
+func TestSpansThatAFullDiskDroppedLeaveADoubt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var full atomic.Bool
+		dir := t.TempDir()
+		j := open(Options{Dir: dir, Now: time.Now}, func(*os.File) error {
+			if full.Load() {
+				return syscall.ENOSPC
+			}
+			return nil
+		})
+		full.Store(true)
+		for range 5000 {
+			span := &record.Span{Namespace: "shop", Workload: "Deployment/web", From: time.Now(), To: time.Now()}
+			j.Add(record.Line{TS: time.Now(), Msg: record.PodWasReady, Record: record.Record{Node: "n", BootID: "boot-a"}, Change: record.Change{Span: span}})
+		}
+		full.Store(false)
+		time.Sleep(5 * time.Second)
+
+		var all bytes.Buffer
+		check(t, errors.Join(j.Flush(t.Context()), Dump(dir, &all)))
+		doubts := 0
+		check(t, record.Scan(&all, func(l record.Line, _ []byte, err error) {
+			if err == nil && l.Msg == record.NotWatched && l.Span.Workload == "" && l.Span.From.IsZero() {
+				doubts++
+			}
+		}))
+		if doubts != 1 {
+			t.Errorf("%d doubts", doubts)
+		}
+	})
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-// signed is how the last sign of life stands to the view.
-type signed struct {
+// lastSign is how the last sign of life stands to the view.
+type lastSign struct {
 	at       time.Time
 	cutOff   bool
 	outdated bool
@@ -31,18 +31,18 @@ func outdatesSignOfLife(c nodewatch.Change) bool {
 // SignOfLifeDue is true after any change that the last one lacks, but at most once a second. At rest it is so once a minute.
 // It takes when the view stopped being current, or zero.
 func (o *Observer) SignOfLifeDue(now, cutOffAt time.Time) bool {
-	age := now.Sub(o.signed.at).Abs() // The server's clock can step back.
+	age := now.Sub(o.lastSign.at).Abs() // The server's clock can step back.
 	if !o.hasListed() || age < time.Second {
 		return false
 	}
-	connectionChanged := nodewatch.IsCutOff(cutOffAt, now) != o.signed.cutOff
-	return o.signed.outdated || connectionChanged || age >= record.SignOfLifeEvery
+	connectionChanged := nodewatch.IsCutOff(cutOffAt, now) != o.lastSign.cutOff
+	return o.lastSign.outdated || connectionChanged || age >= record.SignOfLifeEvery
 }
 
 // SignOfLife is what the next agent needs, should this one end now. Every change up to the snapshot must have been observed.
 // It is false until the pods have been listed: the last agent's sign of life still holds all that is known.
 func (o *Observer) SignOfLife(view nodewatch.Snapshot, stopping bool) (_ record.Line, ok bool) {
-	o.signed = signed{at: view.Now, cutOff: nodewatch.IsCutOff(view.CutOffAt, view.Now)}
+	o.lastSign = lastSign{at: view.Now, cutOff: nodewatch.IsCutOff(view.CutOffAt, view.Now)}
 	if !o.hasListed() {
 		return record.Line{}, false
 	}
@@ -66,7 +66,7 @@ func (o *Observer) SignOfLife(view nodewatch.Snapshot, stopping bool) (_ record.
 	if own := ownPod(view); own != nil {
 		alive.AgentUID = own.UID
 	}
-	if o.signed.cutOff {
+	if o.lastSign.cutOff {
 		alive.CutOffAt = view.CutOffAt.UTC().Truncate(time.Second)
 	}
 	return nodeFact(view.Now, node, record.NodeAlive, alive), true

@@ -11,15 +11,15 @@ import (
 
 // Observer takes a view's changes in order, from one goroutine. Its zero value has seen none.
 type Observer struct {
-	ledger *ledger // nil until the Node has been found
-	flaps  flaps
-	signed signed
+	ledger   *ledger // nil until the Node has been found
+	flaps    flaps
+	lastSign lastSign
 }
 
 // Observe takes the next change, and returns the facts that come of it.
 func (o *Observer) Observe(c nodewatch.Change, options record.Options) []record.Line {
 	if outdatesSignOfLife(c) {
-		o.signed.outdated = true
+		o.lastSign.outdated = true
 	}
 	switch c.Kind {
 	case nodewatch.NodeChanged:

@@ -98,6 +98,9 @@ func (o *Outage) follow(steps []Step, lastLoss time.Time, w Window) {
 	o.Steps = append(o.Steps, Step{end, ready})
 }
 
+// Until is when it was back, or was no longer followed.
+func (o Outage) Until() time.Time { return o.Steps[len(o.Steps)-1].At }
+
 // Down is the time for which it had no Ready pod.
 func (o Outage) Down() time.Duration { return TotalDown([]Outage{o}) }
 

@@ -79,7 +79,7 @@ func (p *pod) running() bool  { return p.latest != nil && p.latest.ended == 0 }
 func (p *pod) runsOnce() bool { return p.kind == "Job" }
 
 // bind puts a new pod on the node. Its container starts when its image has been pulled.
-func (w *world) bind(s spec, pull int64) *pod {
+func (w *world) bind(s spec, pull int64) {
 	w.serial++
 	p := &pod{spec: s, uid: fmt.Sprint(s.name, "-", w.serial), created: w.now}
 	p.phase = corev1.PodPending
@@ -91,7 +91,6 @@ func (w *world) bind(s spec, pull int64) *pod {
 	if w.kubeletUp {
 		w.admit(p, pull)
 	}
-	return p
 }
 
 func (w *world) admit(p *pod, pull int64) {

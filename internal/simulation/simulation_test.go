@@ -34,7 +34,8 @@ func TestHistoryIsTrueOfRandomLives(t *testing.T) {
 		w := live(seed, trace)
 		w.checkHistory(counts)
 		for _, wrong := range w.truth.wrongs {
-			if counts["wrong"]++; counts["wrong"] <= 30 {
+			counts["wrong"]++
+			if counts["wrong"] <= 30 {
 				t.Errorf("-seed %d -tell: %s", seed, wrong)
 			}
 		}

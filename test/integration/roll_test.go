@@ -41,6 +41,8 @@ func readyAgain(p *corev1.Pod) {
 	}}
 }
 
+func stopped(p *corev1.Pod) { p.Status = corev1.PodStatus{Phase: corev1.PodFailed} }
+
 func static(node string) cluster.Shape {
 	return func(p *corev1.Pod) {
 		p.Spec.NodeName = node
@@ -54,12 +56,14 @@ func TestFollowRunsNothingThatWouldMakeThingsWorse(t *testing.T) {
 	s.c.SetNode(t, "other", cluster.LongReady())
 	s.apply("apps/v1", "StatefulSet", "db", "spec: {replicas: 3, "+aTemplate+"}")
 	s.apply("policy/v1", "PodDisruptionBudget", "mons", "spec: {maxUnavailable: 1, selector: {matchLabels: {app: mon}}}")
+	s.apply("apps/v1", "Deployment", "mon-a", "spec: {replicas: 1, "+aTemplate+"}")
 	ofDB, mon := cluster.OwnedBy("apps/v1", "StatefulSet", "db"), func(p *corev1.Pod) { p.Labels["app"] = "mon" }
 	third, monB, etcd := s.pod("db-2", ofDB, on("other")), s.pod("mon-b", cluster.OfDeployment("mon-b"), mon, on("other")), s.pod("etcd-other", static("other"))
 	s.c.Create(t, s.pod("db-0", ofDB), s.pod("db-1", ofDB, on("other")), third, s.pod("mon-a", cluster.OfDeployment("mon-a"), mon), monB,
 		s.pod("etcd-"+s.name, static(s.name)), etcd,
 		// None of these is a reason to wait.
 		s.pod("logs-a", cluster.OwnedBy("apps/v1", "DaemonSet", "logs")), s.pod("logs-b", cluster.OwnedBy("apps/v1", "DaemonSet", "logs"), on("other"), unready),
+		s.pod("surge", cluster.OfDeployment("mon-a"), mon, on("other"), unready), s.pod("odd", cluster.OwnedBy("not.served.test/v1", "Thing", "odd")),
 		s.pod("far-a", cluster.OfDeployment("far"), on("other")), s.pod("far-b", cluster.OfDeployment("far"), on("other"), unready))
 
 	follow := func(flags ...string) cluster.Result {
@@ -73,6 +77,7 @@ func TestFollowRunsNothingThatWouldMakeThingsWorse(t *testing.T) {
 		{"already-short", s.name + "/StatefulSet/db", "2 of 3 Ready (CrashLoopBackOff)", func() { s.c.End(t, third, unready) }, func() { s.c.End(t, third, readyAgain) }},
 		{"already-short", s.name + "/PodDisruptionBudget/mons", "1 of 2 Ready", func() { s.c.End(t, monB, unready) }, func() { s.c.End(t, monB, readyAgain) }},
 		{"already-short", s.name + "/Pod/etcd-other", "not Ready", func() { s.c.End(t, etcd, unready) }, func() { s.c.End(t, etcd, readyAgain) }},
+		{"already-short", s.name + "/Pod/etcd-other", "not Ready (it has not been started again)", func() { s.c.End(t, etcd, stopped) }, func() { s.c.Remove(t, etcd) }},
 		{"node-down", "node/other", "not Ready", func() { s.c.SetNode(t, "other", cluster.NodeState{Since: time.Now()}) }, func() { s.c.SetNode(t, "other", cluster.LongReady()) }},
 		{"already-short", s.name + "/StatefulSet/db", "2 of 3 Ready (no pod has been made)", func() { s.c.Remove(t, third) }, func() {}},
 	} {
@@ -89,6 +94,26 @@ func TestFollowRunsNothingThatWouldMakeThingsWorse(t *testing.T) {
 	expect(t, "a finding of another namespace", strings.Contains(inOneNamespace, "already-short"), false)
 }
 
+func TestFollowDoesNotGuessACountThatItMayNotRead(t *testing.T) {
+	t.Parallel()
+	s := bareScene(t, cluster.Start(t))
+	s.apply("apps/v1", "StatefulSet", "db", "spec: {replicas: 2, "+aTemplate+"}")
+	s.c.Create(t, s.pod("db-0", cluster.OwnedBy("apps/v1", "StatefulSet", "db")))
+	s.c.Kubectl(t, "create", "serviceaccount", "-n", s.name, "roller")
+	s.c.Kubectl(t, "create", "clusterrole", "roller", "--verb=get,list,watch", "--resource=nodes,pods,poddisruptionbudgets,daemonsets,cronjobs,jobs")
+	s.c.Kubectl(t, "create", "clusterrolebinding", "roller", "--clusterrole=roller", "--serviceaccount="+s.name+":roller")
+	kubeconfig, _ := s.c.Endpoint().Kubeconfig(t, strings.TrimSpace(s.c.Kubectl(t, "create", "token", "-n", s.name, "roller")))
+	run := func(args ...string) string {
+		out, _ := s.c.Command(t, binary, append([]string{args[0], "--kubeconfig", kubeconfig}, args[1:]...)...).CombinedOutput()
+		return string(out)
+	}
+
+	const unread = "StatefulSet/db, whose count of pods cannot be read"
+	expectText(t, run("follow", s.name, "--timeout", "6s", "--", "true"), "the command was never run", unread, "forbidden")
+	expectText(t, run("doctor", "--reboot"), unread)
+	expectText(t, run("follow", s.name, "--timeout", "6s", "--ignore", s.name+"/sts/db", "--", "false"), "false failed")
+}
+
 func TestFollowWaitsForWhatIsNotBack(t *testing.T) {
 	t.Parallel()
 	s := bareScene(t, cluster.Start(t))
@@ -100,18 +125,19 @@ func TestFollowWaitsForWhatIsNotBack(t *testing.T) {
 {apiVersion: apps/v1, kind: ReplicaSet, spec: {replicas: %d, %s},
  metadata: {namespace: %s, name: %s, ownerReferences: [{apiVersion: argo.example.test/v1, kind: Rollout, name: shop, uid: r, controller: true}]}}`, replicas, aTemplate, s.name, name))
 	}
-	s.apply("apps/v1", "Deployment", "patient", "spec: {replicas: 1, minReadySeconds: 600, "+aTemplate+"}")
+	s.apply("apps/v1", "Deployment", "patient", "spec: {replicas: 1, minReadySeconds: 600, progressDeadlineSeconds: 900, "+aTemplate+"}")
 	s.apply("apps/v1", "Deployment", "flaky", "spec: {replicas: 1, "+aTemplate+"}")
 	s.apply("apps/v1", "DaemonSet", "logs", "spec: {"+aTemplate+"}")
 	s.c.Kubectl(t, "patch", "-n", s.name, "daemonset/logs", "--subresource=status", "--type=merge", "-p", `{"status":{"desiredNumberScheduled":2}}`)
 	s.apply("ci.example.test/v1", "Run", "build", "spec: {}")
 	ofLogs, ofVM := cluster.OwnedBy("apps/v1", "DaemonSet", "logs"), cluster.OwnedBy("ci.example.test/v1", "Run", "vm")
+	ofBuild := cluster.OwnedBy("ci.example.test/v1", "Run", "build")
 	gone := []*corev1.Pod{
 		s.pod("logs-a", ofLogs), s.pod("shop-a", cluster.OwnedBy("apps/v1", "ReplicaSet", "shop-old")),
-		s.pod("build", cluster.OwnedBy("ci.example.test/v1", "Run", "build"), runsOnce), s.pod("vm-a", ofVM, runsOnce),
+		s.pod("build", ofBuild, runsOnce), s.pod("vm-a", ofVM, runsOnce),
 	}
 	patient, flaky, etcd := s.pod("patient", cluster.OfDeployment("patient"), readyAgain), s.pod("flaky", cluster.OfDeployment("flaky"), readyAgain), s.pod("etcd", static(s.name))
-	s.c.Create(t, append(gone, patient, flaky, etcd)...)
+	s.c.Create(t, append(gone, patient, flaky, etcd, s.pod("build-elsewhere", ofBuild, runsOnce, on("new-node"), unready))...)
 	expectText(t, s.operate(nil, "doctor", "--reboot").Stdout, "not-replaced", "Run/build")
 
 	f := s.follow(`touch "$0"`)
@@ -127,6 +153,9 @@ func TestFollowWaitsForWhatIsNotBack(t *testing.T) {
 		s.c.End(t, flaky, readyAgain)
 		time.Sleep(3 * time.Second)
 	}
+
+	s.c.Create(t, s.pod("build-next-step", ofBuild, runsOnce, unready))
+	time.Sleep(time.Second)
 
 	cluster.Check(t, f.process.Signal(syscall.SIGTERM))
 	r := <-f.done

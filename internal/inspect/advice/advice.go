@@ -92,6 +92,7 @@ func forKill(r *record.Record) Advice {
 
 func forMoreTime(r *record.Record) Advice {
 	const seeDoctor = " nodesweep doctor --reboot works out the value."
+	leftByADrain := r.OwnerKind == "DaemonSet" || r.OwnerKind == "Node"
 	switch {
 	case r.Limit == record.PodLimit:
 		return Advice{"raise its grace period", "%s used up its own grace period. Raise its terminationGracePeriodSeconds, or have it exit on SIGTERM."}
@@ -99,21 +100,26 @@ func forMoreTime(r *record.Record) Advice {
 		return Advice{"drain with kubectl", "The drain gave %s less time than it asks for, as Talos' own does. Drain first with kubectl drain, which gives a pod its own grace period."}
 	case r.Critical:
 		return Advice{"raise " + Setting(true), "%s is critical, so a shutdown stops it last. To give it its time, raise the kubelet's " + Setting(true) + "." + seeDoctor}
+	case r.Limit == record.NodeLimit && leftByADrain:
+		return Advice{"raise " + Setting(false), "To give %s its time, raise the kubelet's " + Setting(false) + "." + seeDoctor}
 	case r.Limit == record.NodeLimit:
 		return Advice{"raise " + Setting(false), "To give %s its time, drain first, or raise the kubelet's " + Setting(false) + "." + seeDoctor}
 	}
 	return Advice{"see doctor --reboot", "%s was killed, and nothing says at whose deadline: its terminationGracePeriodSeconds, or the kubelet's " + Setting(false) + "."}
 }
 
-// ForOutage is a few words, and empty if the workload was never down.
-func ForOutage(o reboot.Outage) string {
-	switch {
-	case o.Down() == 0:
+// ForOutage is a few words, and empty if the workload was never down. It takes the workload's outage before that one, or a zero one.
+func ForOutage(o, earlier reboot.Outage) string {
+	if o.Down() == 0 {
 		return ""
+	}
+	stillShortFromEarlier := earlier.ReadyBefore > o.ReadyBefore && earlier.Until().After(o.Steps[0].At)
+	alsoLostElsewhere := o.LostOnNode < o.ReadyBefore
+	switch {
+	case stillShortFromEarlier || alsoLostElsewhere:
+		return "wait for it between reboots"
 	case o.ReadyBefore == 1:
 		return "it has one replica"
-	case o.LostOnNode < o.ReadyBefore:
-		return "wait for it between reboots" // The rest of its pods went down elsewhere.
 	}
 	return "spread its pods over nodes"
 }

@@ -27,10 +27,25 @@ type Kubelet struct {
 	ByPriority bool
 }
 
-// Remedy is what to do about a kubelet. Each command is its words.
+// Remedy is a change to a kubelet. Each command is its words.
 type Remedy struct {
-	Text     string
+	// change completes "Drain first, or". It is empty if none can work.
+	change   string
 	Commands [][]string
+}
+
+// Text takes whether a drain would stop the pod. It leaves a DaemonSet's.
+func (r Remedy) Text(drainHelps bool) string {
+	const capped = "Talos lets the kubelet's shutdownGracePeriod be at most 20m, "
+	switch {
+	case r.change == "" && drainHelps:
+		return capped + "so drain first."
+	case r.change == "":
+		return capped + "and a drain leaves this pod, so it must stop sooner."
+	case drainHelps:
+		return "Drain first, or " + r.change
+	}
+	return "A drain leaves this pod, so " + r.change
 }
 
 // TurnOn is for a kubelet that gives pods no time.
@@ -39,24 +54,19 @@ func (k Kubelet) TurnOn() Remedy { return k.Give(talosTotal-talosCritical, talos
 // CanGive is false of a time that would turn graceful shutdown off on this node.
 func (k Kubelet) CanGive(seconds int64) bool { return !k.Talos || seconds+talosCritical <= talosMost }
 
-// OnlyDrain is for a pod that asks for more than that.
-func OnlyDrain() Remedy {
-	return Remedy{Text: "Talos lets the kubelet's shutdownGracePeriod be at most 20m, so drain first."}
-}
-
 // Give is for ordinary and critical pods that need so many seconds.
 func (k Kubelet) Give(ordinary, critical int64) Remedy {
 	total := ordinary + critical
-	set := fmt.Sprintf("Drain first, or set the kubelet's %s to %ds and %s to %ds", Setting(false), total, Setting(true), critical)
+	set := fmt.Sprintf("set the kubelet's %s to %ds and %s to %ds", Setting(false), total, Setting(true), critical)
 	switch {
 	case k.ByPriority && k.Talos:
-		return Remedy{Text: "Drain first, or raise its group's time in the kubelet's shutdownGracePeriodByPodPriority. Talos allows 20m for all groups together."}
+		return Remedy{change: "raise its group's time in the kubelet's shutdownGracePeriodByPodPriority. Talos allows 20m for all groups together."}
 	case k.ByPriority:
-		return Remedy{Text: "Drain first, or raise its group's time in the kubelet's shutdownGracePeriodByPodPriority. logind's InhibitDelayMaxSec must allow for all groups together."}
+		return Remedy{change: "raise its group's time in the kubelet's shutdownGracePeriodByPodPriority. logind's InhibitDelayMaxSec must allow for all groups together."}
 	case !k.Talos:
-		return Remedy{Text: fmt.Sprintf("%s. logind's InhibitDelayMaxSec must then be at least %d, or there is no graceful shutdown at all.", set, total)}
+		return Remedy{change: fmt.Sprintf("%s. logind's InhibitDelayMaxSec must then be at least %d, or there is no graceful shutdown at all.", set, total)}
 	case total > talosMost:
-		return OnlyDrain()
+		return Remedy{}
 	}
 
 	settings := fmt.Sprintf(`{%q:"%ds",%q:"%ds"}`, Setting(false), total, Setting(true), critical)

@@ -142,8 +142,11 @@ func (p *stoppingPod) cutShort(k *kubelet) string {
 	return ""
 }
 
-func (s *RebootState) advise(f Finding, remedy advice.Remedy) Finding {
-	f.Why += " " + remedy.Text + s.refusalOfADrain(f.Node)
+func (s *RebootState) advise(f Finding, remedy advice.Remedy, drainHelps bool) Finding {
+	f.Why += " " + remedy.Text(drainHelps)
+	if drainHelps {
+		f.Why += s.refusalOfADrain(f.Node)
+	}
 	if len(remedy.Commands) > 0 {
 		f.Command = command(remedy.Commands[0])
 	}
@@ -156,7 +159,7 @@ func (s *RebootState) advise(f Finding, remedy advice.Remedy) Finding {
 func noGracefulShutdown(s *RebootState, o Options) (findings []Finding) {
 	for name, k := range s.kubelets {
 		if k.err == nil && k.gives(0) <= 0 {
-			findings = append(findings, s.advise(nodeTarget(name).finding(o, "Its kubelet gives pods no time to stop."), k.TurnOn()))
+			findings = append(findings, s.advise(nodeTarget(name).finding(o, "Its kubelet gives pods no time to stop."), k.TurnOn(), true))
 		}
 	}
 	return findings
@@ -185,13 +188,13 @@ func graceCutShort(s *RebootState, o Options) (findings []Finding) {
 
 	for _, p := range cut {
 		k := s.kubelets[p.Node]
-		remedy := advice.OnlyDrain()
+		var remedy advice.Remedy
 		if k.CanGive(p.grace) {
 			ordinary, critical := k.shares()
 			remedy = k.Give(max(ordinary, ordinaryNeed), max(critical, criticalNeed))
 		}
 		owner := targetOf(workload.KeyOf(new(p.Identity())))
-		findings = append(findings, s.advise(owner.findingOn(p.Node, o, p.cutShort(k)), remedy))
+		findings = append(findings, s.advise(owner.findingOn(p.Node, o, p.cutShort(k)), remedy, !p.OfNode()))
 	}
 	return findings
 }

@@ -15,8 +15,6 @@ import (
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
-const theControllers resource = "the workloads' controllers"
-
 // RebootState is what the checks before a reboot read.
 type RebootState struct {
 	now      time.Time
@@ -39,24 +37,25 @@ func ReadForReboot(ctx context.Context, r *kube.Reader, o Options) *RebootState 
 		}
 	})
 	if kube.Is(s.errs[nodes], kube.Unreachable) { // Waiting out the same timeout for every kind would look like a hang.
-		for _, kind := range []resource{pods, jobs, budgets, theControllers} {
+		for _, kind := range []resource{pods, jobs, budgets} {
 			s.errs[kind] = s.errs[nodes]
 		}
 		return s
 	}
 
-	var live []*workload.Pod
+	var all []*workload.Pod
 	_, s.errs[pods] = r.EachWholePod(ctx, kube.PodQuery{Namespace: o.Namespace}, func(in *corev1.Pod) {
-		if p := newStoppingPod(in); p.Live() {
+		p := newStoppingPod(in)
+		all = append(all, p.Pod)
+		if p.Live() {
 			s.pods = append(s.pods, p)
-			live = append(live, p.Pod)
 		}
 	})
 	s.now = r.Now()
 	owners := workload.NewOwners(r)
-	s.groups = owners.Groups(ctx, live)
-	s.errs[theControllers] = owners.AskWishes(ctx, s.groupsOn(o))
-	s.budgets, s.errs[budgets] = workload.ReadBudgets(ctx, r, o.Namespace, live)
+	s.groups = owners.Groups(ctx, all)
+	owners.ReadDesired(ctx, s.groupsOn(o))
+	s.budgets, s.errs[budgets] = workload.ReadBudgets(ctx, r, o.Namespace, all)
 	s.errs[jobs] = kube.Each(ctx, r, kube.Path("/apis/batch/v1", o.Namespace, "jobs"), "", func(j *batchv1.Job) { s.jobs = append(s.jobs, j) })
 	kube.InParallel(slices.Collect(maps.Keys(s.kubelets)), func(name string) { s.kubelets[name].read(ctx, r, name) })
 	return s
@@ -77,18 +76,31 @@ func ExamineReboot(s *RebootState, o Options) *Report {
 	r := newReport()
 	for _, c := range []check[*RebootState]{
 		{"node-down", nodesDown, []resource{nodes}},
-		{"already-short", alreadyShort, []resource{pods, theControllers, budgets}},
+		{"already-short", alreadyShort, []resource{pods, budgets}},
 		{"no-graceful-shutdown", noGracefulShutdown, []resource{nodes}},
 		{"grace-cut-short", graceCutShort, []resource{nodes, pods}},
 		{"all-on-one-node", allOnOneNode, []resource{pods}},
 		{"budget-broken", budgetsBroken, []resource{pods, budgets}},
-		{"not-replaced", notReplaced, []resource{pods, jobs, theControllers}},
+		{"not-replaced", notReplaced, []resource{pods, jobs}},
 	} {
 		c.run(r, s, s.errs, o)
 	}
-	r.NotRun = slices.Concat(r.NotRun, s.kubeletsUnread("no-graceful-shutdown"), s.kubeletsUnread("grace-cut-short"))
+	r.NotRun = slices.Concat(r.NotRun, s.controllersUnread(), s.kubeletsUnread("no-graceful-shutdown"), s.kubeletsUnread("grace-cut-short"))
 	r.SingleReplicas = singleReplicas(s, o)
 	return r
+}
+
+// controllersUnread names the workloads of which it is not known whether they are short.
+func (s *RebootState) controllersUnread() []NotRun {
+	uncounted := workload.Uncounted(s.groups)
+	if len(uncounted) == 0 {
+		return nil
+	}
+	problem := uncounted[0].Name() + ", " + uncounted[0].State
+	if len(uncounted) > 1 {
+		problem += fmt.Sprintf(", and %d more", len(uncounted)-1)
+	}
+	return []NotRun{{"already-short", "it could not judge " + problem, "that needs get on each workload's controller"}}
 }
 
 // kubeletsUnread has one for each way in which they failed.

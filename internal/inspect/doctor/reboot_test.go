@@ -169,3 +169,27 @@ func TestBudgetIsNamedWhereARebootBreaksItOrItRefusesTheDrain(t *testing.T) {
 		}
 	}
 }
+
+func TestDaemonSetIsNotToldToDrain(t *testing.T) {
+	for _, grace := range []int64{120, 1800} {
+		s := newRebootScene(t)
+		s.node("n", "Talos (v1.12.6)", talosDefaults)
+		s.pod("DaemonSet/csi", "n", grace)
+		if why := strings.ToLower(s.examine(Options{}).Findings[0].Why); strings.Contains(why, "drain first") || !strings.Contains(why, "a drain leaves this pod") {
+			t.Error(why)
+		}
+	}
+}
+
+func TestOnlyReadyPodCountsThoughItHasJustRestarted(t *testing.T) {
+	s := newRebootScene(t)
+	s.node("n", "Talos (v1.12.6)", talosDefaults)
+	s.pod("StatefulSet/db", "other", 30, notReady)
+	s.pod("StatefulSet/db", "n", 30, func(p *corev1.Pod) {
+		p.Status.Conditions[0].LastTransitionTime = metav1.NewTime(s.now)
+		p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", RestartCount: 1}}
+	})
+	if f := s.examine(Options{Node: "n"}).Findings[0]; f.Check != "already-short" || !strings.Contains(f.Why, "0 of 2 Ready (a pod has only just restarted)") {
+		t.Errorf("%+v", f)
+	}
+}

@@ -75,7 +75,7 @@ func singleReplicas(s *RebootState, o Options) (names []string) {
 	for _, g := range s.groups {
 		node := onlyNodeOf(g)
 		if node != "" && o.covers(node) && len(g.Pods) == 1 {
-			names = append(names, g.Key.String())
+			names = append(names, g.String())
 		}
 	}
 	return names

@@ -15,6 +15,8 @@ import (
 	"github.com/nodesweep/nodesweep/internal/kube"
 )
 
+var errNotListedYet = errors.New("the watches have neither opened nor failed")
+
 // baseline is the state before the reboot.
 type baseline struct {
 	at   time.Time
@@ -23,9 +25,6 @@ type baseline struct {
 	groups []*workload.Group
 }
 
-// firstLists is what is awaited until the watches have opened, or failed to.
-const firstLists = "the API server's first answer"
-
 // awaitSafety returns once a reboot can make nothing worse. With no command to hold back, it does not wait for that.
 func (w *watching) awaitSafety(ctx context.Context) (*baseline, error) {
 	for {
@@ -33,18 +32,17 @@ func (w *watching) awaitSafety(ctx context.Context) (*baseline, error) {
 		request, requestFailed := errors.AsType[*kube.Error](err)
 		switch {
 		case ctx.Err() != nil:
-			return nil, w.neverBegun(context.Cause(ctx), cmp.Or(w.shown, firstLists))
+			return nil, w.neverBegun(context.Cause(ctx), cmp.Or(w.shown, "the API server's first answer"))
+		case errors.Is(err, errNotListedYet):
+			kube.Sleep(ctx, restTime)
+			continue
 		case requestFailed && !request.IsDenied():
-			w.show(kube.TheServer(err))
-			kube.Sleep(ctx, askEvery)
+			awaited = kube.TheServer(err)
 		case err != nil || awaited == "":
 			return before, err
-		case awaited == firstLists:
-			kube.Sleep(ctx, restTime)
-		default:
-			w.show(awaited)
-			kube.Sleep(ctx, askEvery)
 		}
+		w.show(awaited)
+		kube.Sleep(ctx, askEvery)
 	}
 }
 
@@ -59,7 +57,7 @@ func (w *watching) lookBefore(ctx context.Context) (_ *baseline, awaited string,
 	nodes, nodesCurrent := w.nodes.All()
 	pods, podsCurrent := w.pods.All()
 	if !nodesCurrent || !podsCurrent || !w.sweep.Current() {
-		return nil, firstLists, cmp.Or(w.nodes.Trouble(), w.pods.Trouble(), w.sweep.Trouble())
+		return nil, "", cmp.Or(w.nodes.Trouble(), w.pods.Trouble(), w.sweep.Trouble(), errNotListedYet)
 	}
 	before := &baseline{at: w.client.Now(), node: named(nodes, w.Node)}
 	if before.node == nil {
@@ -71,9 +69,7 @@ func (w *watching) lookBefore(ctx context.Context) (_ *baseline, awaited string,
 
 	groups := w.owners.Groups(ctx, inNamespacesOf(w.Node, pods))
 	before.groups = slices.DeleteFunc(slices.Clone(groups), func(g *workload.Group) bool { return !g.HasPodOn(w.Node) })
-	if err := w.owners.AskWishes(ctx, before.groups); err != nil {
-		return nil, "", err
-	}
+	w.owners.ReadDesired(ctx, before.groups)
 	if w.Reboot == nil {
 		return before, "", nil
 	}
@@ -81,7 +77,8 @@ func (w *watching) lookBefore(ctx context.Context) (_ *baseline, awaited string,
 	if err != nil {
 		return nil, "", err
 	}
-	return before, w.danger(workload.NodesDown(nodes, w.Node), workload.AlreadyShort(groups, budgets, before.at)), nil
+	short := append(workload.AlreadyShort(groups, budgets, before.at), workload.Uncounted(before.groups)...)
+	return before, w.reasonToWait(workload.NodesDown(nodes, w.Node), short), nil
 }
 
 // inNamespacesOf is the pods that may share a workload with one on the node.
@@ -95,8 +92,8 @@ func inNamespacesOf(node string, pods []*workload.Pod) []*workload.Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(p *workload.Pod) bool { return !namespaces[p.Namespace] })
 }
 
-// danger is empty if the reboot is safe.
-func (w *watching) danger(nodesDown, short []workload.Hazard) string {
+// reasonToWait is empty if the reboot is safe.
+func (w *watching) reasonToWait(nodesDown, short []workload.Hazard) string {
 	short = slices.DeleteFunc(short, func(h workload.Hazard) bool { return !slices.Contains(h.Nodes, w.Node) })
 	var states, names []string
 	for _, h := range slices.Concat(nodesDown, short) {

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// askEvery is how often what cannot be watched is read: the controllers' wishes, and the budgets.
+	// askEvery is how often what cannot be watched is read: the controllers' counts, and the budgets.
 	askEvery = 3 * time.Second
 	// restTime between two looks keeps a busy cluster from costing a whole CPU.
 	restTime = 50 * time.Millisecond
@@ -90,7 +90,7 @@ func (f Follow) watch(ctx context.Context, client *kube.Reader) (*watching, erro
 	return w, err
 }
 
-// awaitReturn takes the function that ends ctx, and so the command.
+// awaitReturn waits for the node, its workloads and the command. If it gives up, it calls stop, which ends the command.
 func (w *watching) awaitReturn(ctx context.Context, stop func(), t *tracker, commandDone chan error) (*Result, error) {
 	var err error
 	for err == nil {
@@ -133,8 +133,12 @@ func (w *watching) look(ctx context.Context, t *tracker) (awaited string, _ erro
 		t.cutOff(now)
 		return kube.TheServer(cmp.Or(w.nodes.Trouble(), w.pods.Trouble())), nil
 	}
-	t.see(now, named(nodes, w.Node), pods, func(p *workload.Pod) workload.Key { return w.owners.KeyOf(ctx, p) })
+	t.see(now, named(nodes, w.Node), pods, func(p *workload.Pod) workload.Key {
+		key, _ := w.owners.KeyOf(ctx, p) // The next look asks again.
+		return key
+	})
 
+	t.swept = nil
 	report, awaited, err := w.sweep.Look(t.node.oldBootID)
 	if err != nil || awaited != "" {
 		return awaited, err
@@ -142,10 +146,10 @@ func (w *watching) look(ctx context.Context, t *tracker) (awaited string, _ erro
 	if !t.node.booted { // The sweep's watch on the node has outrun this one.
 		return w.Node + " to boot", nil
 	}
-	t.row = &report.Nodes[0]
+	t.swept = &report.Nodes[0]
 	for _, short := range t.dueToBeAsked(now) {
-		wish, _ := w.owners.Wish(ctx, short.owner) // Without an answer it wants what it had.
-		short.hear(wish, now)
+		desired, _ := w.owners.Desired(ctx, short.owner) // Without an answer, the count is Unknown.
+		short.noteDesired(desired, now)
 	}
 	return t.awaited(now), nil
 }

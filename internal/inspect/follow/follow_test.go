@@ -2,6 +2,7 @@ package follow
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -103,7 +104,7 @@ func TestSoleControlPlaneIsDownWhileItsServerIs(t *testing.T) {
 func TestPodIsBackOnlyOnceItHasStayedReady(t *testing.T) {
 	p := newPlay()
 	p.setNode("new", corev1.ConditionTrue, "")
-	p.row = &status.Node{}
+	p.swept = &status.Node{}
 	for second := int64(20); second < 60; second += 4 { // It dies 3 s after each start.
 		p.start(second, nil)
 		p.look(second)
@@ -134,7 +135,7 @@ func TestOutageIsTheTimeThatAPodWasWantedAndNoneWasReady(t *testing.T) {
 			p.pod.Status.Phase = corev1.PodFailed
 			p.look(0)
 			for i, pods := range c.answers {
-				p.workloads[0].hear(workload.Wish{Pods: pods}, at(int64(60*(i+1))))
+				p.workloads[0].noteDesired(workload.Desired{Pods: pods}, at(int64(60*(i+1))))
 			}
 			p.expect(t, int64(60*(len(c.answers)+1)), c.want)
 		})
@@ -156,5 +157,27 @@ func TestIgnoreTakesNamesAsTheMessageAndKubectlGiveThem(t *testing.T) {
 		if new(Ignored).Set(text) == nil {
 			t.Errorf("%s was taken", text)
 		}
+	}
+}
+
+func TestPodsNewStartMayBeReportedBeforeItsNodesBoot(t *testing.T) {
+	p := newPlay()
+	p.start(20, ended(255, "Unknown", 15))
+	p.look(20)
+	p.setNode("new", corev1.ConditionTrue, "")
+	p.look(21)
+	if awaited := p.awaited(at(40)); awaited != "" {
+		t.Error(awaited)
+	}
+}
+
+func TestStatusFromBeforeTheBootIsNotBack(t *testing.T) {
+	p := newPlay()
+	p.start(5, nil)
+	p.look(5)
+	p.setNode("new", corev1.ConditionTrue, "")
+	p.look(21)
+	if awaited := p.awaited(at(400)); !strings.Contains(awaited, "it has yet to start again") {
+		t.Errorf("it waits for %q", awaited)
 	}
 }

@@ -37,9 +37,9 @@ type Workload struct {
 
 func (t *tracker) result(now time.Time) *Result {
 	r := &Result{BootID: t.node.latest.Status.NodeInfo.BootID, Workloads: []Workload{}}
-	if t.row != nil {
-		r.Ending = t.row.Ending()
-		r.HasAgent = t.row.HasAgent()
+	if t.swept != nil {
+		r.Ending = t.swept.Ending()
+		r.HasAgent = t.swept.HasAgent()
 	}
 	var doubts []reboot.Span
 	for _, blind := range t.blindTimes(now) {
@@ -59,9 +59,9 @@ func (t *tracker) blindTimes(now time.Time) []record.Span {
 	return append(slices.Clone(t.blind), record.Span{From: t.cutAt, To: now})
 }
 
-func (t *tracker) resultOf(w *tracked, doubts []reboot.Span, now time.Time) Workload {
+func (t *tracker) resultOf(w *workloadState, doubts []reboot.Span, now time.Time) Workload {
 	steady := w.steady(now)
-	out := Workload{Ignored: w.ignored, NotReplaced: t.row != nil && w.notReplaced(), goesWithItsNode: w.ofNode || w.runsOnce}
+	out := Workload{Ignored: w.ignored, NotReplaced: t.swept != nil && w.notReplaced(), goesWithItsNode: w.ofNode || w.runsOnce}
 	out.Workload = history.Workload{Namespace: w.Namespace, Workload: w.Workload, FewestReady: min(w.before, steady), Uncertain: len(doubts) > 0}
 	if outage, lostAPod := t.outageOf(w, doubts, now); lostAPod {
 		out.Workload = history.WorkloadOf(outage)
@@ -79,7 +79,7 @@ func (t *tracker) resultOf(w *tracked, doubts []reboot.Span, now time.Time) Work
 }
 
 // outageOf leaves out each moment of Ready that did not last.
-func (t *tracker) outageOf(w *tracked, doubts []reboot.Span, now time.Time) (_ reboot.Outage, lostAPod bool) {
+func (t *tracker) outageOf(w *workloadState, doubts []reboot.Span, now time.Time) (_ reboot.Outage, lostAPod bool) {
 	spans := slices.Clone(doubts)
 	for _, s := range w.spans {
 		if s.lasted(w.steadyTime, now) {

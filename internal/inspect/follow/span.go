@@ -31,20 +31,20 @@ func (s *span) lasted(steady time.Duration, now time.Time) bool {
 }
 
 func (s *span) end() (_ time.Time, unseen bool) {
-	const wholeSeconds = 2 * time.Second
+	const rounding = 2 * time.Second // A pod's times are whole seconds.
 	if s.downAt.IsZero() {
 		return s.seenEnd, false
 	}
 	exit := time.Unix(s.exitedAt, 0)
 	// The node's clock may be wrong.
-	credible := !exit.Before(s.downAt.Add(-wholeSeconds)) && !exit.After(s.seenEnd)
+	credible := !exit.Before(s.downAt.Add(-rounding)) && !exit.After(s.seenEnd)
 	if credible {
 		return exit, false
 	}
 	return s.downAt, true
 }
 
-func (s *span) forOutages(t *tracked, oldBootID string) reboot.Span {
+func (s *span) forOutages(t *workloadState, oldBootID string) reboot.Span {
 	out := reboot.Span{Node: s.node, Span: record.Span{Namespace: t.Namespace, Workload: t.Workload, Pod: record.IDOf(s.uid), From: s.from}}
 	out.To, out.EndUnseen = s.end()
 	out.UntilDown = !s.downAt.IsZero()

@@ -2,6 +2,7 @@ package follow
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,36 +16,45 @@ import (
 
 // tracker keeps what has been seen of the node and of its workloads. It reads no clock and makes no request.
 type tracker struct {
-	node       journey
-	row        *status.Node // nil until the node is back and swept
-	workloads  []*tracked   // by name
-	byKey      map[workload.Key]*tracked
+	node       nodeState
+	swept      *status.Node     // nil unless the node is back and swept
+	workloads  []*workloadState // by name
+	byKey      map[workload.Key]*workloadState
 	namespaces map[string]bool
 	// oldContainers are those of the node's pods, by UID. After a crash they read as ready until the kubelet says otherwise.
-	oldContainers map[string]string
+	oldContainers map[string]sighting
 
 	cutAt   time.Time // zero while the watches are open
 	blind   []record.Span
 	askedAt time.Time
 }
 
+// sighting is a pod's containers, and when those were first seen. That is zero if they were there from the start.
+type sighting struct {
+	containers string
+	at         time.Time
+}
+
+// bootReportLag is how long before its new boot ID a kubelet may report the pods that it has started.
+const bootReportLag = 10 * time.Second
+
 func newTracker(before *baseline, ignore Ignored, hasCommand bool) *tracker {
 	t := &tracker{
-		node:          journey{latest: before.node, oldBootID: before.node.Status.NodeInfo.BootID, notBefore: before.at},
-		byKey:         map[workload.Key]*tracked{},
+		node:          nodeState{latest: before.node, oldBootID: before.node.Status.NodeInfo.BootID, notBefore: before.at},
+		byKey:         map[workload.Key]*workloadState{},
 		namespaces:    map[string]bool{},
-		oldContainers: map[string]string{},
+		oldContainers: map[string]sighting{},
 	}
 	if hasCommand {
 		t.node.began = before.at
 	}
 	for _, g := range before.groups {
-		w := newTracked(g, before, ignore.Has(g.Key))
+		w := newWorkloadState(g, before, ignore.Has(g.Key))
 		t.workloads = append(t.workloads, w)
 		t.byKey[g.Key] = w
 		t.namespaces[g.Namespace] = true
 		for _, p := range g.Pods {
-			t.noteContainers(p)
+			t.noteContainers(p, time.Time{})
 		}
 	}
 	return t
@@ -66,15 +76,15 @@ func (t *tracker) see(now time.Time, node *corev1.Node, pods []*workload.Pod, ke
 	t.cutAt = time.Time{}
 	t.node.see(node, now, cutAt)
 
-	own := map[*tracked][]*workload.Pod{}
+	own := map[*workloadState][]*workload.Pod{}
 	for _, p := range pods {
 		if !t.namespaces[p.Namespace] {
 			continue
 		}
 		w := t.byKey[keyOf(p)]
-		if w != nil && (!w.ofNode || t.isOnTheNode(p)) {
+		if w != nil && t.countsFor(w, p) {
 			own[w] = append(own[w], p)
-			t.noteContainers(p)
+			t.noteContainers(p, now)
 		}
 	}
 	sawItHappen := cutAt.IsZero() && !t.node.booted && !t.node.silent
@@ -86,11 +96,32 @@ func (t *tracker) see(now time.Time, node *corev1.Node, pods []*workload.Pod, ke
 
 func (t *tracker) isOnTheNode(p *workload.Pod) bool { return p.Node == t.node.latest.Name }
 
-// noteContainers does so until the node goes down.
-func (t *tracker) noteContainers(p *workload.Pod) {
-	if t.isOnTheNode(p) && t.node.downAt.IsZero() && p.Ready() {
-		t.oldContainers[p.UID] = p.Containers
+// countsFor takes one of the workload's pods, on any node.
+func (t *tracker) countsFor(w *workloadState, p *workload.Pod) bool {
+	switch {
+	case w.ofNode:
+		return t.isOnTheNode(p)
+	case w.runsOnce && t.swept != nil: // What is made from now on replaces nothing. It may be a pipeline's next step.
+		return slices.ContainsFunc(w.pods, func(known *workload.Pod) bool { return known.UID == p.UID })
+	case w.runsOnce:
+		return !w.elsewhere[p.UID]
 	}
+	return true
+}
+
+// noteContainers keeps oldContainers up to date, until the node goes down.
+func (t *tracker) noteContainers(p *workload.Pod, now time.Time) {
+	isNews := p.Ready() && p.Containers != t.oldContainers[p.UID].containers
+	if isNews && t.isOnTheNode(p) && t.node.downAt.IsZero() {
+		t.oldContainers[p.UID] = sighting{p.Containers, now}
+	}
+}
+
+// showsOldContainers is true of a pod whose status dates from before the boot.
+func (t *tracker) showsOldContainers(p *workload.Pod) bool {
+	old, known := t.oldContainers[p.UID]
+	seenBeforeTheBoot := t.node.booted && old.at.Before(t.node.bootSeenAt.Add(-bootReportLag))
+	return known && seenBeforeTheBoot && p.Containers == old.containers
 }
 
 // isReady is false of a pod whose node has gone down, whatever its condition still says.
@@ -101,11 +132,10 @@ func (t *tracker) isReady(p *workload.Pod) bool {
 	if !t.isOnTheNode(p) {
 		return true
 	}
-	fromBeforeTheBoot := t.node.booted && p.Containers != "" && p.Containers == t.oldContainers[p.UID]
-	return !t.node.silent && !fromBeforeTheBoot
+	return !t.node.silent && !t.showsOldContainers(p)
 }
 
-func (t *tracker) updateSpans(w *tracked, now time.Time, sawItHappen bool) {
+func (t *tracker) updateSpans(w *workloadState, now time.Time, sawItHappen bool) {
 	byUID := map[string]*workload.Pod{}
 	for _, p := range w.pods {
 		byUID[p.UID] = p
@@ -136,7 +166,7 @@ func (t *tracker) updateSpans(w *tracked, now time.Time, sawItHappen bool) {
 }
 
 // dueToBeAsked are the workloads that have fewer Ready pods than they had, every few seconds.
-func (t *tracker) dueToBeAsked(now time.Time) (short []*tracked) {
+func (t *tracker) dueToBeAsked(now time.Time) (short []*workloadState) {
 	if now.Sub(t.askedAt).Abs() < askEvery {
 		return nil
 	}
@@ -162,7 +192,7 @@ func (t *tracker) awaited(now time.Time) string {
 			states = append(states, fmt.Sprintf("%s to stay Ready for %s", w.Key, w.steadyTime))
 		default:
 			states = append(states, fmt.Sprintf("%s, %d of %d Ready (%s)", w.Key, len(w.open), w.wants(), w.trouble()))
-			stuck = append(stuck, w.Key.String())
+			stuck = append(stuck, w.String())
 		}
 	}
 	if len(stuck) == 0 {
@@ -171,5 +201,5 @@ func (t *tracker) awaited(now time.Time) string {
 	if t.node.latest.Spec.Unschedulable {
 		states = append(states, t.node.latest.Name+" is cordoned")
 	}
-	return strings.Join(states, "; ") + ". To go on without it another time, add " + flagsFor(stuck)
+	return strings.Join(states, "; ") + ". To skip it, run again with " + flagsFor(stuck)
 }

@@ -115,7 +115,7 @@ func TestWhatCannotBeReadIsSaid(t *testing.T) {
 
 func TestRebootWhosePodsWereDroppedKeepsItsHeadingAndSaysSo(t *testing.T) {
 	left := slices.DeleteFunc(example(t), func(line string) bool { return strings.Contains(line, `"node-1"`) && strings.Contains(line, "/search") })
-	if got, _, _ := strings.Cut(table(t, Filter{}, left...), "\n"); strings.Contains(got, "all clean") || !strings.HasSuffix(got, "the records of 1 more were dropped") {
+	if got, _, _ := strings.Cut(table(t, Filter{}, left...), "\n"); strings.Contains(got, "all clean") || !strings.HasSuffix(got, "the records of 1 more pod are missing") {
 		t.Error(got)
 	}
 }

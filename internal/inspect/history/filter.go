@@ -49,6 +49,12 @@ func (f *Filter) narrow(p *reboot.Period) {
 
 // picksPeriod takes one that has been narrowed.
 func (f *Filter) picksPeriod(p *reboot.Period, isLatest bool) bool {
+	needsAPod := f.asksForPods() || p.When == reboot.Up
+	return f.picksTime(p, isLatest) && (len(p.Pods) > 0 || !needsAPod)
+}
+
+// picksTime goes by when and where a period was, whatever its pods.
+func (f *Filter) picksTime(p *reboot.Period, isLatest bool) bool {
 	switch {
 	case p.At.Before(f.Since) || !f.picksNode(p.Node):
 		return false
@@ -57,8 +63,7 @@ func (f *Filter) picksPeriod(p *reboot.Period, isLatest bool) bool {
 	case f.BootID != "":
 		return p.When == reboot.Reboot && p.BootID == f.BootID
 	}
-	needsAPod := f.asksForPods() || p.When == reboot.Up
-	return len(p.Pods) > 0 || !needsAPod
+	return true
 }
 
 func (f *Filter) asksForPods() bool { return f.Name != "" || f.Namespace != "" || f.Unclean }

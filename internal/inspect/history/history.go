@@ -28,8 +28,9 @@ type History struct {
 	// Notes are what a reader should know of the sources.
 	Notes []string
 
-	anyFacts bool
-	latest   map[string]*reboot.Period // each node's last reboot, or the shutdown that it is in
+	anyFacts   bool
+	incomplete int                       // the reboots of the chosen time and nodes that may lack pods, shown or not
+	latest     map[string]*reboot.Period // each node's last reboot, or the shutdown that it is in
 
 	// These come from the live cluster.
 	notReady  []NotReady

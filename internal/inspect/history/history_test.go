@@ -11,7 +11,11 @@ import (
 	"time"
 	"unicode"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
+	"github.com/nodesweep/nodesweep/internal/reboot"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
@@ -269,7 +273,57 @@ func TestWithNoSpansThereIsNoFigure(t *testing.T) {
 	var out strings.Builder
 	h := readPaths(t, "testdata/format-2")
 	check(t, errors.Join(Summary{h}.WriteTable(&out), h.WriteJSON(&out)))
-	if got := out.String(); strings.Contains(got, "never down") || strings.Contains(got, "outageSeconds") || !strings.Contains(got, "1 had no journal to measure outages") {
+	if got := text(t, h); !strings.Contains(got, "For 1 reboot the journal has no Ready times") {
+		t.Error(got)
+	}
+	if got := out.String(); strings.Contains(got, "never down") || strings.Contains(got, "outageSeconds") || !strings.Contains(got, "1 had no outages measured") {
+		t.Error(got)
+	}
+}
+
+func TestFilterDoesNotHideThatPodsMayBeMissing(t *testing.T) {
+	lines := []string{ready("01:00", "01:00", "a"), ended("01:01", "a", record.NodeBack, "1", "")}
+	for _, filter := range []Filter{{Unclean: true}, {Namespace: "b"}, {Name: "web"}} {
+		if got := table(t, filter, lines...); !strings.Contains(got, "Pods may be missing from 1 reboot.") {
+			t.Errorf("%+v: %s", filter, got)
+		}
+	}
+}
+
+func TestSavedRebootKeepsAPodThatAnotherSourceCouldNotPlace(t *testing.T) {
+	pod := &record.Line{Record: record.Record{Identity: record.Identity{UID: "1"}, Phase: "Failed", Outcome: record.Killed}}
+	whileUp := &reboot.Period{When: reboot.Up, Pods: []*record.Line{pod}}
+	saved := &reboot.Period{When: reboot.Reboot, Pods: []*record.Line{pod}}
+	if got := withSaved([]*reboot.Period{whileUp}, []*reboot.Period{saved}); len(got) != 1 || got[0].When != reboot.Reboot || got[0].AllClean() {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestSummaryOfOutagesWhosePodsAreNotOnRecord(t *testing.T) {
+	at := func(seconds int64) time.Time { return time.Unix(1_800_000_000+seconds, 0) }
+	rebootWith := func(readyBefore int, steps ...reboot.Step) *reboot.Period {
+		outage := reboot.Outage{Namespace: "shop", Workload: "StatefulSet/db", ReadyBefore: readyBefore, LostOnNode: 1, Steps: steps}
+		return &reboot.Period{When: reboot.Reboot, Measured: true, Outages: []reboot.Outage{outage}}
+	}
+	// The second node goes down while the first's pod is still away, so the lone Ready pod is not the only replica.
+	first := rebootWith(2, reboot.Step{At: at(0), Ready: 1}, reboot.Step{At: at(30)}, reboot.Step{At: at(50), Ready: 2})
+	second := rebootWith(1, reboot.Step{At: at(30)}, reboot.Step{At: at(50), Ready: 2})
+	var out strings.Builder
+	check(t, Summary{&History{Periods: []*reboot.Period{first, second}}}.WriteTable(&out))
+	if got := strings.Join(strings.Fields(out.String()), " "); !strings.Contains(got, "StatefulSet/db 2 0 20s unknown, 20s wait for it between reboots") {
+		t.Error(got)
+	}
+}
+
+func TestStaticPodThatIsNotBackIsShown(t *testing.T) {
+	h := read(t, Filter{Last: true}, example(t)...)
+	etcd := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "etcd-node-2", Annotations: map[string]string{corev1.MirrorPodAnnotationKey: "x"}},
+		Spec:       corev1.PodSpec{NodeName: "node-2"},
+		Status:     corev1.PodStatus{Phase: corev1.PodFailed},
+	}
+	h.notReady = h.staticPodsNotBack(&live{static: []*workload.Pod{workload.NewPod(etcd)}})
+	if got := text(t, h); !strings.Contains(got, "Not ready now: kube-system/Pod/etcd-node-2, 0 of 1 (it has not been started again).") {
 		t.Error(got)
 	}
 }

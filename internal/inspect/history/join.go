@@ -23,6 +23,9 @@ func (s *Sources) join(spans []reboot.Span, now time.Time) *History {
 		if h.Filter.picksPeriod(p, p == h.latest[p.Node]) {
 			h.Periods = append(h.Periods, p)
 		}
+		if p.Gap != "" && h.Filter.picksTime(p, p == h.latest[p.Node]) {
+			h.incomplete++
+		}
 	}
 	oldestFirst(h.Periods)
 	h.downNodes = s.downNodes()
@@ -62,26 +65,39 @@ func withSaved(periods, saved []*reboot.Period) []*reboot.Period {
 	if len(saved) == 0 {
 		return periods
 	}
+	all := slices.Concat(periods, saved)
+	dropRepeatedPods(all)
+	var merged []*reboot.Period
 	known := map[periodKey]*reboot.Period{}
-	terminated := map[string]bool{} // by UID. A pod terminates once.
-	for _, p := range periods {
-		known[keyOfPeriod(p)] = p
-		noteTerminated(terminated, p.Pods)
-	}
-	for _, p := range saved {
-		p.Pods = slices.DeleteFunc(p.Pods, func(l *record.Line) bool { return l.Terminated() && terminated[l.UID] })
-		noteTerminated(terminated, p.Pods)
+	for _, p := range all {
 		first := known[keyOfPeriod(p)]
 		switch {
 		case first != nil:
 			addTo(first, p)
 		case p.When == reboot.Reboot || len(p.Pods) > 0:
 			known[keyOfPeriod(p)] = p
-			periods = append(periods, p)
+			merged = append(merged, p)
 		}
 	}
-	oldestFirst(periods)
-	return periods
+	oldestFirst(merged)
+	return merged
+}
+
+// dropRepeatedPods keeps one end of each terminated pod, since a pod terminates once. A source that knew of its reboot has the better one.
+func dropRepeatedPods(periods []*reboot.Period) {
+	var reboots, others []*reboot.Period
+	for _, p := range periods {
+		if p.When == reboot.Reboot {
+			reboots = append(reboots, p)
+		} else {
+			others = append(others, p)
+		}
+	}
+	terminated := map[string]bool{} // by UID
+	for _, p := range slices.Concat(reboots, others) {
+		p.Pods = slices.DeleteFunc(p.Pods, func(l *record.Line) bool { return l.Terminated() && terminated[l.UID] })
+		noteTerminated(terminated, p.Pods)
+	}
 }
 
 func noteTerminated(terminated map[string]bool, pods []*record.Line) {

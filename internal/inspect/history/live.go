@@ -22,6 +22,7 @@ type live struct {
 	client  *kube.Reader
 	now     time.Time
 	pods    map[workload.Key][]*workload.Pod
+	static  []*workload.Pod
 	nodes   []Node
 	down    map[string]bool // by the node's name
 	records record.Options
@@ -65,6 +66,9 @@ func (c *Cluster) readLive(ctx context.Context, r *kube.Reader, namespace string
 		p.Labels = nil
 		key := workload.KeyOf(new(p.Identity()))
 		l.pods[key] = append(l.pods[key], p)
+		if p.Mirror {
+			l.static = append(l.static, p)
+		}
 	})
 	if err != nil {
 		clear(l.pods)
@@ -111,6 +115,10 @@ func (s *Sources) downNodes() (down []DownNode) {
 type suspect struct {
 	pod   record.Identity
 	nodes []string
+
+	// What its controller answered. short is nil if it has what it wants.
+	short *NotReady
+	err   error
 }
 
 // addLive finds the workloads that are short now. It asks each one's controller.
@@ -120,26 +128,42 @@ func (h *History) addLive(ctx context.Context, l *live) error {
 	// What a node that is down accounts for is not blamed on another's reboot, even where that node is not shown.
 	maps.Copy(suspects, l.ofDownNodes())
 
-	owners := workload.NewOwners(l.client)
+	var shown []*suspect
 	for _, key := range slices.SortedFunc(maps.Keys(suspects), workload.Key.Compare) {
 		s := suspects[key]
 		s.nodes = slices.DeleteFunc(s.nodes, func(node string) bool { return !h.Filter.picksNode(node) })
-		if len(s.nodes) == 0 || !h.Filter.picksIdentity(&s.pod) {
-			continue
+		if len(s.nodes) > 0 && h.Filter.picksIdentity(&s.pod) {
+			shown = append(shown, &s)
 		}
-		short, err := l.shortage(ctx, owners, s.pod)
-		if err != nil {
-			return err
+	}
+	owners := workload.NewOwners(l.client)
+	kube.InParallel(shown, func(s *suspect) { s.short, s.err = l.shortage(ctx, owners, s.pod) })
+
+	for _, s := range shown {
+		if s.err != nil {
+			return s.err
 		}
-		if short == nil {
+		if s.short == nil {
 			continue
 		}
 		for _, node := range s.nodes {
-			short.Node = node
-			h.notReady = append(h.notReady, *short)
+			s.short.Node = node
+			h.notReady = append(h.notReady, *s.short)
 		}
 	}
+	h.notReady = append(h.notReady, h.staticPodsNotBack(l)...)
 	return nil
+}
+
+// staticPodsNotBack are those of the nodes whose latest reboots are shown. They have no controller to ask.
+func (h *History) staticPodsNotBack(l *live) (notBack []NotReady) {
+	for _, p := range l.static {
+		isDown := !p.Ready() && !p.RunsOnce && !l.down[p.Node]
+		if isDown && slices.Contains(h.Periods, h.latest[p.Node]) && h.Filter.picksIdentity(new(p.Identity())) {
+			notBack = append(notBack, NotReady{Node: p.Node, Namespace: p.Namespace, Workload: "Pod/" + p.Name, Wants: 1, Why: workload.Trouble([]*workload.Pod{p})})
+		}
+	}
+	return notBack
 }
 
 func (l *live) harmlessExits() map[workload.Key][]int32 {
@@ -167,7 +191,7 @@ func addSuspect(suspects map[workload.Key]suspect, pod record.Identity, node str
 	key := workload.KeyOf(&pod)
 	nodes := suspects[key].nodes
 	if workload.IsKeptRunning(&pod) && !slices.Contains(nodes, node) {
-		suspects[key] = suspect{pod, append(nodes, node)}
+		suspects[key] = suspect{pod: pod, nodes: append(nodes, node)}
 	}
 }
 
@@ -199,15 +223,11 @@ func (l *live) shortage(ctx context.Context, owners *workload.Owners, pod record
 	wentWithItsNode := workload.Count(pods, func(p *workload.Pod) bool { return p.OfNode() && l.down[p.Node] })
 	alive := workload.Count(pods, (*workload.Pod).Live)
 	ready := workload.Count(pods, l.isReady)
-	// This saves asking for each workload that is well: its controller would have made any pod that it lacked.
-	if ready > 0 && ready == len(pods) {
-		return nil, nil
-	}
-	wish, err := owners.Wish(ctx, pod)
+	desired, err := owners.Desired(ctx, pod)
 	if err != nil && !kube.Is(err, kube.Forbidden) {
 		return nil, err
 	}
-	wants := wish.Pods
+	wants := desired.Pods
 	if wants == workload.Unknown {
 		wants = alive
 	}

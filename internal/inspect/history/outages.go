@@ -62,7 +62,7 @@ func outageRows(p *reboot.Period) block {
 func wholeMinutes(outages []reboot.Outage) (from, to time.Time) {
 	var times []time.Time
 	for _, o := range outages {
-		times = append(times, o.Steps[0].At, o.Steps[len(o.Steps)-1].At)
+		times = append(times, o.Steps[0].At, o.Until())
 	}
 	first := slices.MinFunc(times, time.Time.Compare)
 	last := slices.MaxFunc(times, time.Time.Compare)
@@ -113,4 +113,18 @@ func (h *History) uncertainty() block {
 		}
 	}
 	return nil
+}
+
+// notMeasured keeps a complete reboot with no spans from reading as one with no outage. The heading of any other names its gap.
+func (h *History) notMeasured() block {
+	n := 0
+	for _, p := range h.Periods {
+		if p.When == reboot.Reboot && p.Gap == "" && !p.Measured {
+			n++
+		}
+	}
+	if n == 0 {
+		return nil
+	}
+	return line(fmt.Sprintf("For %s the journal has no Ready times, so outages are not known.", printable.Count(n, "reboot")))
 }

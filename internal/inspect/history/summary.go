@@ -32,6 +32,8 @@ type tally struct {
 	// Of the last of them.
 	worst  *record.Line
 	outage reboot.Outage
+	// earlierOutage is of the one before that.
+	earlierOutage reboot.Outage
 	// lastStop is the worst pod of the last reboot in which one was seen to stop. A crash does not show whether that has been mended.
 	lastStop record.Record
 }
@@ -46,6 +48,7 @@ func (t *tally) add(p *reboot.Period, worst *record.Line) {
 		t.lastStop = worst.Record
 	}
 	outage, found := outageOf(p, t.Key)
+	t.earlierOutage = t.outage
 	t.outage = outage
 	if found {
 		t.outages = append(t.outages, outage)
@@ -69,7 +72,7 @@ func (s Summary) tallies() []*tally {
 		if p.When != reboot.Reboot {
 			continue
 		}
-		for key, worst := range worstOfEach(p.Pods) {
+		for key, worst := range worstOfEach(p) {
 			if byKey[key] == nil {
 				byKey[key] = &tally{Key: key}
 			}
@@ -85,12 +88,18 @@ func (s Summary) tallies() []*tally {
 	})
 }
 
-func worstOfEach(pods []*record.Line) map[workload.Key]*record.Line {
+// worstOfEach has a pod for each workload of a reboot. One that has only an outage on record gets one whose end is unknown.
+func worstOfEach(p *reboot.Period) map[workload.Key]*record.Line {
 	worst := map[workload.Key]*record.Line{}
-	for _, l := range pods {
+	for _, l := range p.Pods {
 		held := worst[keyOf(l)]
 		if held == nil || l.Outcome.Rank() < held.Outcome.Rank() {
 			worst[keyOf(l)] = l
+		}
+	}
+	for _, o := range p.Outages {
+		if worst[keyOfOutage(o)] == nil {
+			worst[keyOfOutage(o)] = &record.Line{Record: record.Record{Outcome: record.Unknown}}
 		}
 	}
 	return worst
@@ -98,7 +107,7 @@ func worstOfEach(pods []*record.Line) map[workload.Key]*record.Line {
 
 // change is for the last time, so that it goes once that is mended.
 func (s Summary) change(t *tally) string {
-	return cmp.Or(advice.ForPod(&t.lastStop, s.harmless[t.Key]).Change, advice.ForOutage(t.outage))
+	return cmp.Or(advice.ForPod(&t.lastStop, s.harmless[t.Key]).Change, advice.ForOutage(t.outage, t.earlierOutage))
 }
 
 // WriteTable writes a row for each workload that was down or unclean.
@@ -192,7 +201,7 @@ func (s Summary) caveats() block {
 		}
 		return fmt.Sprint(n, " ", words)
 	}
-	text := joined(", ", some(crashes, "crashed"), some(notComplete, "may lack pods"), some(notMeasured, "had no journal to measure outages"))
+	text := joined(", ", some(crashes, "crashed"), some(notComplete, "may lack pods"), some(notMeasured, "had no outages measured"))
 	if reboots == 0 && len(s.Periods) > 0 {
 		return line("No reboot is on record.")
 	}

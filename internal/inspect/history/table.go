@@ -55,7 +55,7 @@ func (h *History) overview() (blocks []block) {
 		afterBareHeading = bareHeading
 	}
 	blocks = append(blocks, h.downNodeBlocks()...)
-	return append(blocks, append(h.uncertainty(), h.adviceLines(h.Periods)...))
+	return append(blocks, slices.Concat(h.uncertainty(), h.adviceLines(h.Periods), h.notMeasured()))
 }
 
 // podRows is a table of the pods that were not clean, and a line on the rest.
@@ -152,6 +152,9 @@ func (h *History) downNodeBlocks() (blocks []block) {
 func (h *History) closingLines() (lines block) {
 	if len(h.Periods) == 0 && (h.Complete() || h.anyFacts) {
 		lines = line(h.nothing())
+	}
+	if h.Filter.asksForPods() && h.incomplete > 0 { // Not every such reboot has a heading to say so.
+		lines = append(lines, []string{fmt.Sprintf("Pods may be missing from %s. With no filter, history says why.", printable.Count(h.incomplete, "reboot"))})
 	}
 	for _, n := range h.NotRead {
 		if !h.isDown(n.Node) {

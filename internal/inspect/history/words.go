@@ -137,7 +137,7 @@ func gap(p *reboot.Period) string {
 	case reboot.Missed:
 		return "pods may be missing, or a whole boot, as the node ran on with no agent"
 	case reboot.Dropped:
-		return fmt.Sprintf("the records of %d more were dropped", p.Missing)
+		return fmt.Sprintf("the records of %s are missing", printable.Count(p.Missing, "more pod"))
 	}
 	return ""
 }

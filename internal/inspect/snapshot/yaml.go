@@ -31,7 +31,7 @@ func (c *Snapshot) readYAML(in io.Reader) error {
 			break
 		}
 		if err != nil {
-			return fmt.Errorf("neither JSON nor valid YAML: %.200s", err)
+			return fmt.Errorf("neither JSON nor valid YAML: %.200s", err.Error())
 		}
 		if string(document) == "null" {
 			continue

@@ -50,9 +50,9 @@ func ReadBudgets(ctx context.Context, r *kube.Reader, namespace string, pods []*
 // Key names it as a workload.
 func (b *Budget) Key() Key { return Key{b.Namespace, "PodDisruptionBudget/" + b.Name} }
 
-// Wants is how many Ready pods it has when all is well.
-func (b *Budget) Wants() int {
-	lasting := Count(b.Pods, func(p *Pod) bool { return !p.RunsOnce || p.Ready() })
+// wants is how many Ready pods it has when all is well. It takes those of its pods that are needed.
+func (b *Budget) wants(needed []*Pod) int {
+	lasting := Count(needed, func(p *Pod) bool { return !p.RunsOnce || p.Ready() })
 	// With a whole number in minAvailable, Kubernetes expects every pod that is selected, dead ones too.
 	if least := b.Spec.MinAvailable; least != nil && least.Type == intstr.Int {
 		return max(lasting, least.IntValue())

@@ -8,58 +8,53 @@ import (
 	"github.com/nodesweep/nodesweep/internal/kube"
 )
 
-// Group is a workload and its live pods, on every node.
+// Group is a workload and its pods, on every node.
 type Group struct {
 	Key
 	Pods []*Pod
-	// Wish has a count of Unknown until it has been asked for.
-	Wish Wish
+	// Desired has a count of Unknown until it has been read.
+	Desired Desired
+	// Unread is why its controller could not be read.
+	Unread error
 }
 
-// Groups sorts the live pods that come back into their workloads, by name.
+// Groups sorts the pods that are meant to be running into their workloads, by name.
 func (o *Owners) Groups(ctx context.Context, pods []*Pod) []*Group {
 	groups := map[Key]*Group{}
 	for _, p := range pods {
-		if !p.Live() || !p.ComesBack() {
+		if !p.isMeantToRun() {
 			continue
 		}
-		key := o.KeyOf(ctx, p)
+		key, err := o.KeyOf(ctx, p)
 		if groups[key] == nil {
-			groups[key] = &Group{Key: key, Wish: Wish{Pods: Unknown}}
+			groups[key] = &Group{Key: key, Desired: Desired{Pods: Unknown}, Unread: err}
 		}
 		groups[key].Pods = append(groups[key].Pods, p)
 	}
 	return slices.SortedFunc(maps.Values(groups), func(a, b *Group) int { return a.Compare(b.Key) })
 }
 
-// AskWishes fills them in. A controller that the caller may not read leaves its own Unknown, and is no error.
-func (o *Owners) AskWishes(ctx context.Context, groups []*Group) error {
-	errs := make(chan error, len(groups))
+// ReadDesired sets each group's Desired, or else its Unread.
+func (o *Owners) ReadDesired(ctx context.Context, groups []*Group) {
 	kube.InParallel(groups, func(g *Group) {
-		if g.Pods[0].Mirror {
-			return
-		}
-		wish, err := o.Wish(ctx, g.Pods[0].Identity())
-		g.Wish = wish
-		if err != nil && !kube.Is(err, kube.Forbidden) {
-			errs <- err
+		hasController := !g.Pods[0].Mirror
+		if hasController && g.Unread == nil {
+			g.Desired, g.Unread = o.Desired(ctx, g.Pods[0].Identity())
 		}
 	})
-	close(errs)
-	return <-errs
 }
 
-// Wants takes a workload whose controller does not say to want the pods that it has.
+// Wants is the controller's count. Where there is none, it is the number of pods that exist.
 func (g *Group) Wants() int {
-	if g.Wish.Pods == Unknown {
+	if g.Desired.Pods == Unknown {
 		return len(g.Pods)
 	}
-	return g.Wish.Pods
+	return g.Desired.Pods
 }
 
 // NotReplaced is true of pods that run once, and whose owner has no count of them to keep up.
 func (g *Group) NotReplaced() bool {
-	hasNoCount := g.Wish.Pods == Unknown || g.Wish.Gone
+	hasNoCount := g.Desired.Pods == Unknown || g.Desired.Gone
 	return g.Pods[0].RunsOnce && hasNoCount
 }
 
@@ -67,3 +62,6 @@ func (g *Group) NotReplaced() bool {
 func (g *Group) HasPodOn(node string) bool {
 	return slices.ContainsFunc(g.Pods, func(p *Pod) bool { return p.Node != "" && (node == "" || p.Node == node) })
 }
+
+// hasSiblings is true if its pods stand in for each other, so that it can be short of them.
+func (g *Group) hasSiblings() bool { return !g.Pods[0].OfNode() && !g.NotReplaced() }

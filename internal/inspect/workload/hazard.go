@@ -31,7 +31,7 @@ func (h Hazard) Name() string {
 	if h.Namespace == "" {
 		return "node/" + strings.TrimPrefix(h.Workload, "Node/")
 	}
-	return h.Key.String()
+	return h.String()
 }
 
 // NodesDown are those that are not Ready, except for the one that is to be rebooted.
@@ -45,63 +45,83 @@ func NodesDown(nodes []*corev1.Node, except string) (hazards []Hazard) {
 	return hazards
 }
 
-// AlreadyShort are the workloads and budgets that have fewer Ready pods than they want. It takes the groups with their wishes.
+// AlreadyShort are the workloads and budgets that have fewer Ready pods than they want. It takes groups whose Desired has been read.
 func AlreadyShort(groups []*Group, budgets []*Budget, now time.Time) (hazards []Hazard) {
 	shortWith := map[*Pod]Key{}
+	// A rollout's extra pod need not be Ready while its workload has all that it wants.
+	spare := map[*Pod]bool{}
 	for _, g := range groups {
-		if g.Pods[0].OfNode() || g.NotReplaced() {
+		if !g.hasSiblings() {
 			continue
 		}
-		if h, isShort := shortage(g.Key, g.Pods, g.Wants(), now); isShort {
+		h, isShort := shortage(g.Key, g.Pods, g.Wants(), now)
+		if isShort {
 			hazards = append(hazards, h)
-			for _, p := range g.Pods {
+		}
+		hasEnough := Count(g.Pods, (*Pod).Ready) >= g.Wants()
+		for _, p := range g.Pods {
+			spare[p] = hasEnough && !p.Ready()
+			if isShort {
 				shortWith[p] = g.Key
 			}
 		}
 	}
 	for _, b := range budgets {
-		h, isShort := shortage(b.Key(), b.Pods, b.Wants(), now)
-		if isShort && !allOfOneWorkload(b.Pods, shortWith) {
+		needed := slices.DeleteFunc(slices.Clone(b.Pods), func(p *Pod) bool { return spare[p] })
+		h, isShort := shortage(b.Key(), needed, b.wants(needed), now)
+		if isShort && !allOfOneWorkload(needed, shortWith) {
 			hazards = append(hazards, h)
 		}
 	}
 	return append(hazards, staticPodsDown(groups, now)...)
 }
 
-// allOfOneWorkload is true of a budget that would only say again what its workload has.
+// Uncounted are the workloads that may be short, for all that is known, since their controllers could not be read.
+func Uncounted(groups []*Group) (hazards []Hazard) {
+	for _, g := range groups {
+		if g.Unread != nil && g.hasSiblings() {
+			hazards = append(hazards, Hazard{Key: g.Key, State: fmt.Sprintf("whose count of pods cannot be read (%v)", g.Unread), Nodes: readyNodes(g.Pods)})
+		}
+	}
+	return hazards
+}
+
+// allOfOneWorkload is true of a budget that would only repeat its workload's hazard.
 func allOfOneWorkload(pods []*Pod, shortWith map[*Pod]Key) bool {
 	first, found := shortWith[pods[0]]
 	return found && !slices.ContainsFunc(pods, func(p *Pod) bool { return shortWith[p] != first })
 }
 
-// shortage is false too of what has no Ready pod left to lose.
+// shortage finds none where no pod is Ready, since a reboot cannot make that worse.
 func shortage(key Key, pods []*Pod, wants int, now time.Time) (_ Hazard, isShort bool) {
-	var nodes []string
+	nodes := readyNodes(pods)
+	ready := Count(pods, func(p *Pod) bool { return p.Ready() && !p.justRestarted(now) })
+	if len(nodes) == 0 || ready >= wants {
+		return Hazard{}, false
+	}
+	state := fmt.Sprintf("%d of %d Ready (%s)", ready, wants, whyShort(pods, now))
+	return Hazard{Key: key, State: state, Nodes: nodes}, true
+}
+
+// readyNodes are those that have a Ready one of the pods, by name.
+func readyNodes(pods []*Pod) (nodes []string) {
 	for _, p := range pods {
-		if p.isSteady(now) {
+		if p.Ready() {
 			nodes = append(nodes, p.Node)
 		}
 	}
-	ready := len(nodes)
-	if ready == 0 || ready >= wants {
-		return Hazard{}, false
-	}
 	slices.Sort(nodes)
-	state := fmt.Sprintf("%d of %d Ready (%s)", ready, wants, unsteadiness(pods, now))
-	return Hazard{Key: key, State: state, Nodes: slices.Compact(nodes)}, true
+	return slices.Compact(nodes)
 }
 
-// isSteady is Ready, and not just now after a restart.
-func (p *Pod) isSteady(now time.Time) bool {
-	justNow := now.Sub(time.Unix(p.ReadySince(), 0)).Abs() < Steady
-	if p.Restarted && justNow {
-		return false
-	}
-	return p.Ready()
+// justRestarted is true of a pod that is Ready, but may only be between two crashes.
+func (p *Pod) justRestarted(now time.Time) bool {
+	readyFor := now.Sub(time.Unix(p.ReadySince(), 0)).Abs()
+	return p.Ready() && p.Restarted && readyFor < Steady
 }
 
-func unsteadiness(pods []*Pod, now time.Time) string {
-	if slices.ContainsFunc(pods, func(p *Pod) bool { return p.Ready() && !p.isSteady(now) }) {
+func whyShort(pods []*Pod, now time.Time) string {
+	if slices.ContainsFunc(pods, func(p *Pod) bool { return p.justRestarted(now) }) {
 		return "a pod has only just restarted"
 	}
 	return Trouble(pods)
@@ -114,18 +134,19 @@ func staticPodsDown(groups []*Group, now time.Time) (hazards []Hazard) {
 	var down []*Group
 	for _, g := range groups {
 		p := g.Pods[0]
-		switch {
-		case !p.Mirror:
+		if !p.Mirror {
 			continue
-		case p.isSteady(now):
+		}
+		if p.Ready() {
 			readyOn[peersOf(p)] = append(readyOn[peersOf(p)], p.Node)
-		default:
+		}
+		if !p.Ready() || p.justRestarted(now) {
 			down = append(down, g)
 		}
 	}
 	for _, g := range down {
 		if nodes := readyOn[peersOf(g.Pods[0])]; len(nodes) > 0 {
-			hazards = append(hazards, Hazard{Key: g.Key, State: fmt.Sprintf("not Ready (%s)", unsteadiness(g.Pods, now)), Nodes: nodes})
+			hazards = append(hazards, Hazard{Key: g.Key, State: fmt.Sprintf("not Ready (%s)", whyShort(g.Pods, now)), Nodes: nodes})
 		}
 	}
 	return hazards

@@ -11,7 +11,9 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/record"
@@ -20,8 +22,8 @@ import (
 // Unknown is the count of a controller that has none, or could not be asked.
 const Unknown = -1
 
-// Wish is what a workload's controller asks for.
-type Wish struct {
+// Desired is what a workload's controller asks for.
+type Desired struct {
 	Pods     int
 	MinReady time.Duration
 	// Gone is true if the controller is. It then wants no pod.
@@ -44,109 +46,110 @@ func NewOwners(client *kube.Reader) *Owners {
 }
 
 // KeyOf counts a ReplicaSet's pod with the ReplicaSet's owner. It asks the server only where the pod's labels do not say.
-func (o *Owners) KeyOf(ctx context.Context, p *Pod) Key {
+// With an error, it is the ReplicaSet's own key.
+func (o *Owners) KeyOf(ctx context.Context, p *Pod) (Key, error) {
 	if p.Mirror {
-		return Key{p.Namespace, "Pod/" + p.Name}
+		return Key{p.Namespace, "Pod/" + p.Name}, nil
 	}
 	key := Key{p.Namespace, cmp.Or(p.Workload(), "Pod/"+p.Name)}
 	if !strings.HasPrefix(key.Workload, "ReplicaSet/") {
-		return key
+		return key, nil
 	}
-	if owner := o.ownerOfReplicaSet(ctx, p.Namespace, p.OwnerName); owner != nil {
+	owner, err := o.ownerOfReplicaSet(ctx, p.Namespace, p.OwnerName)
+	if owner != nil {
 		key.Workload = owner.Kind + "/" + owner.Name
 	}
-	return key
+	return key, err
 }
 
-// ownerOfReplicaSet is nil if it has none, is gone, or cannot be read.
-func (o *Owners) ownerOfReplicaSet(ctx context.Context, namespace, name string) *metav1.OwnerReference {
+// ownerOfReplicaSet is nil if it has none, or is gone. It is so too if the caller may not read it, which Desired then reports.
+func (o *Owners) ownerOfReplicaSet(ctx context.Context, namespace, name string) (*metav1.OwnerReference, error) {
 	key := Key{namespace, name}
 	o.mu.Lock()
 	owner, known := o.above[key]
 	o.mu.Unlock()
 	if known {
-		return owner
+		return owner, nil
 	}
 
 	var set appsv1.ReplicaSet
 	err := o.client.GetJSON(ctx, path.Join(kube.Path("/apis/apps/v1", namespace, "replicasets"), name), &set)
-	owner = metav1.GetControllerOf(&set)
-	if err == nil || kube.Is(err, kube.Gone) || kube.Is(err, kube.Forbidden) {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		o.above[key] = owner
+	if err != nil && !kube.Is(err, kube.Gone) && !kube.Is(err, kube.Forbidden) {
+		return nil, err
 	}
-	return owner
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.above[key] = metav1.GetControllerOf(&set)
+	return o.above[key], nil
 }
 
-// Wish asks the workload of a pod. With an error, its count is Unknown.
-func (o *Owners) Wish(ctx context.Context, pod record.Identity) (Wish, error) {
-	controller := metav1.OwnerReference{APIVersion: cmp.Or(pod.OwnerAPIVersion, "apps/v1"), Kind: pod.OwnerKind, Name: pod.OwnerName}
-	if top := o.topOwner(ctx, pod); top != nil {
-		wish, err := o.ask(ctx, pod.Namespace, *top)
-		if err != nil || !wish.Gone {
-			return wish, err
-		}
-		// Without that, the ReplicaSet is on its own.
+// Desired reads what a pod's workload asks for. With an error, its count is Unknown.
+func (o *Owners) Desired(ctx context.Context, pod record.Identity) (Desired, error) {
+	top, err := o.topOwner(ctx, pod)
+	if err != nil {
+		return Desired{Pods: Unknown}, err
 	}
-	return o.ask(ctx, pod.Namespace, controller)
+	if top != nil {
+		desired, err := o.read(ctx, pod.Namespace, *top)
+		if err != nil || !desired.Gone {
+			return desired, err
+		}
+		// Its owner is gone, so the ReplicaSet is on its own.
+	}
+	controller := metav1.OwnerReference{APIVersion: cmp.Or(pod.OwnerAPIVersion, "apps/v1"), Kind: pod.OwnerKind, Name: pod.OwnerName}
+	return o.read(ctx, pod.Namespace, controller)
 }
 
 // topOwner is nil unless the pod's controller is a ReplicaSet that has one of its own.
-func (o *Owners) topOwner(ctx context.Context, pod record.Identity) *metav1.OwnerReference {
+func (o *Owners) topOwner(ctx context.Context, pod record.Identity) (*metav1.OwnerReference, error) {
 	kind, name, _ := strings.Cut(pod.Workload, "/")
 	switch {
 	case pod.OwnerKind != "ReplicaSet":
-		return nil
+		return nil, nil
 	case kind == "Deployment":
-		return &metav1.OwnerReference{APIVersion: "apps/v1", Kind: kind, Name: name}
+		return &metav1.OwnerReference{APIVersion: "apps/v1", Kind: kind, Name: name}, nil
 	}
-	owner := o.ownerOfReplicaSet(ctx, pod.Namespace, pod.OwnerName)
+	owner, err := o.ownerOfReplicaSet(ctx, pod.Namespace, pod.OwnerName)
 	if owner == nil && kind == "Rollout" {
-		return &metav1.OwnerReference{APIVersion: "argoproj.io/v1alpha1", Kind: kind, Name: name}
+		return &metav1.OwnerReference{APIVersion: "argoproj.io/v1alpha1", Kind: kind, Name: name}, nil
 	}
-	return owner
+	return owner, err
 }
 
-// controller is the fields that those of every kind have in common.
-type controller struct {
-	Metadata metav1.ObjectMeta
-	Spec     struct {
-		Replicas        *int
-		MinReadySeconds int
-	}
-	Status struct{ DesiredNumberScheduled *int }
-}
-
-func (o *Owners) ask(ctx context.Context, namespace string, owner metav1.OwnerReference) (Wish, error) {
-	unknown := Wish{Pods: Unknown}
+// read takes a controller of any kind, by the fields that most have in common.
+func (o *Owners) read(ctx context.Context, namespace string, owner metav1.OwnerReference) (Desired, error) {
+	desired := Desired{Pods: Unknown}
 	at, hasScale, err := o.pathOf(ctx, namespace, owner)
 	if err != nil || at == "" {
-		return unknown, err
+		return desired, err
 	}
-	var c controller
-	err = o.client.GetJSON(ctx, at, &c)
-	if kube.Is(err, kube.Gone) || c.Metadata.DeletionTimestamp != nil {
-		return Wish{Gone: true}, nil
+	var controller unstructured.Unstructured
+	err = o.client.GetJSON(ctx, at, &controller)
+	if kube.Is(err, kube.Gone) || controller.GetDeletionTimestamp() != nil {
+		return Desired{Gone: true}, nil
 	}
 	if err != nil {
-		return unknown, err
+		return desired, err
 	}
 
-	wish := Wish{Pods: Unknown, MinReady: time.Duration(c.Spec.MinReadySeconds) * time.Second}
+	// A field that is not a number counts as absent.
+	minReady, _, _ := unstructured.NestedInt64(controller.Object, "spec", "minReadySeconds")
+	replicas, hasReplicas, _ := unstructured.NestedInt64(controller.Object, "spec", "replicas")
+	scheduled, isLikeADaemonSet, _ := unstructured.NestedInt64(controller.Object, "status", "desiredNumberScheduled")
+	desired.MinReady = time.Duration(minReady) * time.Second
 	switch {
-	case c.Spec.Replicas != nil:
-		wish.Pods = *c.Spec.Replicas
+	case hasReplicas:
+		desired.Pods = int(replicas)
 	case hasScale:
 		var scale autoscalingv1.Scale
 		if err := o.client.GetJSON(ctx, at+"/scale", &scale); err != nil {
-			return wish, err
+			return desired, err
 		}
-		wish.Pods = int(scale.Spec.Replicas)
-	case c.Status.DesiredNumberScheduled != nil:
-		wish.Pods = *c.Status.DesiredNumberScheduled
+		desired.Pods = int(scale.Spec.Replicas)
+	case isLikeADaemonSet:
+		desired.Pods = int(scheduled)
 	}
-	return wish, nil
+	return desired, nil
 }
 
 // pathOf is empty for a kind that the server does not have.
@@ -176,7 +179,7 @@ func (o *Owners) resourcesOf(ctx context.Context, api string) ([]metav1.APIResou
 	}
 	var list metav1.APIResourceList
 	err := o.client.GetJSON(ctx, api, &list)
-	if err != nil && !kube.Is(err, kube.Gone) {
+	if err != nil && !apierrors.IsNotFound(err) { // The server answers for a group that it lacks in plain text, with no Status.
 		return nil, err
 	}
 	o.served[api] = list.APIResources

@@ -83,17 +83,23 @@ func (p *Pod) Ready() bool { return p.ReadySince() != 0 }
 // OfNode is true of a DaemonSet's pod and of a static one, which no other node's can stand in for.
 func (p *Pod) OfNode() bool { return p.Mirror || p.Owner.Kind == "DaemonSet" }
 
-// ComesBack is false of a Job's pod and of a bare one.
-func (p *Pod) ComesBack() bool {
-	return p.Mirror || (p.Owner != policy.Owner{} && p.Owner != policy.Job())
+// isMeantToRun is false of a Job's pod and of a bare one. A static pod has no replacement, so it counts though it has ended.
+func (p *Pod) isMeantToRun() bool {
+	if p.Mirror {
+		return p.Live() || !p.RunsOnce
+	}
+	return p.Live() && p.Owner != policy.Owner{} && p.Owner != policy.Job()
 }
 
 // Trouble is why a workload with these pods is short of Ready ones.
 func Trouble(pods []*Pod) string {
 	var reasons []string
 	for _, p := range pods {
-		if p.Live() && !p.Ready() {
+		switch {
+		case p.Live() && !p.Ready():
 			reasons = append(reasons, cmp.Or(p.Trouble, "running, and not ready"))
+		case p.Mirror && p.Terminated():
+			reasons = append(reasons, "it has not been started again")
 		}
 	}
 	slices.Sort(reasons)

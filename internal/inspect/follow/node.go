@@ -11,8 +11,8 @@ import (
 // silenceNoticed is how long Kubernetes takes to notice that a node has gone silent.
 const silenceNoticed = 50 * time.Second
 
-// journey is how far the node has come.
-type journey struct {
+// nodeState is how far the node has come in its reboot.
+type nodeState struct {
 	latest    *corev1.Node
 	oldBootID string
 	// notBefore is when it was last known not to be going down.
@@ -20,39 +20,44 @@ type journey struct {
 	// began is the start of the command, or else the first sign of a drain or a reboot.
 	began time.Time
 	// downAt is when it went down, as well as that is known. It is zero until then.
-	downAt         time.Time
+	downAt time.Time
+	// bootSeenAt is when its new boot ID was first seen.
+	bootSeenAt     time.Time
 	silent, booted bool
 }
 
 // see takes nil for a Node that is gone, and when the watch was cut if it has only now come back.
-func (j *journey) see(node *corev1.Node, now, cutAt time.Time) {
+func (n *nodeState) see(node *corev1.Node, now, cutAt time.Time) {
 	if node == nil {
 		return
 	}
-	j.latest = node
+	n.latest = node
 	ready := readyOf(node)
-	j.booted = node.Status.NodeInfo.BootID != j.oldBootID
-	j.silent = ready.Status == corev1.ConditionUnknown
+	n.booted = node.Status.NodeInfo.BootID != n.oldBootID
+	if n.booted && n.bootSeenAt.IsZero() {
+		n.bootSeenAt = now
+	}
+	n.silent = ready.Status == corev1.ConditionUnknown
 	shuttingDown := strings.Contains(ready.Message, "node is shutting down")
 
 	switch {
-	case !j.booted && !j.silent && !shuttingDown:
-		j.downAt = time.Time{} // It is up, or up again.
-	case !j.downAt.IsZero():
+	case !n.booted && !n.silent && !shuttingDown:
+		n.downAt = time.Time{} // It is up, or up again.
+	case !n.downAt.IsZero():
 		return
 	case !cutAt.IsZero():
-		j.downAt = cutAt // The API server may have gone down with it.
+		n.downAt = cutAt // The API server may have gone down with it.
 	case shuttingDown:
-		j.downAt = now
+		n.downAt = now
 	default:
-		j.downAt = slices.MaxFunc([]time.Time{j.notBefore, now.Add(-silenceNoticed)}, time.Time.Compare)
+		n.downAt = slices.MaxFunc([]time.Time{n.notBefore, now.Add(-silenceNoticed)}, time.Time.Compare)
 	}
 
-	if j.began.IsZero() {
-		j.began = j.downAt
+	if n.began.IsZero() {
+		n.began = n.downAt
 	}
-	if j.began.IsZero() && node.Spec.Unschedulable {
-		j.began = now
+	if n.began.IsZero() && node.Spec.Unschedulable {
+		n.began = now
 	}
 }
 
@@ -66,8 +71,8 @@ func readyOf(node *corev1.Node) corev1.NodeCondition {
 }
 
 // taintedForAbsence is true while a DaemonSet may want no pod on the node for that reason alone.
-func (j *journey) taintedForAbsence() bool {
-	return slices.ContainsFunc(j.latest.Spec.Taints, func(t corev1.Taint) bool {
+func (n *nodeState) taintedForAbsence() bool {
+	return slices.ContainsFunc(n.latest.Spec.Taints, func(t corev1.Taint) bool {
 		return t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
 	})
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-// tracked is a workload that had a pod on the node.
-type tracked struct {
+// workloadState is a workload that had a pod on the node.
+type workloadState struct {
 	workload.Key
 	owner record.Identity
 	// ofNode counts only its pods on this node. A static pod is so too.
@@ -23,26 +23,35 @@ type tracked struct {
 	wanted, lastAnswer int
 	noneWantedAt       time.Time
 
+	// elsewhere are the pods that it had on other nodes, by UID.
+	elsewhere map[string]bool
+
 	pods  []*workload.Pod
 	spans []*span
 	open  map[string]*span // by the pod's UID
 }
 
-func newTracked(g *workload.Group, before *baseline, ignored bool) *tracked {
+func newWorkloadState(g *workload.Group, before *baseline, ignored bool) *workloadState {
 	sample := g.Pods[0]
-	w := &tracked{
+	w := &workloadState{
 		Key:        g.Key,
 		owner:      sample.Identity(),
 		ofNode:     sample.OfNode(),
 		isStatic:   sample.Mirror,
 		runsOnce:   g.NotReplaced(),
 		ignored:    ignored,
-		steadyTime: max(workload.Steady, g.Wish.MinReady),
+		steadyTime: max(workload.Steady, g.Desired.MinReady),
 		lastAnswer: workload.Unknown,
 		open:       map[string]*span{},
+		elsewhere:  map[string]bool{},
 	}
+	onlyThisNode := w.ofNode || w.runsOnce
 	for _, p := range g.Pods {
-		if p.Ready() && (!w.ofNode || p.Node == before.node.Name) {
+		w.elsewhere[p.UID] = p.Node != before.node.Name
+		if onlyThisNode && w.elsewhere[p.UID] {
+			continue
+		}
+		if p.Ready() {
 			w.openSpan(p, &span{from: before.at.Add(-time.Hour)})
 		}
 	}
@@ -51,7 +60,7 @@ func newTracked(g *workload.Group, before *baseline, ignored bool) *tracked {
 	return w
 }
 
-func (w *tracked) openSpan(p *workload.Pod, s *span) {
+func (w *workloadState) openSpan(p *workload.Pod, s *span) {
 	s.uid = p.UID
 	s.node = p.Node
 	s.readySince = p.ReadySince()
@@ -59,13 +68,13 @@ func (w *tracked) openSpan(p *workload.Pod, s *span) {
 	w.spans = append(w.spans, s)
 }
 
-// hear believes a lower wish only when it has heard it twice.
-func (w *tracked) hear(wish workload.Wish, now time.Time) {
+// noteDesired believes a lower count only when it has been read twice in a row.
+func (w *workloadState) noteDesired(desired workload.Desired, now time.Time) {
 	w.wanted = w.before
-	if wish.Pods != workload.Unknown && w.lastAnswer != workload.Unknown {
-		w.wanted = min(w.before, max(wish.Pods, w.lastAnswer))
+	if desired.Pods != workload.Unknown && w.lastAnswer != workload.Unknown {
+		w.wanted = min(w.before, max(desired.Pods, w.lastAnswer))
 	}
-	w.lastAnswer = wish.Pods
+	w.lastAnswer = desired.Pods
 	switch {
 	case w.wanted > 0:
 		w.noneWantedAt = time.Time{}
@@ -75,19 +84,19 @@ func (w *tracked) hear(wish workload.Wish, now time.Time) {
 }
 
 // wants is how many Ready pods it must have to be back. Where pods run once, only those that their owner has made again count.
-func (w *tracked) wants() int {
+func (w *workloadState) wants() int {
 	if w.runsOnce {
 		return min(w.before, workload.Count(w.pods, (*workload.Pod).Live))
 	}
 	return w.wanted
 }
 
-func (w *tracked) notReplaced() bool {
+func (w *workloadState) notReplaced() bool {
 	return w.runsOnce && !slices.ContainsFunc(w.pods, (*workload.Pod).Live)
 }
 
 // steady counts its pods that are Ready, and have stayed so.
-func (w *tracked) steady(now time.Time) (n int) {
+func (w *workloadState) steady(now time.Time) (n int) {
 	for _, s := range w.open {
 		if s.lasted(w.steadyTime, now) {
 			n++
@@ -96,7 +105,7 @@ func (w *tracked) steady(now time.Time) (n int) {
 	return n
 }
 
-func (w *tracked) trouble() string {
+func (w *workloadState) trouble() string {
 	notYetStarted := func(p *workload.Pod) bool { return p.Ready() && w.open[p.UID] == nil }
 	if slices.ContainsFunc(w.pods, notYetStarted) {
 		return "it has yet to start again"
