@@ -98,6 +98,7 @@ func TestFollowDoesNotGuessACountThatItMayNotRead(t *testing.T) {
 	t.Parallel()
 	s := bareScene(t, cluster.Start(t))
 	s.apply("apps/v1", "StatefulSet", "db", "spec: {replicas: 2, "+aTemplate+"}")
+	s.c.Remove(t, s.stay[0]) // It is running, and its ReplicaSet could not be read either.
 	s.c.Create(t, s.pod("db-0", cluster.OwnedBy("apps/v1", "StatefulSet", "db")))
 	s.c.Kubectl(t, "create", "serviceaccount", "-n", s.name, "roller")
 	s.c.Kubectl(t, "create", "clusterrole", "roller", "--verb=get,list,watch", "--resource=nodes,pods,poddisruptionbudgets,daemonsets,cronjobs,jobs")

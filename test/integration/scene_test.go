@@ -171,9 +171,10 @@ func (s *scene) deletesOf(text string) []cluster.Seen {
 func (s *scene) expectBackoff(name string) {
 	s.Helper()
 	sent := s.deletesOf(name)
-	// Connecting queues every pod, whatever its backoff. A pod that is due at the first list can have been tried once by then.
+	// Connecting queues every pod, whatever its backoff. A pod that is due at the first list can have been tried once by then,
+	// and its first retry keeps its time.
 	if len(sent) > 1 && sent[1].At.Sub(sent[0].At) < time.Second {
-		sent = sent[1:]
+		sent = slices.Delete(sent, 1, 2)
 	}
 	for i := 1; i < len(sent); i++ {
 		if gap, want := sent[i].At.Sub(sent[i-1].At), time.Second<<(i-1); gap < want {
