@@ -33,11 +33,12 @@ func TestHistoryIsTrueOfRandomLives(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+uint64(lives); seed++ {
 		w := live(seed, trace)
 		w.checkHistory(counts)
-		for _, wrong := range w.truth.wrongs {
-			counts["wrong"]++
-			if counts["wrong"] <= 30 {
-				t.Errorf("-seed %d -tell: %s", seed, wrong)
-			}
+		if len(w.truth.wrongs) == 0 {
+			continue
+		}
+		counts["lives that fail"]++
+		if counts["lives that fail"] <= 100 {
+			t.Errorf("-seed %d -tell: %s", seed, strings.Join(slices.Compact(w.truth.wrongs), "; "))
 		}
 	}
 	if *tell {
