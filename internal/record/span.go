@@ -60,6 +60,16 @@ func (p *Pod) ReadyFrom(boot time.Time) int64 {
 	return from
 }
 
+// LastStart is the latest start of an app container that the pod shows, or 0.
+func (p *Pod) LastStart() (last int64) {
+	for _, r := range p.knownRuns() {
+		if r.role == app {
+			last = max(last, r.StartedAt)
+		}
+	}
+	return last
+}
+
 // FirstExit is when the first of the app containers that ran at some time exited, or 0 if no such end is reported.
 func (p *Pod) FirstExit(runningAt int64) (first int64) {
 	for _, r := range p.knownRuns() {

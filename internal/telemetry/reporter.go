@@ -130,15 +130,18 @@ func (r *Reporter) reportReboot(ctx context.Context, period *reboot.Period, boot
 	var ofThisReboot, ofAnyReboot []*record.Line
 	for _, end := range period.Pods {
 		switch {
-		case r.HasJournal || !end.Lingers():
+		case r.HasJournal || !end.Terminated():
 			ofThisReboot = append(ofThisReboot, end)
-		case r.endedLately(end, boot):
+		case end.Outcome.Unclean() && (!end.Lingers() || r.endedLately(end, boot)):
 			ofAnyReboot = append(ofAnyReboot, end)
 		}
 	}
 	r.blame(ctx, ofThisReboot, period.PreviousBootID, period.BootID)
-	// With no journal, an earlier boot's agent may have reported a pod that lingers. So its Event is named after the pod.
-	slices.SortFunc(ofAnyReboot, func(a, b *record.Line) int { return cmp.Compare(a.UID, b.UID) })
+	// With no journal, a terminated pod may have lain there through an earlier boot, whose agent reported it.
+	// So the Event is named after the owner's pod that ended last, and not after this boot.
+	slices.SortFunc(ofAnyReboot, func(a, b *record.Line) int {
+		return cmp.Or(cmp.Compare(b.FinishedAt, a.FinishedAt), cmp.Compare(a.UID, b.UID))
+	})
 	for _, owned := range byOwner(ofAnyReboot) {
 		r.blame(ctx, owned, period.PreviousBootID, owned[0].UID)
 	}

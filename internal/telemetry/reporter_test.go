@@ -215,3 +215,24 @@ func (n *node) scrape(m *Metrics) {
 		}
 	}
 }
+
+// It may outlast its settle time, its node may be paused, or the next reboot may come at once.
+func TestLeftoverThatLiesThroughAnotherRebootIsBlamedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		text, err := os.ReadFile("../observe/testdata/graceful-then-crash-no-journal.jsonl")
+		n := &node{T: t, dir: t.TempDir(), stop: func() {}, events: map[string]string{}}
+		n.check(err)
+		// From the second boot until that agent has listed the pods.
+		boot := strings.Join(slices.Collect(strings.Lines(string(text)))[14:18], "")
+		nextBoot := strings.NewReplacer("boot-2", "boot-3", `"at":"2000-01-01T01:01`, `"at":"2000-01-01T01:03`).Replace(boot)
+		for _, lines := range []string{boot, nextBoot} {
+			n.check(os.WriteFile(n.dir+"/lines", []byte(lines), 0o600))
+			n.play(n.dir + "/lines")
+			time.Sleep(time.Second)
+			n.stop()
+		}
+		if got := n.warned(); got != "Job ReplicaSet" || len(n.counted) != 2 {
+			t.Errorf("warned %q, and counted %q", got, n.counted)
+		}
+	})
+}

@@ -40,6 +40,8 @@ func quietReboots(l *lab) {
 		// The kubelet gives its own cache a second to fill, and on a loaded machine says this of any pod with a token.
 		if e.Reason == "FailedMount" && strings.Contains(e.Message, "failed to sync configmap cache") {
 			l.Logf("a slow kubelet: %s", e.Message)
+		} else if e.Reason == "FailedDaemonPod" && l.noAgentExitedWithAnError() {
+			l.Logf("a slow kubelet: %s", e.Message)
 		} else if e.Type == corev1.EventTypeWarning {
 			l.Errorf("%s %s: %s", e.Reason, e.InvolvedObject.Name, e.Message)
 		}
@@ -52,6 +54,25 @@ func quietReboots(l *lab) {
 	l.kubectl("delete", "pods", "-n", cluster.Namespace, "--field-selector", "spec.nodeName="+node)
 	expectText(l.T, l.try("exec", binary, "status").Stdout, "node-3: untolerated taint: team=db:NoSchedule")
 	l.kubectl("taint", "node", node, "team-")
+}
+
+// noAgentExitedWithAnError goes by the deleted pods. A kubelet marks each pod Failed as it begins to stop it, and
+// corrects that at exit 0. If it posts the first status only after the pod has stopped, Failed stays.
+func (l *lab) noAgentExitedWithAnError() bool {
+	for _, r := range l.audit.Requests(l, `"namespace":"`+cluster.Namespace+`"`) {
+		var pod corev1.Pod
+		if r.Verb != "delete" || json.Unmarshal(r.ResponseObject, &pod) != nil || pod.Status.Phase != corev1.PodFailed {
+			continue
+		}
+		l.Logf("%s: %s, %v", pod.Name, pod.Status.Reason, pod.Status.ContainerStatuses)
+		failed := func(c corev1.ContainerStatus) bool {
+			return c.State.Terminated != nil && c.State.Terminated.ExitCode != 0
+		}
+		if pod.Status.Reason != "Terminated" || slices.ContainsFunc(pod.Status.ContainerStatuses, failed) {
+			return false
+		}
+	}
+	return true
 }
 
 func deployWithADeadNode(l *lab) {

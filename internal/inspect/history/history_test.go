@@ -327,3 +327,29 @@ func TestStaticPodThatIsNotBackIsShown(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestPodOfANodeThatIsDownNowCountsInEarlierReboots(t *testing.T) {
+	downSince := time.Date(2026, 1, 9, 0, 0, 0, 0, time.UTC)
+	for unreadyAt, wantDown := range map[time.Time]bool{downSince: false, downSince.AddDate(0, 0, -7): true} {
+		pod := workload.NewPod(&corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", UID: "db-1", OwnerReferences: []metav1.OwnerReference{
+				{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "db", Controller: new(true)},
+			}},
+			Spec: corev1.PodSpec{NodeName: "node-4", Containers: []corev1.Container{{Name: "app"}}},
+			Status: corev1.PodStatus{
+				Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(unreadyAt)}},
+				ContainerStatuses: []corev1.ContainerStatus{{Name: "app", State: corev1.ContainerState{
+					Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(downSince.AddDate(0, 0, -8))},
+				}}},
+			},
+		})
+		db := workload.Key{Namespace: "shop", Workload: "StatefulSet/db"}
+		now := &live{pods: map[workload.Key][]*workload.Pod{db: {pod}}, downSince: map[string]time.Time{"node-4": downSince}}
+		files := Files{Into: NewSources(Filter{Node: "node-2"})}
+		check(t, files.ReadPath("../../../examples/journal.jsonl"))
+		h := files.Into.join(now.spansWhereNoJournal(&files.Into.facts), downSince)
+		if outage, found := outageOf(h.Periods[0], db); !found || (outage.Down() > 0) != wantDown {
+			t.Errorf("unready from %s: %+v", unreadyAt, outage)
+		}
+	}
+}

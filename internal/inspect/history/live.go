@@ -19,13 +19,13 @@ const drainTime = 10 * time.Minute
 
 // live is the cluster's pods now.
 type live struct {
-	client  *kube.Reader
-	now     time.Time
-	pods    map[workload.Key][]*workload.Pod
-	static  []*workload.Pod
-	nodes   []Node
-	down    map[string]bool // by the node's name
-	records record.Options
+	client    *kube.Reader
+	now       time.Time
+	pods      map[workload.Key][]*workload.Pod
+	static    []*workload.Pod
+	nodes     []Node
+	downSince map[string]time.Time // by the name of each node that is not Ready
+	records   record.Options
 }
 
 // NotReady is a workload that has fewer Ready pods than it wants, since a node's latest reboot or since a node went down.
@@ -57,9 +57,11 @@ func (s *Sources) JoinLive(ctx context.Context, r *kube.Reader, c *Cluster) (*Hi
 // readLive lists the pods of one namespace, or with no name of all. With an error it returns a live that has none.
 func (c *Cluster) readLive(ctx context.Context, r *kube.Reader, namespace string) (*live, error) {
 	l := &live{client: r, now: r.Now(), nodes: c.Nodes, pods: map[workload.Key][]*workload.Pod{}}
-	l.down = map[string]bool{}
+	l.downSince = map[string]time.Time{}
 	for _, n := range c.Nodes {
-		l.down[n.Name] = !n.ready
+		if !n.ready {
+			l.downSince[n.Name] = n.since
+		}
 	}
 	_, err := r.EachWholePod(ctx, kube.PodQuery{Namespace: namespace}, func(in *corev1.Pod) {
 		p := workload.NewPod(in)
@@ -81,7 +83,8 @@ func (c *Cluster) readLive(ctx context.Context, r *kube.Reader, namespace string
 	return l, nil
 }
 
-// spansWhereNoJournal has one for each Ready pod on such a node. What its workload had there before is not known.
+// spansWhereNoJournal has one for each pod on such a node that is Ready, or was until the node went down.
+// What its workload had there before is not known.
 func (l *live) spansWhereNoJournal(facts *reboot.Facts) (spans []reboot.Span) {
 	hasSpans := map[string]bool{}
 	for _, name := range facts.Nodes() {
@@ -89,17 +92,35 @@ func (l *live) spansWhereNoJournal(facts *reboot.Facts) (spans []reboot.Span) {
 	}
 	for key, pods := range l.pods {
 		for _, p := range pods {
-			if !l.isReady(p) || !p.CanBeDown() || hasSpans[p.Node] {
+			if !p.CanBeDown() || hasSpans[p.Node] {
+				continue
+			}
+			from, to, wasReady := l.lastReady(p)
+			if !wasReady {
 				continue
 			}
 			always := record.Span{Namespace: key.Namespace, Workload: key.Workload}
-			open := always
-			open.Pod = record.IDOf(p.UID)
-			open.From = time.Unix(p.ReadySince(), 0).UTC()
-			spans = append(spans, reboot.Span{Node: p.Node, Span: open}, reboot.Span{Node: p.Node, Span: always, NotWatched: true})
+			last := record.Span{Namespace: key.Namespace, Workload: key.Workload, Pod: record.IDOf(p.UID), From: from, To: to}
+			spans = append(spans, reboot.Span{Node: p.Node, Span: last}, reboot.Span{Node: p.Node, Span: always, NotWatched: true})
 		}
 	}
 	return spans
+}
+
+// lastReady has no end for a pod that is Ready now. One that went down with its node counts from its start.
+func (l *live) lastReady(p *workload.Pod) (from, to time.Time, wasReady bool) {
+	downSince, nodeIsDown := l.downSince[p.Node]
+	if !nodeIsDown {
+		return time.Unix(p.ReadySince(), 0).UTC(), time.Time{}, p.Ready()
+	}
+	readyToTheEnd := p.Ready() || p.UnreadyAt >= downSince.Unix()
+	startedAt := p.LastStart()
+	return time.Unix(startedAt, 0).UTC(), downSince.UTC(), readyToTheEnd && startedAt != 0
+}
+
+func (l *live) isDown(node string) bool {
+	_, isDown := l.downSince[node]
+	return isDown
 }
 
 func (s *Sources) downNodes() (down []DownNode) {
@@ -158,7 +179,7 @@ func (h *History) addLive(ctx context.Context, l *live) error {
 // staticPodsNotBack are those of the nodes whose latest reboots are shown. They have no controller to ask.
 func (h *History) staticPodsNotBack(l *live) (notBack []NotReady) {
 	for _, p := range l.static {
-		isDown := !p.Ready() && !p.RunsOnce && !l.down[p.Node]
+		isDown := !p.Ready() && !p.RunsOnce && !l.isDown(p.Node)
 		if isDown && slices.Contains(h.Periods, h.latest[p.Node]) && h.Filter.picksIdentity(new(p.Identity())) {
 			notBack = append(notBack, NotReady{Node: p.Node, Namespace: p.Namespace, Workload: "Pod/" + p.Name, Wants: 1, Why: workload.Trouble([]*workload.Pod{p})})
 		}
@@ -220,7 +241,7 @@ func (l *live) shortage(ctx context.Context, owners *workload.Owners, pod record
 	key := workload.KeyOf(&pod)
 	pods := l.pods[key]
 	// A DaemonSet still wants a pod on a node that is down, and that is no other node's fault.
-	wentWithItsNode := workload.Count(pods, func(p *workload.Pod) bool { return p.OfNode() && l.down[p.Node] })
+	wentWithItsNode := workload.Count(pods, func(p *workload.Pod) bool { return p.OfNode() && l.isDown(p.Node) })
 	alive := workload.Count(pods, (*workload.Pod).Live)
 	ready := workload.Count(pods, l.isReady)
 	desired, err := owners.Desired(ctx, pod)
@@ -235,14 +256,14 @@ func (l *live) shortage(ctx context.Context, owners *workload.Owners, pod record
 		return nil, nil
 	}
 	short := &NotReady{Namespace: key.Namespace, Workload: key.Workload, Ready: ready, Wants: wants, Why: workload.Trouble(pods)}
-	if slices.ContainsFunc(pods, func(p *workload.Pod) bool { return !p.Terminated() && l.down[p.Node] }) {
+	if slices.ContainsFunc(pods, func(p *workload.Pod) bool { return !p.Terminated() && l.isDown(p.Node) }) {
 		short.Why = "its pod's node is down"
 	}
 	return short, nil
 }
 
 // isReady is false on a node that is down, whatever the pod's condition still says.
-func (l *live) isReady(p *workload.Pod) bool { return p.Ready() && !l.down[p.Node] }
+func (l *live) isReady(p *workload.Pod) bool { return p.Ready() && !l.isDown(p.Node) }
 
 func (h *History) isLatestReboot(p *reboot.Period) bool {
 	return p.When == reboot.Reboot && h.latest[p.Node] == p

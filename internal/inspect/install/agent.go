@@ -55,7 +55,12 @@ func (i *Install) AgentState(node *corev1.Node, pods []*corev1.Pod) State {
 		return state
 	}
 	for _, taint := range node.Spec.Taints {
-		if !i.tolerates(&taint) {
+		switch {
+		case i.tolerates(&taint):
+			continue
+		case taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable:
+			return State{Word: Starting, Detail: "the node is Ready, and its taint " + taint.Key + " has yet to go"}
+		default:
 			return State{Word: "untolerated taint", Detail: taint.ToString() + "; add a toleration for it"}
 		}
 	}
