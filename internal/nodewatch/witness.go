@@ -25,6 +25,9 @@ func witness(was, pod *record.Pod, node *record.Node, watched bool, m Moment) re
 	if pod.Phase == string(corev1.PodRunning) {
 		w.Started = true
 	}
+	if node.Boot != nil && node.Boot.HasStarted(pod) {
+		w.StartedInThisBoot = true
+	}
 	// Only the first version that is being deleted has the start of the stop.
 	justDeleted := pod.Deleting && (was == nil || !was.Deleting)
 	if justDeleted && deletedWhileUp(pod, node) {

@@ -97,3 +97,8 @@ func (b *Boot) RanUnwatched(pod *Pod) bool {
 		return inTheGap(r.EndedAt, 2*int64(SignOfLifeEvery.Seconds()))
 	})
 }
+
+// HasStarted is true if a container of the pod is known to have started in this boot.
+func (b *Boot) HasStarted(pod *Pod) bool {
+	return !b.AtByNode.IsZero() && pod.LastStart() >= b.AtByNode.Unix()
+}

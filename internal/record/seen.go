@@ -26,6 +26,8 @@ type Witnessed struct {
 	StoppingAt, Grace int64
 
 	Started bool
+	// StartedInThisBoot outlives the times of its containers, which the kubelet can drop when the pod ends.
+	StartedInThisBoot bool
 	Ended   bool // It was not found that way.
 }
 
@@ -69,7 +71,7 @@ func (e ending) seen() Seen {
 
 func (e ending) inThisBoot() bool {
 	witnessed := e.pod.Witnessed
-	if witnessed.ShutdownAt != 0 {
+	if witnessed.ShutdownAt != 0 || witnessed.StartedInThisBoot {
 		return true
 	}
 	boot := e.node.Boot.AtByNode

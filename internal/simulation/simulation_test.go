@@ -55,6 +55,20 @@ func TestHistoryIsTrueOfRandomLives(t *testing.T) {
 	}
 }
 
+// These are too rare for the usual run to meet.
+func TestHistoryIsTrueOfRareLives(t *testing.T) {
+	for what, seed := range map[string]uint64{
+		"a drain takes a crash-looping pod, whose status then has no times": 50920,
+		"a pod that was Terminating before the boot still reads as running": 82933,
+	} {
+		w := live(seed, nil)
+		w.checkHistory(tally{})
+		if len(w.truth.wrongs) > 0 {
+			t.Errorf("%s: %q", what, w.truth.wrongs)
+		}
+	}
+}
+
 func (w *world) wrong(format string, args ...any) {
 	w.truth.wrongs = append(w.truth.wrongs, fmt.Sprintf(format, args...))
 }
