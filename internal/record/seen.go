@@ -28,7 +28,7 @@ type Witnessed struct {
 	Started bool
 	// StartedInThisBoot outlives the times of its containers, which the kubelet can drop when the pod ends.
 	StartedInThisBoot bool
-	Ended   bool // It was not found that way.
+	Ended             bool // It was not found that way.
 }
 
 // Describe makes the record of a terminated pod, with the cause and finish time of a verdict.

@@ -38,9 +38,9 @@ func quietReboots(l *lab) {
 			pods++
 		}
 		// The kubelet gives its own cache a second to fill, and on a loaded machine says this of any pod with a token.
-		if e.Reason == "FailedMount" && strings.Contains(e.Message, "failed to sync configmap cache") {
-			l.Logf("a slow kubelet: %s", e.Message)
-		} else if e.Reason == "FailedDaemonPod" && l.noAgentExitedWithAnError() {
+		slowCache := e.Reason == "FailedMount" && strings.Contains(e.Message, "failed to sync configmap cache")
+		slowStatus := e.Reason == "FailedDaemonPod" && l.noAgentExitedWithAnError()
+		if slowCache || slowStatus {
 			l.Logf("a slow kubelet: %s", e.Message)
 		} else if e.Type == corev1.EventTypeWarning {
 			l.Errorf("%s %s: %s", e.Reason, e.InvolvedObject.Name, e.Message)

@@ -65,7 +65,7 @@ func podRows(p *reboot.Period) (lines block) {
 	var neverStarted []string
 	for _, r := range rows {
 		if r.outcome == record.NeverStarted {
-			neverStarted = append(neverStarted, r.Key.String())
+			neverStarted = append(neverStarted, r.String())
 		}
 		lostInACrash := r.outcome == record.Lost && p.Kind == reboot.Crash // It loses every pod, and a list of them says nothing.
 		if r.outcome != record.Clean && !lostInACrash {
