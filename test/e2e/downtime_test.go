@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -66,7 +67,7 @@ func (l *lab) awaitStarts(t trip, apps ...string) map[string]int64 {
 }
 
 // withRoamer takes a trip while a workload of one replica is on the node, and is free to move to another. It compares the
-// history with the outage that the test watches, after a rollout has replaced the pod that ended it.
+// history with the outage that the test watches, after the workload has been deleted.
 func (l *lab) withRoamer(t trip, workloads []workload, before func()) trip {
 	l.kubectl("apply", "-f", cluster.WriteFile(l, "roamer.yaml", fmt.Sprintf(`
 apiVersion: apps/v1
@@ -78,16 +79,25 @@ spec:
     metadata: {labels: {app: roamer}}
     spec:
       affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 100, preference: {matchFields: [{key: metadata.name, operator: In, values: [%s]}]}}]}}
+      volumes: [{name: truth, hostPath: {path: /var/log/truth, type: DirectoryOrCreate}}]
       containers:
         - name: app
           image: example.test/busybox:1
-          command: [/bin/busybox, sh, -c, 'trap "exit 0" TERM; /bin/busybox sleep inf & wait']
+          command: [/bin/busybox, sh, -c, 'trap "/bin/busybox touch /truth/roamer; exit 0" TERM; /bin/busybox sleep inf & wait']
+          volumeMounts: [{name: truth, mountPath: /truth}]
           readinessProbe: {exec: {command: [/bin/busybox, "true"]}, initialDelaySeconds: 6, periodSeconds: 1}`, t.node)))
 	l.awaitWorkloads()
 	stop := l.watchOutage("apps", "roamer")
 	t = l.take(t, workloads, before, nil)
 	l.awaitWorkloads()
-	watched := stop()
+	from, to := stop()
+	// A busy kubelet reports the end of the process some seconds late.
+	exit, err := os.Stat(l.dir + "/nodes/" + t.node + "/var/log/truth/roamer")
+	cluster.Check(l, err)
+	if exit.ModTime().Before(from) {
+		from = exit.ModTime()
+	}
+	watched := to.Sub(from)
 	l.kubectl("delete", "-n", "apps", "deployment/roamer", "--cascade=foreground")
 
 	got := l.outageIn(t, "Deployment/roamer")

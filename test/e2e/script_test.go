@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -72,24 +73,29 @@ func scriptWithTheAPIServer(l *lab) {
 	}
 }
 
-// watchOutage returns what says for how long a workload has had no Ready pod.
-func (l *lab) watchOutage(namespace, app string) (stop func() time.Duration) {
-	var outage time.Duration
+// watchOutage returns what says when a workload was first and last seen with no Ready pod.
+func (l *lab) watchOutage(namespace, app string) (stop func() (from, to time.Time)) {
+	var from, to time.Time
 	var watching sync.WaitGroup
 	done := make(chan struct{})
 	watching.Go(func() {
-		for last := time.Now(); ; last = time.Now() {
+		for {
 			select {
 			case <-done:
 				return
 			case <-time.After(200 * time.Millisecond):
 			}
 			if len(l.pods(namespace, func(p *corev1.Pod) bool { return p.Labels["app"] == app && isReady(p) && p.DeletionTimestamp == nil })) == 0 {
-				outage += time.Since(last)
+				to = time.Now()
+				from = cmp.Or(from, to)
 			}
 		}
 	})
-	return func() time.Duration { close(done); watching.Wait(); return outage }
+	return func() (time.Time, time.Time) {
+		close(done)
+		watching.Wait()
+		return from, to
+	}
 }
 
 func scriptRollsOrStops(l *lab) {
@@ -105,7 +111,8 @@ func scriptRollsOrStops(l *lab) {
 
 	stop := l.watchOutage("shop", "slow")
 	r, rebooted := t.roll("3m")
-	watched, reported := stop(), time.Duration(0)
+	from, to := stop()
+	watched, reported := to.Sub(from), time.Duration(0)
 	if m := regexp.MustCompile(`Deployment/slow +0 of 1 +(\w+)`).FindStringSubmatch(r.Stdout); m != nil {
 		reported, _ = time.ParseDuration(m[1])
 	}
