@@ -16,15 +16,15 @@ import (
 )
 
 type outage struct {
-	Reboot, Workload string
-	OutageSeconds    float64
-	Uncertain        bool
+	Reboot, Namespace, Workload string
+	OutageSeconds               float64
+	Uncertain                   bool
 }
 
-func (l *lab) outageIn(t trip, workload string) outage {
+func (l *lab) outageIn(t trip, namespace, workload string) outage {
 	l.Helper()
 	all := l.history(0, "--node", t.node).Workloads
-	at := slices.IndexFunc(all, func(o outage) bool { return o.Reboot == t.bootID && o.Workload == workload })
+	at := slices.IndexFunc(all, func(o outage) bool { return o.Reboot == t.bootID && o.Namespace == namespace && o.Workload == workload })
 	if at < 0 {
 		l.Fatalf("%s has no row: %+v", workload, all)
 	}
@@ -42,7 +42,7 @@ func (l *lab) expectOutages(t trip) {
 			down = last.told
 		}
 		truth := float64(t.startedAgain[app] - down)
-		got := l.outageIn(t, workload)
+		got := l.outageIn(t, "shop", workload)
 		l.Logf("%s, %s, drained %t: the history has %v s, uncertain %t, and its containers %v s", workload, t.kind, t.drained, got.OutageSeconds, got.Uncertain, truth)
 		// A pod is Ready a moment after its container has started, and a crash is dated by a sign of life.
 		most := map[string]float64{"graceful": 4, "crash": 64}[t.kind]
@@ -100,7 +100,7 @@ spec:
 	watched := to.Sub(from)
 	l.kubectl("delete", "-n", "apps", "deployment/roamer", "--cascade=foreground")
 
-	got := l.outageIn(t, "Deployment/roamer")
+	got := l.outageIn(t, "apps", "Deployment/roamer")
 	l.Logf("the history has an outage of %v s, and the test watched one of %s", got.OutageSeconds, watched.Round(100*time.Millisecond))
 	if got.Uncertain || watched < 5*time.Second || (time.Duration(got.OutageSeconds)*time.Second-watched).Abs() > 2*time.Second {
 		l.Errorf("%+v", got)
