@@ -64,6 +64,7 @@ func (f *historyFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	defer collectOften()()
 	read := f.readCluster
 	if len(f.fromFiles) > 0 {
 		read = f.readFiles

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -63,8 +62,9 @@ func (f *planFlags) run(cmd *cobra.Command, args []string) error {
 	if f.output.name == "name" && f.namespace == "" {
 		return errors.New("-o name needs -n: a name without its namespace could be taken for another namespace's pod")
 	}
-	// Every pod is held until the sort, and by default the heap would grow to twice that.
-	defer debug.SetGCPercent(debug.SetGCPercent(40))
+	if len(f.fromFiles) > 0 {
+		defer collectOften()()
+	}
 	in, err := f.read(cmd)
 	if err != nil {
 		return err

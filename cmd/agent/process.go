@@ -41,8 +41,14 @@ func staySmall() {
 		debug.SetGCPercent(50) // This also halves the heap that an idle agent fills before it collects.
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(32 << 20)
+		debug.SetMemoryLimit(28 << 20)
 	}
+}
+
+// collectOften is for a command that holds much of a large input, where by default the heap would grow to twice that.
+func collectOften() (restore func()) {
+	was := debug.SetGCPercent(40)
+	return func() { debug.SetGCPercent(was) }
 }
 
 // leaveTerminationMessage puts an error in the pod's status, where `status` finds it. It is only for a container's

@@ -41,7 +41,7 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}
             - name: GOMEMLIMIT
-              value: 32MiB
+              value: 28MiB
           ports:
             - {name: metrics, containerPort: 9808}
           livenessProbe:

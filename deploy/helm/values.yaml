@@ -41,8 +41,8 @@ resources:
   requests: {cpu: 5m, memory: 24Mi}
   limits: {memory: 256Mi}
 
-# The Go runtime's soft limit. Near it, the agent spends CPU to stay small. With null, the agent sets 32MiB itself.
-goMemLimit: 32MiB
+# The Go runtime's soft limit. Near it, the agent spends CPU to stay small. With null, the agent sets 28MiB itself.
+goMemLimit: 28MiB
 
 # Every taint is tolerated, or a tainted node would silently never be swept.
 tolerations:
