@@ -86,7 +86,7 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 	if err == nil || summary.Swept+summary.Failed > 0 {
 		fmt.Fprintln(cmd.OutOrStdout(), describeSweep(summary, cfg.DryRun))
 	}
-	if unlogged != nil { // Standard error is no place to say so.
+	if unlogged != nil { // The log on standard error has failed, so this goes to standard output.
 		fmt.Fprintf(cmd.OutOrStdout(), "No pod is deleted without its record, and %v.\n", unlogged)
 	}
 	return sweepError(summary, cmp.Or(err, unlogged))

@@ -114,7 +114,7 @@ func (v *View) removePod(pod *record.Pod, watched bool) {
 	v.publish(Change{Kind: PodGone, Pod: pod, WasPod: pod, Watched: watched})
 }
 
-// lastSeenRunning is a time before which a terminated pod did not end, whatever its node's clock says.
+// lastSeenRunning is the earliest that a terminated pod can have ended, whatever its node's clock says.
 func (v *View) lastSeenRunning(was, pod *record.Pod) time.Time {
 	switch {
 	case was == nil || !pod.Terminated():

@@ -24,7 +24,7 @@ func (r *readyTimes) weigh(was, node *record.Node, now time.Time) (readySince, s
 	if !node.Ready {
 		if foundNotReady := !was.Read; foundNotReady {
 			// It may have been Ready before in this boot, so its return must count as a blip.
-			r.fixReadySince(node.Boot, time.Time{})
+			r.setReadySinceOnce(node.Boot, time.Time{})
 		}
 		return time.Time{}, time.Time{}
 	}
@@ -37,13 +37,13 @@ func (r *readyTimes) weigh(was, node *record.Node, now time.Time) (readySince, s
 		early = earlier(early, bootedAt) // The Ready time may be that of a blip, which an earlier agent saw.
 		late = later(late, bootedAt)     // A node has not been Ready for longer than it has been up.
 	}
-	r.fixReadySince(node.Boot, early)
+	r.setReadySinceOnce(node.Boot, early)
 	r.weighedAt = time.Now()
 	return r.readySince, late
 }
 
-// fixReadySince takes only the first time that it is given in each boot.
-func (r *readyTimes) fixReadySince(boot *record.Boot, at time.Time) {
+// setReadySinceOnce takes only the first time that it is given in each boot.
+func (r *readyTimes) setReadySinceOnce(boot *record.Boot, at time.Time) {
 	if r.boot != boot {
 		r.boot = boot
 		r.readySince = at

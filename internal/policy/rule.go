@@ -70,8 +70,7 @@ func Decide(pod *Pod, node *Node, p Policy, now time.Time) Verdict {
 	}
 
 	v.Cause = causeOf(pod, node, v.FinishedAt)
-	// Having seen a pod run can change its cause, and that must never shorten its age.
-	minAge := max(p.MinAgeOf(pod, v.Cause), p.MinAgeOf(pod, causeOf(pod, node, pod.reportedEnd(now))))
+	minAge := longestAge(pod, node, p, now)
 	if p.LeavesOut(pod) || minAge == Never {
 		v.Reason = Excluded
 		return v
@@ -107,6 +106,20 @@ func Decide(pod *Pod, node *Node, p Policy, now time.Time) Verdict {
 		v.DueAt = later(settled, aged)
 	}
 	return v
+}
+
+// longestAge is that of each cause which the pod may have, so that no doubt shortens its stay.
+func longestAge(pod *Pod, node *Node, p Policy, now time.Time) time.Duration {
+	cause := causeOf(pod, node, pod.finishedAt(now))
+	age := p.MinAgeOf(pod, cause)
+	// Having seen a pod run can change its cause.
+	age = max(age, p.MinAgeOf(pod, causeOf(pod, node, pod.reportedEnd(now))))
+
+	bootUnknown := node != nil && node.Ready && node.ReadySince.IsZero()
+	if cause == Other && bootUnknown {
+		age = max(age, p.MinAgeOf(pod, Unmarked))
+	}
+	return age
 }
 
 // protection says why a terminated pod stays whatever its cause, age and node.

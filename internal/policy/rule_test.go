@@ -279,3 +279,15 @@ func TestWithMinAgeLeavesNeverAndTheOriginal(t *testing.T) {
 		t.Errorf("got %v from %v", got, p.MinAge)
 	}
 }
+
+func TestPodKeepsTheLongerAgeWhereItsNodesBootIsNotKnown(t *testing.T) {
+	pod := leftover()
+	pod.Status = corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: exited(ago(2 * time.Hour))}
+	for unmarked, want := range map[time.Duration]Action{0: Delete, 24 * time.Hour: Wait, Never: Keep} {
+		p := Default()
+		p.MinAge[Unmarked] = unmarked
+		if got := Decide(NewPod(pod), &Node{Ready: true}, p, ago(0).Time); got.Action != want {
+			t.Errorf("with %s for unmarked: %+v", unmarked, got)
+		}
+	}
+}

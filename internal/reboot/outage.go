@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 const (
@@ -40,14 +42,17 @@ type Outage struct {
 // Outages has one for each workload that lost a Ready pod on the node, by name.
 func (r *Readiness) Outages(w Window) (outages []Outage) {
 	losses := map[workloadKey][]time.Time{}
+	lostPods := map[workloadKey][]record.ID{}
 	for _, s := range r.closed[nodeBoot{w.Node, w.BootID}] {
 		if s.UntilDown || !s.To.Before(w.Began.Add(-headStart)) {
 			losses[s.workload()] = append(losses[s.workload()], s.To)
+			lostPods[s.workload()] = append(lostPods[s.workload()], s.Pod)
 		}
 	}
 	for key, times := range losses {
 		o := r.outage(key, interval{slices.MinFunc(times, time.Time.Compare), slices.MaxFunc(times, time.Time.Compare)}, w)
-		o.LostOnNode = len(times)
+		slices.Sort(lostPods[key])
+		o.LostOnNode = len(slices.Compact(lostPods[key])) // One pod can have several spans.
 		outages = append(outages, o)
 	}
 	slices.SortFunc(outages, func(a, b Outage) int {

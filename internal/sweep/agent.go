@@ -126,14 +126,14 @@ func (a *Agent) process(ctx context.Context, uid string) {
 	}
 	verdict, err := a.sweeper.sync(ctx, uid)
 	if err != nil {
-		// That goes for a 404 too, until the watch agrees: NodeRestriction gives one for any pod that its own cache lacks.
+		// A 404 is retried too, until the watch shows the pod gone: NodeRestriction gives one for any pod that its own cache lacks.
 		a.queue.AddRateLimited(uid)
 		return
 	}
 	a.queue.Forget(uid)
 	wasBeingTried := a.sweeper.notes.clearAttempts(uid)
 	if wasBeingTried && verdict.Action != policy.Delete {
-		a.queue.Add(uid) // No change of it was queued meanwhile, and one may have come since that verdict.
+		a.queue.Add(uid) // A pod's changes are not queued during its retries, so judge it once more.
 	}
 	if !verdict.DueAt.IsZero() {
 		wait := verdict.DueAt.Sub(a.sweeper.Server.Now())

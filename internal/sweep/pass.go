@@ -75,8 +75,8 @@ func RunPass(ctx context.Context, o PassOptions) (Summary, error) {
 	return summary, context.Cause(ctx)
 }
 
-// duePods counts the others. It returns these node by node, so that few Nodes need reading again. The
-// order is otherwise random, so that pods which hang cannot use up every pass's time in the same way.
+// duePods returns the pods that are due, and counts the rest. They come node by node, so that few Nodes need reading again.
+// The order is otherwise random, so that pods which hang cannot use up every pass's time in the same way.
 func (p *pass) duePods() (due []*record.Pod) {
 	settings := p.Settings()
 	for _, pod := range p.view.pods {
@@ -123,7 +123,8 @@ func (p *pass) try(ctx context.Context, pod *record.Pod, attempt int) {
 	}
 }
 
-// failed settles a pod whose DELETE did, or keeps it for the next round. A dead token or a long Retry-After ends the whole pass.
+// failed takes a DELETE that failed. It counts the pod, or keeps it for the next round.
+// A dead token or a long Retry-After ends the whole pass.
 func (p *pass) failed(ctx context.Context, pod *record.Pod, failure *kube.Error, attempt int) {
 	if failure.Failure == kube.Unauthorized || failure.RetryAfter > maxPause {
 		p.abort(fmt.Errorf("deleting %s/%s: %w", pod.Namespace, pod.Name, failure))

@@ -165,7 +165,7 @@ func (t *tracker) updateSpans(w *workloadState, now time.Time, sawItHappen bool)
 	}
 }
 
-// dueToBeAsked are the workloads that have fewer Ready pods than they had, every few seconds.
+// dueToBeAsked are the workloads that are not back to as many pods as they had, every few seconds.
 func (t *tracker) dueToBeAsked(now time.Time) (short []*workloadState) {
 	if now.Sub(t.askedAt).Abs() < askEvery {
 		return nil
@@ -174,7 +174,7 @@ func (t *tracker) dueToBeAsked(now time.Time) (short []*workloadState) {
 	for _, w := range t.workloads {
 		hasNoCount := w.isStatic || w.runsOnce
 		wouldMislead := w.ofNode && t.node.taintedForAbsence()
-		if len(w.open) < w.before && !hasNoCount && !wouldMislead {
+		if w.steady(now) < w.before && !hasNoCount && !wouldMislead {
 			short = append(short, w)
 		}
 	}

@@ -70,6 +70,7 @@ func (w *workloadState) openSpan(p *workload.Pod, s *span) {
 
 // noteDesired believes a lower count only when it has been read twice in a row.
 func (w *workloadState) noteDesired(desired workload.Desired, now time.Time) {
+	w.steadyTime = max(w.steadyTime, desired.MinReady) // It may not have been read beforehand.
 	w.wanted = w.before
 	if desired.Pods != workload.Unknown && w.lastAnswer != workload.Unknown {
 		w.wanted = min(w.before, max(desired.Pods, w.lastAnswer))

@@ -316,15 +316,17 @@ func TestSummaryOfOutagesWhosePodsAreNotOnRecord(t *testing.T) {
 }
 
 func TestStaticPodThatIsNotBackIsShown(t *testing.T) {
-	h := read(t, Filter{Last: true}, example(t)...)
 	etcd := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "etcd-node-2", Annotations: map[string]string{corev1.MirrorPodAnnotationKey: "x"}},
 		Spec:       corev1.PodSpec{NodeName: "node-2"},
 		Status:     corev1.PodStatus{Phase: corev1.PodFailed},
 	}
-	h.notReady = h.staticPodsNotBack(&live{static: []*workload.Pod{workload.NewPod(etcd)}})
-	if got := text(t, h); !strings.Contains(got, "Not ready now: kube-system/Pod/etcd-node-2, 0 of 1 (it has not been started again).") {
-		t.Error(got)
+	for _, filter := range []Filter{{Last: true}, {Name: "etcd-node-2"}} {
+		h := read(t, filter, example(t)...)
+		h.notReady = h.staticPodsNotBack(&live{static: []*workload.Pod{workload.NewPod(etcd)}})
+		if got := text(t, h); strings.Count(got, "Not ready now: kube-system/Pod/etcd-node-2, 0 of 1 (it has not been started again).") != 1 {
+			t.Error(got)
+		}
 	}
 }
 

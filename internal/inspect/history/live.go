@@ -176,11 +176,13 @@ func (h *History) addLive(ctx context.Context, l *live) error {
 	return nil
 }
 
-// staticPodsNotBack are those of the nodes whose latest reboots are shown. They have no controller to ask.
+// staticPodsNotBack are those of the nodes whose latest reboots are in the chosen time. They have no controller to ask.
 func (h *History) staticPodsNotBack(l *live) (notBack []NotReady) {
 	for _, p := range l.static {
 		isDown := !p.Ready() && !p.RunsOnce && !l.isDown(p.Node)
-		if isDown && slices.Contains(h.Periods, h.latest[p.Node]) && h.Filter.picksIdentity(new(p.Identity())) {
+		latest := h.latest[p.Node]
+		followsAReboot := latest != nil && h.Filter.picksTime(latest, true)
+		if isDown && followsAReboot && h.Filter.picksIdentity(new(p.Identity())) {
 			notBack = append(notBack, NotReady{Node: p.Node, Namespace: p.Namespace, Workload: "Pod/" + p.Name, Wants: 1, Why: workload.Trouble([]*workload.Pod{p})})
 		}
 	}

@@ -153,6 +153,12 @@ func (h *History) closingLines() (lines block) {
 	if len(h.Periods) == 0 && (h.Complete() || h.anyFacts) {
 		lines = line(h.nothing())
 	}
+	for _, n := range h.notReady {
+		hasAHeading := h.isDown(n.Node) || slices.Contains(h.Periods, h.latest[n.Node])
+		if !hasAHeading { // A static pod has no row for a filter to match.
+			lines = append(lines, []string{n.sentence()})
+		}
+	}
 	if h.Filter.asksForPods() && h.incomplete > 0 { // Not every such reboot has a heading to say so.
 		lines = append(lines, []string{fmt.Sprintf("Pods may be missing from %s. With no filter, history says why.", printable.Count(h.incomplete, "reboot"))})
 	}

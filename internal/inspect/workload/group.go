@@ -54,6 +54,9 @@ func (g *Group) Wants() int {
 
 // NotReplaced is true of pods that run once, and whose owner has no count of them to keep up.
 func (g *Group) NotReplaced() bool {
+	if g.Unread != nil && !kube.AsError(g.Unread).IsDenied() {
+		return false // The next attempt may find a count.
+	}
 	hasNoCount := g.Desired.Pods == Unknown || g.Desired.Gone
 	return g.Pods[0].RunsOnce && hasNoCount
 }
