@@ -32,7 +32,7 @@ type Agent struct {
 // departures holds the change in which a pod went, until a worker takes the pod from the queue and sees it off.
 type departures struct{ byUID sync.Map }
 
-func (d *departures) put(c nodewatch.Change) { d.byUID.Store(c.Pod.UID, c) }
+func (d *departures) put(uid string, c nodewatch.Change) { d.byUID.Store(uid, c) }
 
 func (d *departures) take(uid string) (nodewatch.Change, bool) {
 	c, went := d.byUID.LoadAndDelete(uid)
@@ -85,14 +85,22 @@ func (a *Agent) queueChange(c nodewatch.Change) {
 	case c.Kind == nodewatch.NodeChanged || c.Kind == nodewatch.Connected:
 		a.QueueAll()
 	case c.DeadPodWent():
-		a.went.put(c)
-		a.queue.Add(c.Pod.UID)
+		a.queueDeparture(c)
 	case c.Kind == nodewatch.PodChanged && c.Pod.Terminated():
 		// A pod that is being tried has its next attempt queued. One that keeps changing must not get round its backoff.
 		if a.sweeper.notes.get(c.Pod.UID).attempts == 0 {
 			a.queue.Add(c.Pod.UID)
 		}
 	}
+}
+
+func (a *Agent) queueDeparture(c nodewatch.Change) {
+	uid := c.Pod.UID
+	if a.sweeper.notes.get(uid).deleted {
+		c = nodewatch.Change{} // There is nothing to say of it, and in a flood it would be held until every other pod had gone.
+	}
+	a.went.put(uid, c)
+	a.queue.Add(uid)
 }
 
 // QueueAll has every pod judged again, as a change of the settings needs.
@@ -120,11 +128,11 @@ func (a *Agent) work(ctx context.Context) {
 }
 
 func (a *Agent) process(ctx context.Context, uid string) {
+	verdict, err := a.sweeper.sync(ctx, uid)
 	if change, went := a.went.take(uid); went {
-		a.seeOff(change)
+		a.seeOff(uid, change)
 		return
 	}
-	verdict, err := a.sweeper.sync(ctx, uid)
 	if err != nil {
 		// A 404 is retried too, until the watch shows the pod gone: NodeRestriction gives one for any pod that its own cache lacks.
 		a.queue.AddRateLimited(uid)
@@ -143,17 +151,19 @@ func (a *Agent) process(ctx context.Context, uid string) {
 
 // seeOff forgets a pod that has gone, and says so if that was not our doing. The watch can outrun the
 // reply to our DELETE, so this comes through the queue, which holds it back until that reply is in.
-func (a *Agent) seeOff(c nodewatch.Change) {
-	pod := c.Pod
-	note := a.sweeper.notes.get(pod.UID)
-	a.sweeper.notes.forget(pod.UID)
-	a.queue.Forget(pod.UID)
+func (a *Agent) seeOff(uid string, c nodewatch.Change) {
+	note := a.sweeper.notes.get(uid)
+	a.sweeper.notes.forget(uid)
+	a.queue.Forget(uid)
 
-	settings := a.sweeper.Settings()
 	ours := note.deleted || note.maybeDeleted
-	if !ours && settings.Policy.Candidate(&pod.Pod) {
-		ending := policy.Ending(&pod.Pod, &c.Node.Node, c.Now)
-		a.sweeper.Reporter.RemovedByAnother(settings.Records.Describe(pod, c.Node, ending))
+	if ours || c.Pod == nil {
+		return
+	}
+	settings := a.sweeper.Settings()
+	if settings.Policy.Candidate(&c.Pod.Pod) {
+		ending := policy.Ending(&c.Pod.Pod, &c.Node.Node, c.Now)
+		a.sweeper.Reporter.RemovedByAnother(settings.Records.Describe(c.Pod, c.Node, ending))
 	}
 }
 
