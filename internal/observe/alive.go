@@ -115,8 +115,10 @@ func (o *Observer) Stopping(view nodewatch.Snapshot, options record.Options) (fa
 		return nil
 	}
 	for _, pod := range view.Pods {
+		ordinary := isWorkload(pod) && !pod.Critical
 		// One that was Terminating before this boot only seems to run, until the kubelet removes it.
-		if !isWorkload(pod) || !pod.Deleting || pod.Critical || !pod.Witnessed.StartedInThisBoot {
+		stillStopping := pod.Deleting && pod.Witnessed.StartedInThisBoot
+		if !ordinary || !stillStopping {
 			continue
 		}
 		if end, stillRuns := options.Outlasted(pod, view.Node, view.Now); stillRuns {

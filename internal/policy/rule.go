@@ -70,7 +70,7 @@ func Decide(pod *Pod, node *Node, p Policy, now time.Time) Verdict {
 	}
 
 	v.Cause = causeOf(pod, node, v.FinishedAt)
-	minAge := longestAge(pod, node, p, now)
+	minAge := longestAge(pod, node, v.Cause, p, now)
 	if p.LeavesOut(pod) || minAge == Never {
 		v.Reason = Excluded
 		return v
@@ -109,8 +109,7 @@ func Decide(pod *Pod, node *Node, p Policy, now time.Time) Verdict {
 }
 
 // longestAge is that of each cause which the pod may have, so that no doubt shortens its stay.
-func longestAge(pod *Pod, node *Node, p Policy, now time.Time) time.Duration {
-	cause := causeOf(pod, node, pod.finishedAt(now))
+func longestAge(pod *Pod, node *Node, cause Cause, p Policy, now time.Time) time.Duration {
 	age := p.MinAgeOf(pod, cause)
 	// Having seen a pod run can change its cause.
 	age = max(age, p.MinAgeOf(pod, causeOf(pod, node, pod.reportedEnd(now))))

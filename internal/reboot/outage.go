@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"time"
-
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 const (
@@ -41,24 +39,39 @@ type Outage struct {
 
 // Outages has one for each workload that lost a Ready pod on the node, by name.
 func (r *Readiness) Outages(w Window) (outages []Outage) {
-	losses := map[workloadKey][]time.Time{}
-	lostPods := map[workloadKey][]record.ID{}
+	lost := map[workloadKey][]Span{}
 	for _, s := range r.closed[nodeBoot{w.Node, w.BootID}] {
 		if s.UntilDown || !s.To.Before(w.Began.Add(-headStart)) {
-			losses[s.workload()] = append(losses[s.workload()], s.To)
-			lostPods[s.workload()] = append(lostPods[s.workload()], s.Pod)
+			lost[s.workload()] = append(lost[s.workload()], s)
 		}
 	}
-	for key, times := range losses {
-		o := r.outage(key, interval{slices.MinFunc(times, time.Time.Compare), slices.MaxFunc(times, time.Time.Compare)}, w)
-		slices.Sort(lostPods[key])
-		o.LostOnNode = len(slices.Compact(lostPods[key])) // One pod can have several spans.
+	for key, spans := range lost {
+		o := r.outage(key, firstToLastEnd(spans), w)
+		o.LostOnNode = countPods(spans)
 		outages = append(outages, o)
 	}
 	slices.SortFunc(outages, func(a, b Outage) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload))
 	})
 	return outages
+}
+
+// firstToLastEnd takes at least one span.
+func firstToLastEnd(spans []Span) interval {
+	ends := interval{spans[0].To, spans[0].To}
+	for _, s := range spans {
+		ends = interval{earlier(ends.from, s.To), later(ends.to, s.To)}
+	}
+	return ends
+}
+
+// countPods allows for a pod that has several of the spans.
+func countPods(spans []Span) int {
+	pods := podSet{}
+	for _, s := range spans {
+		pods[s.Pod] = true
+	}
+	return len(pods)
 }
 
 // outage takes the time from the workload's first loss on the node to its last.

@@ -80,9 +80,12 @@ func plan(b *bench) {
 		cluster.Check(b, cmp.Or(out.Flush(), file.Close()))
 
 		what := fmt.Sprintf("%d pods, %d MiB of JSON, as ", n, n*len(pod)/mib)
-		seconds, _ := b.besideBaseline(what+"a table", min(b.runs, 2), "plan", "--from-file", file.Name())
-		b.repeat(what+"JSON", 1, "plan", "--from-file", file.Name(), "-o", "json")
+		seconds, peak := b.besideBaseline(what+"a table", min(b.runs, 2), "plan", "--from-file", file.Name())
+		_, jsonPeak := b.repeat(what+"JSON", 1, "plan", "--from-file", file.Name(), "-o", "json")
 		perPod[n] = seconds.median() / float64(n)
+		if n == 150_000 {
+			target("highest peak, MiB", slices.Max(slices.Concat(peak, jsonPeak)), 200)
+		}
 	}
 	report("time a pod at 150,000, against that at 15,000", fmt.Sprintf("%.2f", perPod[150_000]/perPod[15_000]))
 }

@@ -57,7 +57,7 @@ func quietReboots(l *lab) {
 }
 
 // noAgentExitedWithAnError goes by the deleted pods. A kubelet marks each pod Failed as it begins to stop it, and
-// corrects that at exit 0. If it posts the first status only after the pod has stopped, Failed stays.
+// corrects that at exit 0. By its source, Failed can stay if it posts the first status only after the pod has stopped.
 func (l *lab) noAgentExitedWithAnError() bool {
 	for _, r := range l.audit.Requests(l, `"namespace":"`+cluster.Namespace+`"`) {
 		var pod corev1.Pod

@@ -100,7 +100,7 @@ func budgetsBroken(s *RebootState, o Options) (findings []Finding) {
 		if !b.Counted() {
 			continue
 		}
-		for _, node := range nodesOf(b.Pods) {
+		for _, node := range workload.ReadyNodes(b.Pods) {
 			held := b.ReadyOn(node)
 			allowed := int(b.Status.DisruptionsAllowed)
 			if held <= allowed || !o.covers(node) {
@@ -116,14 +116,6 @@ func budgetsBroken(s *RebootState, o Options) (findings []Finding) {
 		}
 	}
 	return findings
-}
-
-func nodesOf(pods []*workload.Pod) (nodes []string) {
-	for _, p := range pods {
-		nodes = append(nodes, p.Node)
-	}
-	slices.Sort(nodes)
-	return slices.Compact(nodes)
 }
 
 func notReplaced(s *RebootState, o Options) (findings []Finding) {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodesweep/nodesweep/internal/inspect/install"
 )
 
 // silenceNoticed is how long Kubernetes takes to notice that a node has gone silent.
@@ -72,7 +74,5 @@ func readyOf(node *corev1.Node) corev1.NodeCondition {
 
 // taintedForAbsence is true while a DaemonSet may want no pod on the node for that reason alone.
 func (n *nodeState) taintedForAbsence() bool {
-	return slices.ContainsFunc(n.latest.Spec.Taints, func(t corev1.Taint) bool {
-		return t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
-	})
+	return slices.ContainsFunc(n.latest.Spec.Taints, install.IsTaintOfAbsence)
 }

@@ -216,7 +216,7 @@ func (s Summary) notReadyNow() (lines block) {
 	named := map[workload.Key]bool{}
 	for _, n := range s.notReady {
 		key := workload.Key{Namespace: n.Namespace, Workload: n.Workload}
-		if !named[key] && !s.isDown(n.Node) && slices.Contains(s.Periods, s.latest[n.Node]) {
+		if !named[key] && !s.isDown(n.Node) && s.showsLatestOf(n.Node) {
 			named[key] = true
 			lines = append(lines, []string{n.sentence()})
 		}

@@ -140,6 +140,9 @@ func (h *History) isDown(node string) bool {
 	return slices.ContainsFunc(h.downNodes, func(n DownNode) bool { return n.Node == node })
 }
 
+// showsLatestOf is true if the filter has left the node's latest reboot in.
+func (h *History) showsLatestOf(node string) bool { return slices.Contains(h.Periods, h.latest[node]) }
+
 func (h *History) downNodeBlocks() (blocks []block) {
 	for _, n := range h.downNodes {
 		title := fmt.Sprintf("%s, not Ready since %s; its journal cannot be read", n.Node, clock(n.Since))
@@ -154,7 +157,7 @@ func (h *History) closingLines() (lines block) {
 		lines = line(h.nothing())
 	}
 	for _, n := range h.notReady {
-		hasAHeading := h.isDown(n.Node) || slices.Contains(h.Periods, h.latest[n.Node])
+		hasAHeading := h.isDown(n.Node) || h.showsLatestOf(n.Node)
 		if !hasAHeading { // A static pod has no row for a filter to match.
 			lines = append(lines, []string{n.sentence()})
 		}

@@ -58,13 +58,18 @@ func (i *Install) AgentState(node *corev1.Node, pods []*corev1.Pod) State {
 		switch {
 		case i.tolerates(&taint):
 			continue
-		case taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable:
+		case IsTaintOfAbsence(taint):
 			return State{Word: Starting, Detail: "the node is Ready, and its taint " + taint.Key + " has yet to go"}
 		default:
 			return State{Word: "untolerated taint", Detail: taint.ToString() + "; add a toleration for it"}
 		}
 	}
 	return State{Word: "no pod", Detail: fmt.Sprintf("Pod Security or a quota may refuse it; see why: kubectl describe -n %s daemonset/%s", i.Namespace, i.Name)}
+}
+
+// IsTaintOfAbsence is true of those that Kubernetes gives a node while it is away, and takes off soon after its return.
+func IsTaintOfAbsence(t corev1.Taint) bool {
+	return t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
 }
 
 func isReady(p *corev1.Pod) bool {

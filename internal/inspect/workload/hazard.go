@@ -80,7 +80,7 @@ func AlreadyShort(groups []*Group, budgets []*Budget, now time.Time) (hazards []
 func Uncounted(groups []*Group) (hazards []Hazard) {
 	for _, g := range groups {
 		if g.Unread != nil && g.hasSiblings() {
-			hazards = append(hazards, Hazard{Key: g.Key, State: fmt.Sprintf("whose count of pods cannot be read (%v)", g.Unread), Nodes: readyNodes(g.Pods)})
+			hazards = append(hazards, Hazard{Key: g.Key, State: fmt.Sprintf("whose count of pods cannot be read (%v)", g.Unread), Nodes: ReadyNodes(g.Pods)})
 		}
 	}
 	return hazards
@@ -94,7 +94,7 @@ func allOfOneWorkload(pods []*Pod, shortWith map[*Pod]Key) bool {
 
 // shortage finds none where no pod is Ready, since a reboot cannot make that worse.
 func shortage(key Key, pods []*Pod, wants int, now time.Time) (_ Hazard, isShort bool) {
-	nodes := readyNodes(pods)
+	nodes := ReadyNodes(pods)
 	ready := Count(pods, func(p *Pod) bool { return p.Ready() && !p.justRestarted(now) })
 	if len(nodes) == 0 || ready >= wants {
 		return Hazard{}, false
@@ -103,8 +103,8 @@ func shortage(key Key, pods []*Pod, wants int, now time.Time) (_ Hazard, isShort
 	return Hazard{Key: key, State: state, Nodes: nodes}, true
 }
 
-// readyNodes are those that have a Ready one of the pods, by name.
-func readyNodes(pods []*Pod) (nodes []string) {
+// ReadyNodes are those that have a Ready one of the pods, by name.
+func ReadyNodes(pods []*Pod) (nodes []string) {
 	for _, p := range pods {
 		if p.Ready() {
 			nodes = append(nodes, p.Node)
