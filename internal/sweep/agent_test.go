@@ -32,6 +32,20 @@ func TestSweepsAtTheDueTimeWithBoundedConcurrencyAndForgets(t *testing.T) {
 	})
 }
 
+func TestPodGetsOneDeleteThoughTheWatchLags(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.watchLags = true
+		r.add("a", 1)
+		r.run()
+		r.expectAfter(time.Minute, "a", 0)
+		r.agent.QueueAll()
+		time.Sleep(time.Minute)
+		if _, deletes := r.count("a"); deletes != 1 {
+			r.Errorf("%d deletes", deletes)
+		}
+	})
+}
+
 func TestNothingGoesOnAStaleView(t *testing.T) {
 	for name, setCurrent := range map[string]func(*rig, bool){
 		"node": func(r *rig, current bool) { r.view.NodeStore().SetCurrent(current) },

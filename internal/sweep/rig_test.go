@@ -27,6 +27,8 @@ import (
 
 // rig stands in for the server and the log, and plays the watches. Its fields are set before an agent or a pass starts.
 type rig struct {
+	watchLags bool // The view is not told of a deleted pod.
+
 	*testing.T
 	agent *Agent
 	view  *nodewatch.View
@@ -214,7 +216,7 @@ func (r *rig) DeletePod(ctx context.Context, pod *policy.Pod) error {
 
 func (r *rig) remove(name string) {
 	r.locked(func() { delete(r.pods, name) })
-	if r.view != nil {
+	if r.view != nil && !r.watchLags {
 		r.view.PodStore().Remove(&record.Pod{Pod: policy.Pod{UID: name}})
 	}
 }

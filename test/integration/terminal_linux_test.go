@@ -38,6 +38,7 @@ func TestFollowedCommandCanPromptAndCtrlCStillWorksAfterIt(t *testing.T) {
 	cluster.Check(t, program.Close())
 
 	screen, answered, shown := bufio.NewScanner(person), false, ""
+	interrupted := false // The report says "waiting for" too, and a second Ctrl-C would kill follow before it exits.
 	for screen.Scan() {
 		shown += screen.Text() + "\n"
 		switch {
@@ -45,7 +46,8 @@ func TestFollowedCommandCanPromptAndCtrlCStillWorksAfterIt(t *testing.T) {
 			_, _ = io.WriteString(person, "yes\n")
 		case strings.Contains(screen.Text(), "you said yes"):
 			answered = true
-		case answered && strings.Contains(screen.Text(), "waiting for"):
+		case answered && !interrupted && strings.Contains(screen.Text(), "waiting for"):
+			interrupted = true
 			_, _ = io.WriteString(person, "\x03")
 		}
 	}
