@@ -102,7 +102,7 @@ func newScheme() *runtime.Scheme {
 		&corev1.Node{}, &corev1.NodeList{},
 		&corev1.ConfigMap{}, &corev1.ConfigMapList{},
 		&corev1.NamespaceList{},
-		&corev1.Event{},
+		&corev1.Event{}, &corev1.EventList{},
 	)
 	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
 	return scheme

@@ -3,8 +3,10 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"math"
 	"path"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,8 +19,14 @@ import (
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
-// pageSize takes a full node's pods in one page. The server answers only a first page from its index of pods by node.
-const pageSize = 250
+const (
+	// pageSize takes a full node's pods in one page. The server answers only a first page from its index of pods by node.
+	pageSize = 250
+	// maxPageBytes bounds the memory of a list. Any tenant can make a pod of over 1 MB, and a page is decoded whole.
+	maxPageBytes = 4 << 20
+)
+
+var errPageTooLarge = errors.New("the page is too large")
 
 // EachPod pages through pods in their small form, and returns the list's resourceVersion.
 func (c *Reader) EachPod(ctx context.Context, q PodQuery, each func(*record.Pod)) (string, error) {
@@ -41,6 +49,12 @@ func (c *Reader) EachName(ctx context.Context, resource string, each func(string
 	return err
 }
 
+// List pages through what a query picks.
+func List[O any](ctx context.Context, c *Reader, q Query, each func(O)) error {
+	_, err := list(ctx, c, q, each)
+	return err
+}
+
 // Nodes maps every node, or the named one if it exists, by name.
 func (c *Reader) Nodes(ctx context.Context, name string) (map[string]policy.Node, error) {
 	nodes := map[string]policy.Node{}
@@ -49,11 +63,15 @@ func (c *Reader) Nodes(ctx context.Context, name string) (map[string]policy.Node
 }
 
 // list holds one page at a time. It asks for no resourceVersion: "0" may be stale, and makes the server
-// ignore the limit.
+// ignore the limit. After a page that is too large it asks for a tenth as many, and after a small one for ten times as many.
 func list[O any](ctx context.Context, c *Reader, q Query, each func(O)) (resourceVersion string, _ error) {
 	options := metav1.ListOptions{Limit: pageSize}
 	for {
-		page, err := c.readPage(ctx, c.request(q, options))
+		page, size, err := c.readPage(ctx, q, options)
+		if errors.Is(err, errPageTooLarge) {
+			options.Limit = max(1, options.Limit/10)
+			continue
+		}
 		if err != nil {
 			return "", fmt.Errorf("listing %s: %w", q.Resource, err)
 		}
@@ -73,6 +91,9 @@ func list[O any](ctx context.Context, c *Reader, q Query, each func(O)) (resourc
 		if options.Continue == "" {
 			return page.GetResourceVersion(), nil
 		}
+		if size < maxPageBytes/10 {
+			options.Limit = min(pageSize, options.Limit*10)
+		}
 	}
 }
 
@@ -82,28 +103,36 @@ type listPage interface {
 	metav1.ListInterface
 }
 
-func (c *Reader) readPage(ctx context.Context, req *rest.Request) (listPage, error) {
+func (c *Reader) readPage(ctx context.Context, q Query, options metav1.ListOptions) (_ listPage, size int, _ error) {
+	most := int64(maxPageBytes)
+	if options.Limit == 1 { // The server bounds one object.
+		most = math.MaxInt64
+	}
 	var object runtime.Object
-	err := read(ctx, req, func(r *reply) error {
+	err := read(ctx, c.request(q, options), func(r *reply) error {
 		decoder, err := c.formats.Decoder(r.mediaType, nil)
 		if err != nil {
 			return err
 		}
-		body, err := io.ReadAll(r)
+		body, err := io.ReadAll(io.LimitReader(r, most))
 		if err != nil {
 			return err
+		}
+		size = len(body)
+		if int64(size) == most {
+			return errPageTooLarge
 		}
 		object, err = runtime.Decode(decoder, body)
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	page, ok := object.(listPage)
 	if !ok {
-		return nil, fmt.Errorf("the server sent a %T", object)
+		return nil, 0, fmt.Errorf("the server sent a %T", object)
 	}
-	return page, nil
+	return page, size, nil
 }
 
 // Each pages through a list outside the core group, for which the client has no scheme.

@@ -1,6 +1,7 @@
 package nodewatch
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ const (
 	PodGone
 	Listed    // Every pod of a list has been announced.
 	Connected // Both watches are open, and one of them was not.
+	Skipped   // The reader fell behind, and the changes that it had yet to take were dropped.
 )
 
 // Change is one step of the view, with all that is needed to make sense of it later.
@@ -30,7 +32,7 @@ type Change struct {
 	Pod, WasPod *record.Pod
 	// Watched is false if a list showed the change, so that nothing says when it happened.
 	Watched bool
-	// CutOffAt is since when the view had not been current, for Connected. The first time it is zero.
+	// CutOffAt is since when the view had not been current, for Connected, and zero the first time. For Skipped it is the time of the first change that was dropped.
 	CutOffAt time.Time
 }
 
@@ -68,6 +70,9 @@ func (v *View) moment(boot *record.Boot) Moment {
 	return m
 }
 
+// maxLag is how many changes a reader may fall behind by, beside one for each pod.
+const maxLag = 2000
+
 // Feed holds the view's changes, in order, for one reader.
 type Feed struct {
 	ready chan struct{}
@@ -97,9 +102,13 @@ func (f *Feed) Take() []Change {
 	return changes
 }
 
-func (f *Feed) add(c Change) {
+func (f *Feed) add(c Change, most int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if len(f.changes) >= most {
+		first := f.changes[0]
+		f.changes = []Change{{Kind: Skipped, Moment: c.Moment, Node: c.Node, CutOffAt: cmp.Or(first.CutOffAt, first.Now)}}
+	}
 	f.changes = append(f.changes, c)
 	select {
 	case f.ready <- struct{}{}:
@@ -114,6 +123,6 @@ func (v *View) publish(c Change) {
 	c.Node = v.node
 	c.Moment = v.moment(v.node.Boot)
 	for _, feed := range v.feeds {
-		feed.add(c)
+		feed.add(c, len(v.pods)+maxLag)
 	}
 }

@@ -57,6 +57,7 @@ func (v *View) putNode(in *corev1.Node) {
 	node := record.NewNode(in)
 	node.Boot = v.bootOf(in)
 	moment := v.moment(node.Boot)
+	node.NoteSkew(moment.Skew)
 	node.Shutdown = v.shutdownOf(in, was, node.Boot, moment)
 	node.Drain = drainOf(was, node, moment)
 	node.ReadySince, node.SettleFrom = v.ready.weigh(was, node, moment.Now)

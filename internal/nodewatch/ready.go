@@ -65,7 +65,7 @@ func boundsOfReady(was, node *record.Node, now time.Time) (early, late time.Time
 	case was.Read || reported.After(now):
 		return reported, now // We saw it become Ready, so it settles from now even if its clock is behind.
 	}
-	return reported, reported
+	return reported, earlier(reported.Add(node.Behind), now)
 }
 
 // afterClockStep mends a node whose times lie in the future, since the cluster's clock has stepped back.

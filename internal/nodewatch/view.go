@@ -60,6 +60,20 @@ func (v *View) Node() *record.Node {
 	return v.nodeNow()
 }
 
+// Has is true if the pod is there.
+func (v *View) Has(uid string) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.pods[uid] != nil
+}
+
+// Len is the number of pods.
+func (v *View) Len() int {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return len(v.pods)
+}
+
 // Current is true while both watches are open.
 func (v *View) Current() bool {
 	v.mu.Lock()
@@ -124,7 +138,13 @@ func (v *View) snapshot() Snapshot {
 
 func (v *View) current() bool { return v.nodeCurrent && v.podsCurrent }
 
-func (v *View) nodeNow() *record.Node { return v.ready.afterClockStep(v.node, v.options.Now()) }
+// nodeNow allows for what either clock has done since the Node was last posted.
+func (v *View) nodeNow() *record.Node {
+	moment := v.moment(v.node.Boot)
+	node := *v.ready.afterClockStep(v.node, moment.Now)
+	node.NoteSkew(moment.Skew)
+	return &node
+}
 
 func (v *View) noteConnection(wasCurrent bool) {
 	switch {

@@ -160,3 +160,37 @@ func TestPodsAreAnnouncedOnceTheNodeIsFoundAndThenAsTheyChange(t *testing.T) {
 	v.NodeStore().Put(posted(ready(now, "b")))
 	expect("node, put a, put b, listed")
 }
+
+func TestRuleIsToldOfAClockThatIsBehind(t *testing.T) {
+	const behind = 2 * time.Hour
+	v := New(Options{
+		Node: "n", Now: func() time.Time { return now }, Wall: func() time.Time { return now.Add(-behind) },
+		Uptime: func(string) (time.Duration, bool) { return time.Hour, true },
+	})
+	v.NodeStore().Put(posted(ready(now.Add(-behind-10*time.Second), "a")))
+	in := &corev1.Pod{Spec: corev1.PodSpec{NodeName: "n"}, Status: corev1.PodStatus{Phase: corev1.PodFailed}}
+	in.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Controller: new(true)}}
+	in.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(now.Add(-behind))}}
+
+	verdict := policy.Decide(policy.NewPod(in), &v.Node().Node, policy.Default(), now)
+	if verdict.Reason != policy.NodeSettling || !verdict.DueAt.Equal(now.Add(time.Hour)) {
+		t.Errorf("a pod that has just ended, on a node that became Ready 10 s ago: %+v", verdict)
+	}
+}
+
+func TestReaderThatFallsBehindIsToldSoAndHoldsNoOldPods(t *testing.T) {
+	clock := now
+	v := newView(func() time.Time { return clock }, 0)
+	feed, store := v.NewFeed(), v.PodStore()
+	v.NodeStore().Put(posted(ready(now, "a")))
+	for range 30_000 {
+		clock = clock.Add(time.Second)
+		passing := store.Shrink(pod("job", "n", "1"))
+		store.Put(passing)
+		store.Remove(passing)
+	}
+	changes := feed.Take()
+	if len(changes) > 3000 || changes[0].Kind != Skipped || !changes[0].CutOffAt.Equal(now) {
+		t.Errorf("%d changes, of which the first is %+v", len(changes), changes[0])
+	}
+}

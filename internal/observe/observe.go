@@ -32,6 +32,8 @@ func (o *Observer) Observe(c nodewatch.Change, options record.Options) []record.
 		return o.listed(c)
 	case nodewatch.Connected:
 		return o.connected(c)
+	case nodewatch.Skipped:
+		return o.skipped(c)
 	}
 	return nil
 }
@@ -102,6 +104,17 @@ func (o *Observer) listed(c nodewatch.Change) (facts []record.Line) {
 func (o *Observer) connected(c nodewatch.Change) []record.Line {
 	if !nodewatch.IsCutOff(c.CutOffAt, c.Now) {
 		return nil
+	}
+	o.ledger.wasAway(c.Node)
+	return []record.Line{whileCutOff(c)}
+}
+
+func (o *Observer) skipped(c nodewatch.Change) []record.Line {
+	if c.Node.Boot == nil {
+		return nil
+	}
+	if o.ledger == nil || o.ledger.boot != c.Node.Boot {
+		o.ledger = newLedger(c.Node.Boot)
 	}
 	o.ledger.wasAway(c.Node)
 	return []record.Line{whileCutOff(c)}

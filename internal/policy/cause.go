@@ -22,27 +22,40 @@ func Causes() []Cause { return []Cause{Shutdown, Unmarked, Rejected, Evicted, Ot
 
 // Ending is how and when any terminated pod ended. Its action is always to keep.
 func Ending(pod *Pod, node *Node, now time.Time) Verdict {
-	finishedAt := pod.finishedAt(now)
+	finishedAt := pod.finishedAt(node, now)
 	return Verdict{Cause: causeOf(pod, node, finishedAt), FinishedAt: finishedAt}
 }
 
-// causeOf reads the status reason before the DisruptionTarget condition, which can outlive a reboot.
+// causeOf goes by what the kubelet wrote on the pod, and else by when the pod ended.
 func causeOf(pod *Pod, node *Node, finishedAt time.Time) Cause {
-	reason := pod.StatusReason
 	switch {
-	case reason == "Terminated" || reason == "NodeShutdown" || reason == "Shutdown":
-		return Shutdown
-	case pod.Refused():
-		return Rejected
-	case reason == "Evicted" || reason == "Preempting":
-		return Evicted
-	case pod.disruption != "":
-		return pod.disruption
+	case pod.statedCause() != "":
+		return pod.statedCause()
 	case endedBeforeReady(node, finishedAt):
 		return Unmarked
 	}
 	return Other
 }
+
+// statedCause is empty where the pod's status names none. The reason comes before the DisruptionTarget condition.
+func (p *Pod) statedCause() Cause {
+	reason := p.StatusReason
+	ofAShutdown := reason == "Terminated" || reason == "NodeShutdown" || reason == "Shutdown"
+	switch {
+	case ofAShutdown && !p.ranSinceItsMark():
+		return Shutdown
+	case p.Refused():
+		return Rejected
+	case reason == "Evicted" || reason == "Preempting":
+		return Evicted
+	case p.ranSinceItsMark():
+		return ""
+	}
+	return p.disruption
+}
+
+// ranSinceItsMark is true of a pod that was marked, and then started again. The kubelet leaves the mark on it.
+func (p *Pod) ranSinceItsMark() bool { return p.marked > 0 && p.marked < p.lastStart }
 
 // endedBeforeReady is true if the pod had ended by the time that its node last became Ready.
 func endedBeforeReady(node *Node, finishedAt time.Time) bool {
@@ -77,19 +90,38 @@ func disruptionCause(message string) Cause {
 	return Evicted
 }
 
-// finishedAt is the latest credible sign of the pod's end.
-func (p *Pod) finishedAt(now time.Time) time.Time {
-	if Credible(p.SeenRunning, now) {
-		return later(p.reportedEnd(now), p.SeenRunning)
+// finishedAt is the latest credible sign of the pod's end, by the server's clock. The node may be nil.
+func (p *Pod) finishedAt(node *Node, now time.Time) time.Time {
+	at := p.reportedEnd(now)
+	if node != nil && node.Behind > 0 {
+		at = later(at, p.correctedEnd(node.Behind, now))
 	}
-	return p.reportedEnd(now)
+	if Credible(p.SeenRunning, now) {
+		at = later(at, p.SeenRunning)
+	}
+	return at
+}
+
+// correctedEnd allows for a node whose clock is behind. That clock may have been right at the time,
+// so the end is put no later than the status write that reported it.
+func (p *Pod) correctedEnd(behind time.Duration, now time.Time) time.Time {
+	var corrected []int64
+	for _, end := range p.ends {
+		end += int64(behind.Seconds())
+		if len(p.statusWrites) > 0 {
+			end = min(end, p.LastWrite().Unix())
+		}
+		corrected = append(corrected, end)
+	}
+	return latestCredible(now, corrected...)
 }
 
 // reportedEnd is the latest credible sign of the pod's end in its own status.
 func (p *Pod) reportedEnd(now time.Time) time.Time {
 	ended := latestCredible(now, p.ends...)
 	// A pod may have been unready for days before a container's end whose time the kubelet has since lost.
-	mayBeTooEarly := p.endLost && p.disruption == ""
+	datedByItsMark := p.disruption != "" && !p.ranSinceItsMark()
+	mayBeTooEarly := p.endLost && !datedByItsMark
 	if ended.IsZero() || mayBeTooEarly {
 		ended = later(ended, latestCredible(now, p.statusWrites...))
 	}

@@ -10,8 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// maxMessage bounds what a status message can cost in memory and in the log.
-const maxMessage = 1024
+// A pod's author chooses how large it is, so what is kept of it has bounds of its own.
+const (
+	maxMessage = 1024
+	maxName    = 512
+	maxLabels  = 8 << 10
+)
 
 // Pod is what the rule needs of a pod. An agent holds thousands, so it stays small.
 type Pod struct {
@@ -25,12 +29,13 @@ type Pod struct {
 	SeenRunning                 time.Time     // it did not end before this, whatever its node's clock says
 	Deleting, Mirror, OptedOut  bool
 	endLost                     bool // a container ended, and nothing says when
+	tooManyLabels               bool // so none is kept
 
 	labels     flatLabels
 	disruption Cause // what a true DisruptionTarget condition says
 	// Unix seconds. All are kept, since which are credible depends on when the rule is asked.
-	created            int64
-	ends, statusWrites []int64
+	created, marked, lastStart int64
+	ends, statusWrites         []int64
 }
 
 // Terminated is true only of the two phases that a pod never leaves.
@@ -53,8 +58,8 @@ func NewPod(in *corev1.Pod) *Pod {
 		Deleting:        in.DeletionTimestamp != nil,
 		Mirror:          mirror,
 		OptedOut:        keeps(in.Annotations) || !readable,
-		labels:          flatLabels(shared(labels.Set(in.Labels).String())),
 	}
+	p.readLabels(in.Labels)
 	p.readOwners(in.OwnerReferences)
 	if !p.Terminated() {
 		return p
@@ -70,6 +75,14 @@ func NewPod(in *corev1.Pod) *Pod {
 	return p
 }
 
+func (p *Pod) readLabels(in labels.Set) {
+	text := in.String()
+	p.tooManyLabels = len(text) > maxLabels
+	if !p.tooManyLabels {
+		p.labels = flatLabels(shared(text))
+	}
+}
+
 func (p *Pod) readOwners(refs []metav1.OwnerReference) {
 	for _, ref := range refs {
 		group, _, hasGroup := strings.Cut(ref.APIVersion, "/")
@@ -82,19 +95,15 @@ func (p *Pod) readOwners(refs []metav1.OwnerReference) {
 		isController := ref.Controller != nil && *ref.Controller
 		// The server allows one controller. Should a file show more, a Job among them protects the pod.
 		if isController && p.Owner != Job() {
-			p.Owner = Owner{shared(group), shared(ref.Kind)}
-			p.OwnerName = shared(ref.Name)
+			p.Owner = Owner{Short(group), Short(ref.Kind)}
+			p.OwnerName = Short(ref.Name)
 		}
 	}
 }
 
 func (p *Pod) readStatus(status *corev1.PodStatus) {
-	message := status.Message
-	if len(message) > maxMessage {
-		message = strings.ToValidUTF8(message[:maxMessage], "") + "…"
-	}
-	p.StatusReason = shared(status.Reason)
-	p.StatusMessage = shared(message)
+	p.StatusReason = Short(status.Reason)
+	p.StatusMessage = shared(clip(status.Message, maxMessage))
 
 	for _, c := range status.Conditions {
 		switch {
@@ -103,6 +112,7 @@ func (p *Pod) readStatus(status *corev1.PodStatus) {
 		case c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue:
 			p.ends = append(p.ends, c.LastTransitionTime.Unix())
 			p.disruption = disruptionCause(c.Message)
+			p.marked = c.LastTransitionTime.Unix()
 		}
 	}
 	p.readEnds(status.InitContainerStatuses)
@@ -112,6 +122,7 @@ func (p *Pod) readStatus(status *corev1.PodStatus) {
 
 func (p *Pod) readEnds(containers []corev1.ContainerStatus) {
 	for i := range containers {
+		p.lastStart = max(p.lastStart, startOf(containers[i].State), startOf(containers[i].LastTerminationState))
 		end := containers[i].State.Terminated
 		if end == nil {
 			continue
@@ -121,6 +132,26 @@ func (p *Pod) readEnds(containers []corev1.ContainerStatus) {
 			p.endLost = true
 		}
 	}
+}
+
+func startOf(state corev1.ContainerState) int64 {
+	switch {
+	case state.Terminated != nil:
+		return state.Terminated.StartedAt.Unix()
+	case state.Running != nil:
+		return state.Running.StartedAt.Unix()
+	}
+	return 0
+}
+
+// Short is a name or a reason as it is kept: bounded, and valid UTF-8, which a metric's label must be.
+func Short(s string) string { return shared(clip(s, maxName)) }
+
+func clip(s string, most int) string {
+	if len(s) > most {
+		s = s[:most] + "…"
+	}
+	return strings.ToValidUTF8(s, "")
 }
 
 // shared lets the pods of one flood hold one copy of the strings that they have in common.

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"path"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -32,10 +33,18 @@ func Default() Policy {
 	}
 }
 
-// LeavesOut is true of a pod that is outside the namespaces or the selector.
+// LeavesOut is true of a pod that is outside the namespaces or the selector, or whose labels would matter and were not kept.
 func (p Policy) LeavesOut(pod *Pod) bool {
+	if pod.tooManyLabels && p.readsLabels() {
+		return true
+	}
 	selected := p.Selector == nil || p.Selector.Matches(pod.labels)
 	return !selected || !p.Namespaces.allow(pod.Namespace)
+}
+
+func (p Policy) readsLabels() bool {
+	narrows := func(s labels.Selector) bool { return s != nil && !s.Empty() }
+	return narrows(p.Selector) || slices.ContainsFunc(p.Overrides, func(o Override) bool { return narrows(o.Selector) })
 }
 
 // Owner is the group and kind of a controller. Other groups reuse the built-in kinds' names.

@@ -63,7 +63,7 @@ func Decide(pod *Pod, node *Node, p Policy, now time.Time) Verdict {
 	if !pod.Terminated() {
 		return Verdict{Reason: NotTerminated}
 	}
-	v := Verdict{FinishedAt: pod.finishedAt(now)}
+	v := Verdict{FinishedAt: pod.finishedAt(node, now)}
 	v.Reason = protection(pod, p)
 	if v.Reason != "" {
 		return v
@@ -111,8 +111,11 @@ func Decide(pod *Pod, node *Node, p Policy, now time.Time) Verdict {
 // longestAge is that of each cause which the pod may have, so that no doubt shortens its stay.
 func longestAge(pod *Pod, node *Node, cause Cause, p Policy, now time.Time) time.Duration {
 	age := p.MinAgeOf(pod, cause)
-	// Having seen a pod run can change its cause.
+	// Having seen a pod run, or knowing its node's clock, can change its cause.
 	age = max(age, p.MinAgeOf(pod, causeOf(pod, node, pod.reportedEnd(now))))
+	if pod.ranSinceItsMark() { // A second shutdown leaves the first one's mark as it is.
+		age = max(age, p.MinAgeOf(pod, pod.disruption))
+	}
 
 	bootUnknown := node != nil && node.Ready && node.ReadySince.IsZero()
 	if cause == Other && bootUnknown {

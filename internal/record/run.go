@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
 const (
@@ -60,8 +62,16 @@ func containersOf(in *corev1.Pod) []container {
 func join(specs []corev1.Container, statuses []corev1.ContainerStatus, role role) (all []container) {
 	for i := range statuses {
 		s := &statuses[i]
+		failed := s.State.Terminated != nil && s.State.Terminated.ExitCode != 0
+		if len(all) >= maxSpecContainers && !failed {
+			continue
+		}
+		if s.State.Waiting != nil { // Its message can quote any part of the spec.
+			s = s.DeepCopy()
+			s.State.Waiting.Message = ""
+		}
 		all = append(all, container{
-			name: shared(s.Name), image: shared(s.Image), role: role,
+			name: shared(s.Name), image: policy.Short(s.Image), role: role,
 			hasStatus: true, restarts: s.RestartCount, state: s.State, last: s.LastTerminationState,
 		})
 	}
@@ -78,7 +88,7 @@ func join(specs []corev1.Container, statuses []corev1.ContainerStatus, role role
 }
 
 func (c *container) readSpec(spec *corev1.Container) {
-	c.image = shared(spec.Image) // A status may have only its digest.
+	c.image = policy.Short(spec.Image) // A status may have only its digest.
 	c.preStop = spec.Lifecycle != nil && spec.Lifecycle.PreStop != nil
 	restartsAlways := spec.RestartPolicy != nil && *spec.RestartPolicy == corev1.ContainerRestartPolicyAlways
 	if c.role == initial && restartsAlways {

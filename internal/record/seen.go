@@ -133,12 +133,7 @@ func (e ending) byTheReboot() bool {
 // ranUntilTheBoot is true of a pod that the last boot's agent left running.
 func (e ending) ranUntilTheBoot() bool { return e.node.Boot.RanBeforeBoot(e.pod.UID) }
 
-// markedByShutdown allows for a mark that outlived a reboot, on a pod that ran again.
-func (e ending) markedByShutdown() bool {
-	startedAt, _ := e.pod.Span()
-	ranAgain := e.pod.DisruptedAt != 0 && e.pod.DisruptedAt < startedAt
-	return e.verdict.Cause == policy.Shutdown && !ranAgain
-}
+func (e ending) markedByShutdown() bool { return e.verdict.Cause == policy.Shutdown }
 
 // stop is the drain or the shutdown that ended the pod, as far as that was seen.
 func (e ending) stop(seen Seen) Stop {

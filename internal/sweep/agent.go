@@ -3,6 +3,7 @@ package sweep
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
@@ -16,6 +17,8 @@ const (
 	lastBackoff = 30 * time.Second
 	// maxWait bounds how long a verdict stands, in case the cluster's clock was stepped. It costs no request.
 	maxWait = time.Minute
+	// maxGone is how many pods may go while they are queued, before the queue takes no more. Nothing can be taken out of it.
+	maxGone = 1000
 )
 
 // Agent sweeps one node for as long as it runs. It acts on the current state, never on having seen
@@ -25,21 +28,10 @@ type Agent struct {
 	view    *nodewatch.View
 	feed    *nodewatch.Feed
 	queue   workqueue.TypedRateLimitingInterface[string] // of UIDs. It keeps two workers off one pod.
-	went    departures
-	ping    chan struct{}
-}
-
-// departures holds the change in which a pod went, until a worker takes the pod from the queue and sees it off.
-type departures struct{ byUID sync.Map }
-
-func (d *departures) put(uid string, c nodewatch.Change) { d.byUID.Store(uid, c) }
-
-func (d *departures) take(uid string) (nodewatch.Change, bool) {
-	c, went := d.byUID.LoadAndDelete(uid)
-	if !went {
-		return nodewatch.Change{}, false
-	}
-	return c.(nodewatch.Change), true
+	// unqueued is true if a pod found the queue full, so that every pod must be queued again.
+	unqueued atomic.Bool
+	inHand   inHand
+	ping     chan struct{}
 }
 
 // NewAgent comes before the view's watches. Run must be called, once.
@@ -84,38 +76,46 @@ func (a *Agent) queueChange(c nodewatch.Change) {
 	switch {
 	case c.Kind == nodewatch.NodeChanged || c.Kind == nodewatch.Connected:
 		a.QueueAll()
+	case c.Kind == nodewatch.Skipped:
+		a.forgetGonePods()
+		a.QueueAll()
 	case c.DeadPodWent():
-		a.queueDeparture(c)
+		// The watch can outrun the reply to our DELETE, so a pod that a worker has is that worker's to see off.
+		if left := a.inHand.leaveDeparture(c); !left {
+			a.seeOff(c)
+		}
 	case c.Kind == nodewatch.PodChanged && c.Pod.Terminated():
 		// A pod that is being tried has its next attempt queued. One that keeps changing must not get round its backoff.
 		if a.sweeper.notes.get(c.Pod.UID).attempts == 0 {
-			a.queue.Add(c.Pod.UID)
+			a.enqueue(c.Pod.UID)
 		}
 	}
-}
-
-func (a *Agent) queueDeparture(c nodewatch.Change) {
-	uid := c.Pod.UID
-	if a.sweeper.notes.get(uid).deleted {
-		c = nodewatch.Change{} // There is nothing to say of it, and in a flood it would be held until every other pod had gone.
-	}
-	a.went.put(uid, c)
-	a.queue.Add(uid)
 }
 
 // QueueAll has every pod judged again, as a change of the settings needs.
 func (a *Agent) QueueAll() {
 	for _, pod := range a.view.Snapshot().Pods {
 		if pod.Terminated() {
-			a.queue.Add(pod.UID)
+			a.enqueue(pod.UID)
 		}
 	}
+}
+
+func (a *Agent) enqueue(uid string) {
+	if a.queue.Len() >= a.view.Len()+maxGone {
+		a.unqueued.Store(true)
+		return
+	}
+	a.queue.Add(uid)
 }
 
 func (a *Agent) work(ctx context.Context) {
 	workers := newWorkers(a.sweeper.Settings)
 	defer workers.wait()
 	for ctx.Err() == nil {
+		if a.queue.Len() == 0 && a.unqueued.Swap(false) {
+			a.QueueAll()
+		}
 		uid, shutDown := a.queue.Get()
 		if shutDown {
 			return
@@ -128,11 +128,15 @@ func (a *Agent) work(ctx context.Context) {
 }
 
 func (a *Agent) process(ctx context.Context, uid string) {
+	a.inHand.take(uid)
 	verdict, err := a.sweeper.sync(ctx, uid)
-	if change, went := a.went.take(uid); went {
-		a.seeOff(uid, change)
-		return
+	a.queueNextLook(uid, verdict, err)
+	if departure := a.inHand.release(uid); departure != nil {
+		a.seeOff(*departure)
 	}
+}
+
+func (a *Agent) queueNextLook(uid string, verdict policy.Verdict, err error) {
 	if err != nil {
 		// A 404 is retried too, until the watch shows the pod gone: NodeRestriction gives one for any pod that its own cache lacks.
 		a.queue.AddRateLimited(uid)
@@ -146,24 +150,6 @@ func (a *Agent) process(ctx context.Context, uid string) {
 	if !verdict.DueAt.IsZero() {
 		wait := verdict.DueAt.Sub(a.sweeper.Server.Now())
 		a.queue.AddAfter(uid, min(wait, maxWait))
-	}
-}
-
-// seeOff forgets a pod that has gone, and says so if that was not our doing. The watch can outrun the
-// reply to our DELETE, so this comes through the queue, which holds it back until that reply is in.
-func (a *Agent) seeOff(uid string, c nodewatch.Change) {
-	note := a.sweeper.notes.get(uid)
-	a.sweeper.notes.forget(uid)
-	a.queue.Forget(uid)
-
-	ours := note.deleted || note.maybeDeleted
-	if ours || c.Pod == nil {
-		return
-	}
-	settings := a.sweeper.Settings()
-	if settings.Policy.Candidate(&c.Pod.Pod) {
-		ending := policy.Ending(&c.Pod.Pod, &c.Node.Node, c.Now)
-		a.sweeper.Reporter.RemovedByAnother(settings.Records.Describe(c.Pod, c.Node, ending))
 	}
 }
 

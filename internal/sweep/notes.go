@@ -1,6 +1,8 @@
 package sweep
 
 import (
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/nodesweep/nodesweep/internal/record"
@@ -49,6 +51,12 @@ func (n *notes) update(uid string, change func(*note)) note {
 	change(&changed)
 	n.byUID[uid] = changed
 	return changed
+}
+
+func (n *notes) uids() []string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Collect(maps.Keys(n.byUID))
 }
 
 func (n *notes) forget(uid string) {

@@ -30,7 +30,7 @@ type bench struct {
 }
 
 func main() {
-	only := flag.String("only", "flood,peers,large,memory,growth,abuse,journal,history,latency,idle,fleet,plan,doctor,budgets,status", "the parts to run")
+	only := flag.String("only", "flood,peers,large,memory,growth,abuse,blocked,journal,history,latency,idle,fleet,plan,doctor,budgets,status", "the parts to run")
 	runs := flag.Int("runs", 9, "repeats of each timing; the slow ones stop at 2 or 3")
 	baseline := flag.String("baseline", "", "the absolute `path` of another build, such as the last release, to time beside this one in the flood, history and plan")
 	flag.Parse()
@@ -43,7 +43,7 @@ func main() {
 
 		for part := range strings.SplitSeq(*only, ",") {
 			run := map[string]func(*bench){
-				"flood": flood, "peers": peers, "memory": memory, "growth": growth, "abuse": abuse, "journal": journal, "history": history,
+				"flood": flood, "peers": peers, "memory": memory, "growth": growth, "abuse": abuse, "blocked": blocked, "journal": journal, "history": history,
 				"large": large, "latency": latency, "idle": idle, "fleet": fleet, "plan": plan, "doctor": doctor, "budgets": budgets, "status": status,
 			}[part]
 			if run == nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodesweep/nodesweep/test/cluster"
 )
@@ -33,11 +34,16 @@ func withEnv(bytes int) cluster.Shape {
 	}
 }
 
+func withImage(bytes int) cluster.Shape {
+	return func(p *corev1.Pod) { p.Spec.Containers[0].Image = p.Name + strings.Repeat("x", bytes) }
+}
+
 func memory(b *bench) {
 	plain := func(*corev1.Pod) {}
 	for _, m := range []mix{
 		{"100 leftovers and 500 Job pods of 70 KB", 100, 500, plain, withEnv(70 << 10)},
-		{"100 leftovers of 600 KB", 100, 0, withEnv(600 << 10), nil},
+		{"150 leftovers of 1.3 MB", 150, 0, withEnv(1_300_000), nil},
+		{"150 leftovers with an image name of 1.3 MB", 150, 0, withImage(1_300_000), nil},
 		{"100 leftovers and 60,000 Job pods", 100, 60_000, plain, plain},
 	} {
 		// A server keeps every version of these pods for minutes, which for all the mixes is too much.
@@ -62,11 +68,11 @@ func (b *bench) measure(m mix) {
 		time.Sleep(time.Second)
 		return a.Metric(b, "nodesweep_pods_swept_total") == float64(m.leftovers)
 	})
-	target(m.name+": run, peak MiB", b.memory(a.Process.Pid, "VmHWM"), containerLimit)
+	target(m.name+": run, peak MiB", b.memory(a.Process.Pid, "VmHWM"), containerLimit/2)
 	a.Stop(syscall.SIGTERM)
 	load("b")
 	_, peak := b.timed(b.binary, "sweep", "--node", node, "--kubeconfig", b.c.Kubeconfig)
-	target("the same: sweep, peak MiB", peak, containerLimit)
+	target("the same: sweep, peak MiB", peak, containerLimit/2)
 }
 
 // growth has the journal, and pods of about 5 KB that are due when the agent starts.
@@ -141,4 +147,28 @@ func abuse(b *bench) {
 	signalled := time.Now()
 	a.Stop(syscall.SIGTERM)
 	target("from SIGTERM to exit with a log that blocks, s", time.Since(signalled).Seconds(), 2)
+}
+
+// blocked has Job pods come and go while nothing reads the agent's log.
+func blocked(b *bench) {
+	const round = 10_000
+	b.start()
+	node, id := b.newNode()
+	b.c.Load(b, cluster.Numbered(500, node, "left", node, cluster.ShutDown))
+	r, w, err := os.Pipe()
+	cluster.Check(b, err)
+	defer r.Close()
+	a := b.c.StartAgentLoggingTo(b, w, b.binary, id, b.c.Endpoint())
+	a.AwaitMetric(b, "nodesweep_api_connected", 1)
+	a.AwaitReady(b, false)
+	jobs := node + "-jobs"
+	b.c.CreateNamespace(b, jobs)
+	for passed := 1000; passed <= 3*round; passed += 1000 {
+		b.c.Load(b, cluster.Numbered(1000, jobs, fmt.Sprint("job-", passed), node, cluster.OwnedBy("batch/v1", "Job", "backup"), cluster.Exited(0)))
+		cluster.Check(b, b.c.Admin.CoreV1().Pods(jobs).DeleteCollection(b.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+		cluster.Check(b, os.Truncate(string(b.c.Audit), 0))
+		if passed%round == 0 {
+			target(fmt.Sprintf("%d Job pods have come and gone, peak MiB", passed), b.memory(a.Process.Pid, "VmHWM"), memoryLimit)
+		}
+	}
 }

@@ -1,0 +1,69 @@
+package sweep
+
+import (
+	"sync"
+
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
+	"github.com/nodesweep/nodesweep/internal/policy"
+)
+
+// inHand are the pods that the workers have, each with the change in which it has gone meanwhile, or nil.
+type inHand struct {
+	mu    sync.Mutex
+	byUID map[string]*nodewatch.Change
+}
+
+func (h *inHand) take(uid string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.byUID == nil {
+		h.byUID = map[string]*nodewatch.Change{}
+	}
+	h.byUID[uid] = nil
+}
+
+// leaveDeparture is false if no worker has the pod.
+func (h *inHand) leaveDeparture(c nodewatch.Change) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	_, held := h.byUID[c.Pod.UID]
+	if held {
+		h.byUID[c.Pod.UID] = &c
+	}
+	return held
+}
+
+func (h *inHand) release(uid string) (departure *nodewatch.Change) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	departure = h.byUID[uid]
+	delete(h.byUID, uid)
+	return departure
+}
+
+// seeOff forgets a pod that has gone, and says so if that was not our doing.
+func (a *Agent) seeOff(c nodewatch.Change) {
+	note := a.sweeper.notes.get(c.Pod.UID)
+	a.forget(c.Pod.UID)
+
+	ours := note.deleted || note.maybeDeleted
+	settings := a.sweeper.Settings()
+	if !ours && settings.Policy.Candidate(&c.Pod.Pod) {
+		ending := policy.Ending(&c.Pod.Pod, &c.Node.Node, c.Now)
+		a.sweeper.Reporter.RemovedByAnother(settings.Records.Describe(c.Pod, c.Node, ending))
+	}
+}
+
+// forgetGonePods is for departures that the feed has dropped.
+func (a *Agent) forgetGonePods() {
+	for _, uid := range a.sweeper.notes.uids() {
+		if !a.view.Has(uid) {
+			a.forget(uid)
+		}
+	}
+}
+
+func (a *Agent) forget(uid string) {
+	a.sweeper.notes.forget(uid)
+	a.queue.Forget(uid)
+}
