@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"sync"
 	"time"
 
@@ -183,10 +182,4 @@ func (f *runFlags) openJournal(now func() time.Time, log *zap.Logger) *journal.J
 		options.Logs = &journal.PodLogs{Dir: f.podLogs, Report: telemetry.UnreadablePodLogs(log)}
 	}
 	return journal.Open(options)
-}
-
-// inPodOnNode is true if the agent runs in a pod of its own cluster, and sweeps the node that the kubelet named to it.
-func (f *runFlags) inPodOnNode() bool {
-	inPod := os.Getenv("KUBERNETES_SERVICE_HOST") != "" && f.kubeconfig == ""
-	return inPod && f.node == os.Getenv("NODE_NAME")
 }

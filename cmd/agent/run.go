@@ -1,11 +1,13 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodesweep/nodesweep/internal/config"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/logging"
 )
@@ -23,7 +25,8 @@ func newRun() *cobra.Command {
 		Use:   "run",
 		Short: "Run the agent for one node",
 		Long: `Watch one Node and, whenever it is Ready, delete its leftover pods and log each one.
-The configuration file is reloaded when it changes.`,
+The configuration file is reloaded when it changes. Outside a pod and without --config,
+it uses the config of the cluster's install, or with no install the defaults.`,
 		Example: `  # As the DaemonSet runs it, with NODE_NAME set
   nodesweep run --impersonate-node --config /etc/nodesweep/config.yaml
 
@@ -62,6 +65,12 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	if f.config == "" && !f.inPod() {
+		cfg, err = f.policyOfTheInstall(ctx)
+		if err != nil {
+			return err
+		}
+	}
 	cluster := f.cluster()
 	if f.impersonate {
 		cluster.ImpersonateNode = f.node
@@ -77,3 +86,21 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	staySmall()
 	return newAgent(f, cfg, client, log).run(ctx)
 }
+
+// policyOfTheInstall is for somebody who tries an agent with their own rights. It reads with those, and not as the node.
+func (f *runFlags) policyOfTheInstall(ctx context.Context) (config.Config, error) {
+	client, err := kube.NewReader(f.cluster())
+	if err != nil {
+		return config.Config{}, err
+	}
+	return f.installedConfig(ctx, client)
+}
+
+// inPod is true if the agent runs in a pod, with that pod's own token.
+func (f *runFlags) inPod() bool {
+	hasKubeconfig := f.kubeconfig != "" || os.Getenv("KUBECONFIG") != ""
+	return os.Getenv("KUBERNETES_SERVICE_HOST") != "" && !hasKubeconfig
+}
+
+// inPodOnNode is true if it also sweeps the node that the kubelet named to it.
+func (f *runFlags) inPodOnNode() bool { return f.inPod() && f.node == os.Getenv("NODE_NAME") }

@@ -21,11 +21,14 @@ func newStatus() *cobra.Command {
 	var f statusFlags
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show each node's agent and leftovers, or wait for one node to be back and swept",
+		Short: "Show each node's agent and leftovers, or wait until they are ready and swept",
 		Long: `Find the install, and show for each node whether it is Ready, its agent's state, and how many
 terminated pods are due, waiting and kept by the installed config.
 Exits 1 if an agent is down or a pod overdue, or at the end of --wait.`,
 		Example: `  nodesweep status
+
+  # After an install or an upgrade: until every node has its new agent
+  nodesweep status --wait 5m
 
   # After a reboot: until the node has booted, its agent is ready, and its leftovers are gone
   nodesweep status --node worker-1 --wait 10m --after-boot "$old_boot_id"`,
@@ -34,7 +37,7 @@ Exits 1 if an agent is down or a pod overdue, or at the end of --wait.`,
 	}
 	f.register(cmd, "show only the node with this `name`")
 	f.output.register(cmd)
-	cmd.Flags().Var(&f.wait, "wait", "wait up to this `duration` for the node to be Ready, with its agent ready and no pod due")
+	cmd.Flags().Var(&f.wait, "wait", "wait up to this `duration` for each node, or the --node, to be Ready, with its agent ready and no pod due")
 	cmd.Flags().StringVar(&f.afterBoot, "after-boot", "", "also wait until the node's boot `ID` is no longer this one")
 	return cmd
 }
@@ -44,11 +47,11 @@ func (f *statusFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if f.wait.given() && f.node == "" {
-		return errors.New("--wait needs --node")
-	}
 	if f.afterBoot != "" && !f.wait.given() {
 		return errors.New("--after-boot needs --wait")
+	}
+	if f.afterBoot != "" && f.node == "" {
+		return errors.New("--after-boot needs --node")
 	}
 	client, err := kube.NewReader(f.cluster())
 	if err != nil {
@@ -56,7 +59,7 @@ func (f *statusFlags) run(cmd *cobra.Command) error {
 	}
 	options := status.Options{Node: f.node, Config: f.explicit(cfg), Flags: f.settings}
 	if f.wait.given() {
-		return f.awaitNode(cmd, client, options)
+		return f.await(cmd, client, options)
 	}
 
 	report, err := status.Read(cmd.Context(), client, options)
@@ -73,7 +76,7 @@ func (f *statusFlags) run(cmd *cobra.Command) error {
 	return nil
 }
 
-func (f *statusFlags) awaitNode(cmd *cobra.Command, client *kube.Reader, options status.Options) error {
+func (f *statusFlags) await(cmd *cobra.Command, client *kube.Reader, options status.Options) error {
 	ctx, cancel := f.wait.limit(cmd.Context())
 	defer cancel()
 	line := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout())
@@ -85,6 +88,10 @@ func (f *statusFlags) awaitNode(cmd *cobra.Command, client *kube.Reader, options
 	if f.output.isJSON() {
 		return f.output.write(cmd.OutOrStdout(), report)
 	}
-	fmt.Fprintln(cmd.OutOrStdout(), report.Nodes[0].Ending())
+	ending := report.Ending()
+	if f.node != "" {
+		ending = report.Nodes[0].Ending()
+	}
+	fmt.Fprintln(cmd.OutOrStdout(), ending)
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -84,6 +85,9 @@ func (c *Cluster) StartAgentLoggingTo(t T, log *os.File, binary string, id Ident
 func (c *Cluster) launch(t T, binary string, id Identity, server Endpoint, log *os.File, args []string) *Agent {
 	kubeconfig, tokenFile := server.Kubeconfig(t, id.Token)
 	args = append([]string{"run", "--kubeconfig", kubeconfig, "--impersonate-node=" + strconv.FormatBool(id.Impersonate)}, args...)
+	if !slices.Contains(args, "--config") { // Every install gives one.
+		args = append(args, "--config", WriteFile(t, "config.yaml", "{}"))
+	}
 	a := &Agent{TokenFile: tokenFile, cmd: c.Command(t, binary, args...), exited: make(chan struct{})}
 	a.cmd.Env, a.cmd.Stderr = append(a.cmd.Env, id.Env...), log
 	if strings.Contains(os.Getenv("AGENT_BUILD_FLAGS"), "-race") {

@@ -26,6 +26,8 @@ func deadAgents(s *State, o Options) []Finding {
 			continue
 		case n.agent.Word == install.Backoff:
 			findings = append(findings, agentInBackoff(n, o))
+		case n.agent.Word == install.Refused:
+			findings = append(findings, agentRefused(n, o))
 		default:
 			cause := n.agent.String()
 			nodesOf[cause] = append(nodesOf[cause], name)
@@ -55,7 +57,7 @@ func (n node) lacksItsAgent(now time.Time) bool {
 		return false
 	}
 	if n.agent.Pod == nil {
-		return now.Sub(n.ReadySince) >= startTime
+		return now.Sub(n.ReadySince) >= startTime || n.agent.Word == install.NoPod
 	}
 	starting := n.agent.Word == install.Starting || n.agent.Word == install.Unready
 	return !starting || now.Sub(n.agent.Pod.CreationTimestamp.Time) >= startTime
@@ -65,5 +67,12 @@ func agentInBackoff(n node, o Options) Finding {
 	pod := target{kind: "Pod", namespace: n.agent.Pod.Namespace, name: n.agent.Pod.Name}
 	f := pod.findingOn(n.Name, o, "This agent has Failed, and the DaemonSet waits up to 15 minutes to replace it. Deleting it ends the wait.")
 	f.Command = o.kubectl("delete", "-n", pod.namespace, pod.object())
+	return f
+}
+
+func agentRefused(n node, o Options) Finding {
+	why := fmt.Sprintf("Its kubelet refuses the agent, and would refuse a new one: %s. Until that is mended, the command sweeps this node from here.", install.Refusal(n.agent.Pod))
+	f := nodeTarget(n.Name).finding(o, why)
+	f.Command = o.sweep(n.Name)
 	return f
 }

@@ -9,6 +9,10 @@ func (o Options) kubectl(args ...string) string {
 	return command(slices.Concat([]string{"kubectl"}, o.ClusterFlags, args))
 }
 
+func (o Options) sweep(node string) string {
+	return command(slices.Concat([]string{"nodesweep", "sweep", "--node", node}, o.ClusterFlags, o.PolicyFlags))
+}
+
 // command joins words so that a POSIX shell reads each back as it is.
 func command(words []string) string {
 	var quoted []string

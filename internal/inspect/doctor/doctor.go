@@ -108,6 +108,7 @@ func lingeringChecks(withAutoscaler bool) []check[*State] {
 		{"finished-jobs", finishedJobs, []resource{jobs}},
 		{"agent", deadAgents, []resource{theInstall, nodes}},
 		{"stuck-leftover", stuckLeftovers, []resource{pods, nodes, chosenPolicy}},
+		{"stuck-terminating", stuckTerminating, []resource{pods, nodes}},
 		{"blocked-claim", blockedClaims, []resource{pods, nodes, claims, chosenPolicy}},
 		{"idle-owner", idleOwners, []resource{pods, replicaSets, discovery, chosenPolicy}},
 		{"misplaced-annotation", misplacedAnnotations, append(workloadKinds(), namespaces)},

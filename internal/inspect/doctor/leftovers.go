@@ -53,7 +53,7 @@ func heldByFinalizer(p *pod, o Options) Finding {
 func unswept(node string, count int, o Options) Finding {
 	f := nodeTarget(node).finding(o, fmt.Sprintf(
 		"It has %s overdue and no ready nodesweep agent. With deploy/cronjob, the next run takes them.", printable.Count(count, "leftover")))
-	f.Command = command(slices.Concat([]string{"nodesweep", "sweep", "--node", node}, o.ClusterFlags, o.PolicyFlags))
+	f.Command = o.sweep(node)
 	return f
 }
 

@@ -26,6 +26,7 @@ type pod struct {
 	finalizers, claims []string
 	lesserOwners       []policy.Owner // those that are not its controller
 	created            time.Time
+	goneBy             time.Time // the end of its deletion's grace period, or zero
 	ready, broken      bool
 	readyBy            time.Time // when a pod that shows no error has had its time to become Ready
 
@@ -43,6 +44,9 @@ func newPod(in *corev1.Pod) *pod {
 		safeToEvict:  in.Annotations[safeToEvict],
 		localVolumes: localVolumes(in),
 		expendable:   in.Spec.Priority != nil && *in.Spec.Priority < expendablePriority,
+	}
+	if in.DeletionTimestamp != nil {
+		p.goneBy = in.DeletionTimestamp.Time
 	}
 	p.daemon = p.Owner.Kind == "DaemonSet" || in.Annotations[autoscalerPrefix+"daemonset-pod"] == "true"
 	if owner := metav1.GetControllerOfNoCopy(in); owner != nil {

@@ -56,6 +56,7 @@ type State struct {
 	version             string
 	install             *install.Install // nil for none
 	agents              map[string][]*corev1.Pod
+	agentFailure        string // why its controller cannot make a pod
 	policy              policy.Policy
 	pods                []*pod
 	nodes               map[string]node
@@ -122,7 +123,7 @@ func Read(ctx context.Context, client *kube.Reader, given *config.Config, flags 
 	if slices.ContainsFunc(r.pods, func(p *pod) bool { return p.Terminated() && len(p.claims) > 0 }) {
 		readKind(ctx, r, claims, ofClaim)
 	}
-	_, r.errs[nodes] = client.EachNode(ctx, "", r.addNode)
+	_, r.errs[nodes] = client.EachNode(ctx, "", func(n *corev1.Node) { r.addNode(n, client.Now()) })
 	r.errs[budgets] = kube.Each(ctx, client, string(budgets), "", r.addBudget)
 	r.selectBudgetsPods()
 	r.errs[apiServices] = kube.Each(ctx, client, string(apiServices), "", func(a *apiService) { r.apiServices = append(r.apiServices, a) })
@@ -151,10 +152,10 @@ func (s *State) addBudget(in *policyv1.PodDisruptionBudget) {
 	s.budgets = append(s.budgets, &budget{PodDisruptionBudget: in})
 }
 
-func (s *State) addNode(in *corev1.Node) {
+func (s *State) addNode(in *corev1.Node, now time.Time) {
 	n := newNode(in)
 	if s.install != nil {
-		n.agent = s.install.AgentState(in, s.agents[in.Name])
+		n.agent = s.install.AgentState(in, s.agents[in.Name], s.agentFailure, now)
 	}
 	s.nodes[in.Name] = n
 }
@@ -168,6 +169,7 @@ func (r reader) readInstall(ctx context.Context) (err error) {
 		return err
 	}
 	r.agents, err = r.install.Agents(ctx, r.client)
+	r.agentFailure = r.install.ReadFailure(ctx, r.client, r.agents)
 	return err
 }
 

@@ -22,6 +22,7 @@ type workloadState struct {
 	before             int // its Ready pods
 	wanted, lastAnswer int
 	noneWantedAt       time.Time
+	failure            string // why its controller cannot make a pod
 
 	// elsewhere are the pods that it had on other nodes, by UID.
 	elsewhere map[string]bool
@@ -76,6 +77,7 @@ func (w *workloadState) noteDesired(desired workload.Desired, now time.Time) {
 		w.wanted = min(w.before, max(desired.Pods, w.lastAnswer))
 	}
 	w.lastAnswer = desired.Pods
+	w.failure = desired.Failure
 	switch {
 	case w.wanted > 0:
 		w.noneWantedAt = time.Time{}
@@ -111,5 +113,5 @@ func (w *workloadState) trouble() string {
 	if slices.ContainsFunc(w.pods, notYetStarted) {
 		return "it has yet to start again"
 	}
-	return workload.Trouble(w.pods)
+	return workload.Trouble(w.pods, w.failure)
 }

@@ -183,7 +183,7 @@ func (h *History) staticPodsNotBack(l *live) (notBack []NotReady) {
 		latest := h.latest[p.Node]
 		followsAReboot := latest != nil && h.Filter.picksTime(latest, true)
 		if isDown && followsAReboot && h.Filter.picksIdentity(new(p.Identity())) {
-			notBack = append(notBack, NotReady{Node: p.Node, Namespace: p.Namespace, Workload: "Pod/" + p.Name, Wants: 1, Why: workload.Trouble([]*workload.Pod{p})})
+			notBack = append(notBack, NotReady{Node: p.Node, Namespace: p.Namespace, Workload: "Pod/" + p.Name, Wants: 1, Why: workload.Trouble([]*workload.Pod{p}, "")})
 		}
 	}
 	return notBack
@@ -257,7 +257,7 @@ func (l *live) shortage(ctx context.Context, owners *workload.Owners, pod record
 	if ready+wentWithItsNode >= wants {
 		return nil, nil
 	}
-	short := &NotReady{Namespace: key.Namespace, Workload: key.Workload, Ready: ready, Wants: wants, Why: workload.Trouble(pods)}
+	short := &NotReady{Namespace: key.Namespace, Workload: key.Workload, Ready: ready, Wants: wants, Why: workload.Trouble(pods, desired.Failure)}
 	if slices.ContainsFunc(pods, func(p *workload.Pod) bool { return !p.Terminated() && l.isDown(p.Node) }) {
 		short.Why = "its pod's node is down"
 	}

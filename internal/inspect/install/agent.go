@@ -29,15 +29,27 @@ const (
 	Starting    = "starting"
 	Unready     = "unready"
 	Backoff     = "backoff"
+	Refused     = "refused"
+	NoPod       = "no pod"
 )
+
+// listTime is how long an agent that has started may take to become ready, before that is worth a word.
+const listTime = time.Minute
 
 func (s State) String() string { return strings.TrimSuffix(s.Word+": "+s.Detail, ": ") }
 
 // Down is true where there should be a ready agent, and is none.
 func (s State) Down() bool { return s.Word != Ready && s.Word != NotSelected }
 
-// AgentState takes the node's agent pods, the newest first.
-func (i *Install) AgentState(node *corev1.Node, pods []*corev1.Pod) State {
+// RunsUnready is true of an agent whose own log may say why it is not ready.
+func (s State) RunsUnready() bool {
+	hasLivePod := s.Pod != nil && s.Pod.DeletionTimestamp == nil
+	noOtherCause := s.Word == Starting || s.Word == Unready
+	return hasLivePod && noOtherCause && isRunning(s.Pod)
+}
+
+// AgentState takes the node's agent pods, the newest first, and what Failure returns.
+func (i *Install) AgentState(node *corev1.Node, pods []*corev1.Pod, failure string, now time.Time) State {
 	if len(pods) == 0 && !i.Selects(node) {
 		return State{Word: NotSelected}
 	}
@@ -50,7 +62,7 @@ func (i *Install) AgentState(node *corev1.Node, pods []*corev1.Pod) State {
 		}
 	}
 	if len(pods) > 0 {
-		state := podState(pods[0])
+		state := podState(pods[0], node, now)
 		state.Pod = pods[0]
 		return state
 	}
@@ -64,7 +76,10 @@ func (i *Install) AgentState(node *corev1.Node, pods []*corev1.Pod) State {
 			return State{Word: "untolerated taint", Detail: taint.ToString() + "; add a toleration for it"}
 		}
 	}
-	return State{Word: "no pod", Detail: fmt.Sprintf("Pod Security or a quota may refuse it; see why: kubectl describe -n %s daemonset/%s", i.Namespace, i.Name)}
+	if failure != "" {
+		return State{Word: NoPod, Detail: fmt.Sprintf("its controller says %.500q", failure)}
+	}
+	return State{Word: Starting, Detail: "the DaemonSet has yet to make its pod"}
 }
 
 // IsTaintOfAbsence is true of those that Kubernetes gives a node while it is away, and takes off soon after its return.
@@ -106,13 +121,15 @@ func everyDaemonSetTolerates(taint *corev1.Taint) bool {
 }
 
 // podState is for an agent that is not ready.
-func podState(p *corev1.Pod) State {
+func podState(p *corev1.Pod, node *corev1.Node, now time.Time) State {
 	scheduled := condition(p, corev1.PodScheduled)
 	switch {
 	case p.DeletionTimestamp != nil || p.Status.Phase == corev1.PodSucceeded:
 		return State{Word: Starting, Detail: "the last agent is being replaced"}
 	case strings.HasPrefix(p.Status.Reason, "OutOf"):
 		return nodeFull(p.Status.Reason)
+	case p.Status.Phase == corev1.PodFailed && stillRefuses(node, p):
+		return State{Word: Refused, Detail: fmt.Sprintf("the kubelet says %s; until that is mended, sweep it from here: nodesweep sweep --node %s", Refusal(p), node.Name)}
 	case p.Status.Phase == corev1.PodFailed:
 		return State{Word: Backoff, Detail: fmt.Sprintf("the DaemonSet waits up to 15 minutes to replace a Failed pod; end the wait: kubectl delete -n %s pod/%s", p.Namespace, p.Name)}
 	case scheduled.Status == corev1.ConditionFalse:
@@ -123,11 +140,43 @@ func podState(p *corev1.Pod) State {
 			return state
 		}
 	}
-	if ownStatus(p).State.Running != nil {
+	if isRunning(p) && now.Sub(StartedAt(p)) > listTime {
 		return State{Word: Unready, Detail: fmt.Sprintf("see why: kubectl logs -n %s %s", p.Namespace, p.Name)}
 	}
 	return State{Word: Starting}
 }
+
+// Refusal quotes the kubelet on an agent that it did not let run.
+func Refusal(agent *corev1.Pod) string {
+	return fmt.Sprintf("%.500q", strings.TrimSpace(cmp.Or(agent.Status.Message, agent.Status.Reason)))
+}
+
+// stillRefuses is true if the kubelet would treat a new agent as it did this Failed one. The node is Ready, so any shutdown is over.
+func stillRefuses(node *corev1.Node, agent *corev1.Pod) bool {
+	switch agent.Status.Reason {
+	case "NodeShutdown":
+		return false
+	case "Evicted":
+		return !freeOfPressure(node)
+	}
+	return policy.NewPod(agent).Refused()
+}
+
+// freeOfPressure needs the node's own word for that.
+func freeOfPressure(node *corev1.Node) (free bool) {
+	for _, c := range node.Status.Conditions {
+		if !strings.HasSuffix(string(c.Type), "Pressure") {
+			continue
+		}
+		if c.Status != corev1.ConditionFalse {
+			return false
+		}
+		free = true
+	}
+	return free
+}
+
+func isRunning(pod *corev1.Pod) bool { return ownStatus(pod).State.Running != nil }
 
 func nodeFull(lacking string) State {
 	return State{Word: "node full", Detail: lacking + "; make room, or give the agent a priorityClassName"}

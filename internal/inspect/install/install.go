@@ -30,6 +30,10 @@ var ErrUnbound = errors.New("no ClusterRoleBinding with that label names its acc
 type Install struct {
 	Kind, Namespace, Name string
 	Spec                  corev1.PodSpec
+	// Rollout says how far an upgrade of the DaemonSet has come. It is empty if none is under way.
+	Rollout string
+
+	replicaFailure string // the message of that condition
 }
 
 // Find does not trust the label alone, which anybody can use in a namespace of their own. It wants
@@ -79,9 +83,29 @@ func boundAccounts(ctx context.Context, r *kube.Reader) (map[account]bool, error
 
 func daemonSets(ctx context.Context, r *kube.Reader) (found []*Install, _ error) {
 	err := kube.Each(ctx, r, "/apis/apps/v1/daemonsets", Label, func(d *appsv1.DaemonSet) {
-		found = append(found, &Install{Kind: "DaemonSet", Namespace: d.Namespace, Name: d.Name, Spec: d.Spec.Template.Spec})
+		in := &Install{Kind: "DaemonSet", Namespace: d.Namespace, Name: d.Name, Spec: d.Spec.Template.Spec, Rollout: rolloutOf(d)}
+		for _, c := range d.Status.Conditions {
+			if c.Type == "ReplicaFailure" && c.Status == corev1.ConditionTrue {
+				in.replicaFailure = c.Message
+			}
+		}
+		found = append(found, in)
 	})
 	return found, err
+}
+
+func rolloutOf(d *appsv1.DaemonSet) string {
+	status := d.Status
+	upgradeUnseen := d.Generation > max(1, status.ObservedGeneration)
+	switch {
+	case upgradeUnseen:
+		return "its controller has yet to see the change"
+	case status.UpdatedNumberScheduled < status.DesiredNumberScheduled:
+		return fmt.Sprintf("%d of %d agents are up to date", status.UpdatedNumberScheduled, status.DesiredNumberScheduled)
+	case status.NumberAvailable < status.DesiredNumberScheduled:
+		return fmt.Sprintf("%d of %d agents are available", status.NumberAvailable, status.DesiredNumberScheduled)
+	}
+	return ""
 }
 
 func cronJobs(ctx context.Context, r *kube.Reader) (found []*Install, _ error) {

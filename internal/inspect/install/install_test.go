@@ -3,6 +3,7 @@ package install
 import (
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
@@ -19,16 +20,24 @@ func decode[T any](t *testing.T, text string) (value T) {
 
 func TestAgentThatIsNotReadyComesWithItsCause(t *testing.T) {
 	const ready = "status: {conditions: [{type: Ready, status: 'True'}]}"
-	const linux = "metadata: {labels: {os: linux}}, "
+	const linux = "metadata: {name: a, labels: {os: linux}}, "
+	const diskPressure = "{phase: Failed, reason: Evicted, message: 'Pod was rejected: The node had condition: [DiskPressure]. '}"
+	pressure := func(status string) string {
+		return "status: {conditions: [{type: Ready, status: 'True'}, {type: MemoryPressure, status: 'False'}, {type: DiskPressure, status: '" + status + "'}]}"
+	}
 	const crashed = "{phase: Running, containerStatuses: [{state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: "
 	in := &Install{Kind: "DaemonSet", Namespace: "ns", Name: "ds", Spec: decode[corev1.PodSpec](t, "{nodeSelector: {os: linux}, tolerations: [{key: gpu, operator: Exists}]}")}
 	for _, c := range [][3]string{
 		{linux + ready, "{phase: Running, conditions: [{type: Ready, status: 'True'}]}", "ready"},
 		{linux, "{phase: Running, conditions: [{type: Ready, status: 'True'}]}", "node down"},
 		{ready, "", "not selected"},
-		{linux + ready + ", spec: {taints: [{key: gpu, effect: NoSchedule}, {key: node.kubernetes.io/unschedulable, effect: NoSchedule}]}", "", "no pod: Pod Security"},
+		{linux + ready + ", spec: {taints: [{key: gpu, effect: NoSchedule}, {key: node.kubernetes.io/unschedulable, effect: NoSchedule}]}", "", "starting: the DaemonSet has yet to make its pod"},
 		{linux + ready + ", spec: {taints: [{key: db, value: only, effect: NoSchedule}]}", "", "untolerated taint: db=only:NoSchedule"},
 		{linux + ready, "{phase: Failed, reason: NodeShutdown}", "backoff: the DaemonSet waits up to 15 minutes to replace a Failed pod; end the wait: kubectl delete -n ns pod/a"},
+		{linux + pressure("True"), diskPressure, `refused: the kubelet says "Pod was rejected: The node had condition: [DiskPressure]."; until that is mended, sweep it from here: nodesweep sweep --node a`},
+		{linux + pressure("False"), diskPressure, "backoff"},
+		{linux + ready, "{phase: Failed, reason: NodeAffinity, message: 'Pod was rejected: no match'}", `refused: the kubelet says "Pod was rejected: no match"`},
+		{linux + ready, "{phase: Running, containerStatuses: [{name: nodesweep, state: {running: {startedAt: '2026-01-02T23:59:57Z'}}}]}", "starting"},
 		{linux + ready, "{phase: Failed, reason: OutOfpods}", "node full: OutOfpods"},
 		{linux + ready, "{conditions: [{type: PodScheduled, status: 'False', message: '0/3 nodes are available: 1 Insufficient cpu, 2 node(s) did not.'}]}", "node full: Insufficient cpu;"},
 		{linux + ready, "{initContainerStatuses: [{state: {waiting: {reason: ImagePullBackOff, message: no such tag}}}]}", "cannot pull image: no such tag"},
@@ -42,7 +51,7 @@ func TestAgentThatIsNotReadyComesWithItsCause(t *testing.T) {
 		if c[1] != "" {
 			pods = append(pods, decode[*corev1.Pod](t, "{metadata: {namespace: ns, name: a}, spec: {containers: [{name: nodesweep}]}, status: "+c[1]+"}"))
 		}
-		if got := in.AgentState(decode[*corev1.Node](t, "{"+c[0]+"}"), pods).String(); !strings.HasPrefix(got, c[2]) {
+		if got := in.AgentState(decode[*corev1.Node](t, "{"+c[0]+"}"), pods, "", time.Date(2026, 1, 3, 0, 0, 0, 0, time.UTC)).String(); !strings.HasPrefix(got, c[2]) {
 			t.Errorf("got %q, want %q", got, c[2])
 		}
 	}

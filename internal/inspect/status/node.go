@@ -40,8 +40,8 @@ type Node struct {
 func (s *setup) row(node *corev1.Node, agents []*corev1.Pod, pods []*policy.Pod, now time.Time) Node {
 	state := policy.NewNode(node)
 	n := Node{Name: node.Name, Ready: state.Ready, Paused: state.Paused, DryRun: s.config.DryRun, Cordoned: node.Spec.Unschedulable}
-	n.agent = s.agentState(node, agents)
-	if n.agent.Word == install.Unready {
+	n.agent = s.agentState(node, agents, now)
+	if n.agent.RunsUnready() {
 		n.noRoute = whyNoRoute(pods)
 	}
 	if n.noRoute != "" {
@@ -56,14 +56,14 @@ func (s *setup) row(node *corev1.Node, agents []*corev1.Pod, pods []*policy.Pod,
 	return n
 }
 
-func (s *setup) agentState(node *corev1.Node, agents []*corev1.Pod) install.State {
+func (s *setup) agentState(node *corev1.Node, agents []*corev1.Pod, now time.Time) install.State {
 	if s.install == nil {
 		return install.State{Word: notInstalled}
 	}
 	if !s.install.HasAgents() {
 		return install.State{Word: "CronJob"}
 	}
-	state := s.install.AgentState(node, agents)
+	state := s.install.AgentState(node, agents, s.failure, now)
 	if state.Word == install.Ready && s.rejected != nil {
 		state.Word = "config rejected"
 		state.Detail = s.rejected.Error() + "; it runs on the last good one, which a restart forgets"

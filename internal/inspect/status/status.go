@@ -46,7 +46,8 @@ type setup struct {
 	install  *install.Install // nil for none
 	absent   error            // why
 	config   config.Config
-	rejected error // the installed config's fault
+	rejected error  // the installed config's fault
+	failure  string // why its controller cannot make a pod
 }
 
 // newSetup takes the installed config, or the error of reading it.
@@ -83,6 +84,7 @@ func readSetup(ctx context.Context, r *kube.Reader, o Options) (setup, map[strin
 	}
 	installed, unread := in.Config(ctx, r, agents)
 	s, err := newSetup(in, installed, unread, o)
+	s.failure = in.ReadFailure(ctx, r, agents)
 	return s, agents, err
 }
 
@@ -112,7 +114,7 @@ func Read(ctx context.Context, r *kube.Reader, o Options) (*Report, error) {
 
 	asked := 0
 	for i, n := range report.Nodes {
-		if n.agent.Word == install.Unready && asked < maxLogs {
+		if n.agent.RunsUnready() && asked < maxLogs {
 			asked++
 			report.Nodes[i].explainUnready(ctx, r)
 		}
@@ -132,6 +134,7 @@ func (n *Node) explainUnready(ctx context.Context, r *kube.Reader) {
 		if line.Reason == string(kube.Unreachable) {
 			line.Remedy = cmp.Or(n.noRoute, line.Remedy)
 		}
+		n.agent.Word = install.Unready
 		n.agent.Detail = fmt.Sprintf("%s; %s", cmp.Or(line.Error, line.Msg), line.Remedy)
 		n.Agent = n.agent.String()
 	}

@@ -20,7 +20,8 @@ const (
 	maxRefusals = 5
 )
 
-// Wait returns the node's row once it is back and swept. AfterBoot, if set, is a boot ID that the node must no longer have.
+// Wait returns the node's row once it is back and swept. With no node it waits for every one, and for the install's rollout.
+// AfterBoot, if set, is a boot ID that the node must no longer have.
 // Progress hears what is waited for, each time that changes. When ctx ends first, the error says what that was.
 func Wait(ctx context.Context, r *kube.Reader, o Options, afterBoot string, progress func(string)) (*Report, error) {
 	ctx, stop := context.WithCancel(ctx)
@@ -30,7 +31,7 @@ func Wait(ctx context.Context, r *kube.Reader, o Options, afterBoot string, prog
 		return nil, err
 	}
 	if !in.HasAgents() {
-		return nil, fmt.Errorf("the install is %s, which has no agent to wait for; run nodesweep sweep --node %s", in, o.Node)
+		return nil, fmt.Errorf("the install is %s, which has no agent to wait for; run nodesweep sweep", in)
 	}
 	changed := kube.NewSignal()
 	watch, err := NewWatch(ctx, r, in, o, changed)
@@ -39,8 +40,12 @@ func Wait(ctx context.Context, r *kube.Reader, o Options, afterBoot string, prog
 	}
 
 	shown := ""
+	rollout := rollout{install: in, readAt: time.Now()}
 	for {
 		report, awaited, err := watch.Look(afterBoot)
+		if o.Node == "" && err == nil {
+			awaited = cmp.Or(awaited, rollout.awaited(ctx, r))
+		}
 		if ctx.Err() != nil { // That closed the watches, so the look before it is the true one.
 			return nil, fmt.Errorf("%w, still waiting for %s", context.Cause(ctx), cmp.Or(shown, awaited))
 		}
@@ -57,6 +62,25 @@ func Wait(ctx context.Context, r *kube.Reader, o Options, afterBoot string, prog
 		case <-ctx.Done():
 		}
 	}
+}
+
+// rollout follows an upgrade. The DaemonSet is not watched, so it is read again every few seconds until that is over.
+type rollout struct {
+	install *install.Install
+	readAt  time.Time
+}
+
+func (o *rollout) awaited(ctx context.Context, r *kube.Reader) string {
+	if o.install.Rollout != "" && time.Since(o.readAt) >= findAgainAfter {
+		o.readAt = time.Now()
+		if in, err := install.Find(ctx, r); err == nil { // The watches say so if the server is away.
+			o.install = in
+		}
+	}
+	if o.install.Rollout == "" {
+		return ""
+	}
+	return fmt.Sprintf("the rollout of %s (%s)", o.install, o.install.Rollout)
 }
 
 // findPatiently sits out a server that is away or starting, since the node that reboots may be its own.

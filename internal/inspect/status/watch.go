@@ -16,7 +16,7 @@ import (
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
-// Watch keeps copies of all that one node's row is made of. One goroutine may look at them.
+// Watch keeps copies of all that one node's row is made of, or every node's. One goroutine may look at them.
 type Watch struct {
 	options Options
 	install *install.Install // nil for none
@@ -27,6 +27,8 @@ type Watch struct {
 	agents  *kube.Copy[*corev1.Pod]
 	pods    *kube.Copy[*policy.Pod]
 	configs *kube.Copy[*corev1.ConfigMap]
+	// failures only add to a message, so nothing waits for them.
+	failures *kube.Copy[*corev1.Event]
 
 	nodeSeen bool
 	// oldAgents are the agent's containers of the old boot. After a crash they read as ready until the kubelet says otherwise.
@@ -46,6 +48,7 @@ func NewWatch(ctx context.Context, r *kube.Reader, in *install.Install, o Option
 	}
 	w.agents = kube.NewCopy(ctx, r, kube.PodQuery{Namespace: in.Namespace, Labels: install.Label}.Query(), kube.Whole[*corev1.Pod], changed)
 	w.pods = kube.NewCopy(ctx, r, kube.PodQuery{Node: o.Node, Ended: true}.Query(), policy.NewPod, changed)
+	w.failures = kube.NewCopy(ctx, r, in.FailuresQuery(), kube.Whole[*corev1.Event], changed)
 	if configMap != "" {
 		query := kube.Query{Resource: "configmaps", Namespace: in.Namespace, Fields: "metadata.name=" + configMap}
 		w.configs = kube.NewCopy(ctx, r, query, kube.Whole[*corev1.ConfigMap], changed)
@@ -65,7 +68,7 @@ func (w *Watch) Trouble() error {
 	return cmp.Or(w.nodes.Trouble(), w.agents.Trouble(), w.pods.Trouble(), w.configs.Trouble())
 }
 
-// Look says what is still waited for. Once that is nothing, the report has the node's row.
+// Look says what is still waited for. Once that is nothing, the report has each node's row.
 func (w *Watch) Look(afterBoot string) (_ *Report, awaited string, _ error) {
 	name := w.options.Node
 	nodes, nodesCurrent := w.nodes.All()
@@ -75,31 +78,62 @@ func (w *Watch) Look(afterBoot string) (_ *Report, awaited string, _ error) {
 	if !allTrue(nodesCurrent, agentsCurrent, podsCurrent, configsCurrent) {
 		return nil, kube.TheServer(w.Trouble()), nil
 	}
-	if len(nodes) == 0 && !w.nodeSeen {
+	if len(nodes) == 0 && name != "" && !w.nodeSeen {
 		return nil, "", fmt.Errorf("%q: %w", name, kube.ErrNoSuchNode)
 	}
 	if len(nodes) == 0 {
-		return nil, name + " to register again", nil
+		return nil, cmp.Or(name, "a node") + " to register again", nil
 	}
 	w.nodeSeen = true
-	node := nodes[0]
 
-	if w.install != nil {
-		agents = w.install.ByNode(agents)[name]
+	podsOf := map[string][]*policy.Pod{}
+	for _, pod := range pods {
+		podsOf[pod.Node] = append(podsOf[pod.Node], pod)
 	}
-	s, err := w.setup(agents, configs)
-	if err != nil { // The agent's next start may mend it.
-		return nil, fmt.Sprintf("the agent on %s (%v)", name, err), nil
+	agentsOf, failure := w.agentsAndFailure(agents)
+	report := &Report{}
+	var waits []string
+	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
+	for _, node := range nodes {
+		s, err := w.setup(node.Name, agentsOf[node.Name], configs)
+		if err != nil { // The agent's next start may mend it.
+			return nil, fmt.Sprintf("the agent on %s (%v)", node.Name, err), nil
+		}
+		s.failure = failure
+		row := s.row(node, agentsOf[node.Name], podsOf[node.Name], w.now())
+		if afterBoot != "" && node.Status.NodeInfo.BootID == afterBoot {
+			w.noteOldAgent(&row)
+			return nil, name + " to boot", nil
+		}
+		report.setup = s
+		report.Nodes = append(report.Nodes, row)
+		if wait := w.awaited(&row); wait != "" {
+			waits = append(waits, wait)
+		}
 	}
-	row := s.row(node, agents, pods, w.now())
-	if afterBoot != "" && node.Status.NodeInfo.BootID == afterBoot {
-		w.noteOldAgent(&row)
-		return nil, name + " to boot", nil
-	}
-	return &Report{Nodes: []Node{row}, setup: s}, w.awaited(&row), nil
+	return report, firstOf(waits), nil
 }
 
-func (w *Watch) setup(agents []*corev1.Pod, configs []*corev1.ConfigMap) (setup, error) {
+func firstOf(waits []string) string {
+	switch len(waits) {
+	case 0:
+		return ""
+	case 1:
+		return waits[0]
+	}
+	return fmt.Sprintf("%s, and for %s", waits[0], printable.Count(len(waits)-1, "more node"))
+}
+
+func (w *Watch) agentsAndFailure(agents []*corev1.Pod) (byNode map[string][]*corev1.Pod, failure string) {
+	if w.install == nil {
+		return nil, ""
+	}
+	byNode = w.install.ByNode(agents)
+	events, _ := w.failures.All()
+	return byNode, w.install.Failure(events, byNode)
+}
+
+func (w *Watch) setup(node string, agents []*corev1.Pod, configs []*corev1.ConfigMap) (setup, error) {
 	if w.install == nil {
 		return newSetup(nil, config.Default(), nil, w.options)
 	}
@@ -107,7 +141,7 @@ func (w *Watch) setup(agents []*corev1.Pod, configs []*corev1.ConfigMap) (setup,
 	if len(configs) > 0 {
 		found = configs[0]
 	}
-	installed, unread := w.install.ConfigFrom(found, map[string][]*corev1.Pod{w.options.Node: agents})
+	installed, unread := w.install.ConfigFrom(found, map[string][]*corev1.Pod{node: agents})
 	return newSetup(w.install, installed, unread, w.options)
 }
 
@@ -128,7 +162,10 @@ func (n *Node) agentContainer() string {
 // awaited is for a node that has booted.
 func (w *Watch) awaited(row *Node) string {
 	nothingSweeps := row.mode() != "" || row.agent.Word == install.NotSelected
+	outsideTheInstall := w.options.Node == "" && row.agent.Word == install.NotSelected
 	switch {
+	case outsideTheInstall:
+		return ""
 	case !row.Ready:
 		return row.Name + " to be Ready"
 	case w.install == nil:
@@ -149,6 +186,25 @@ func (w *Watch) awaited(row *Node) string {
 
 // HasAgent is true if the node has a ready one.
 func (n *Node) HasAgent() bool { return n.agent.Word == install.Ready }
+
+// Ending says how a wait for the whole install ended.
+func (report *Report) Ending() string {
+	var agents int
+	var notSwept []string
+	for _, n := range report.Nodes {
+		if n.HasAgent() {
+			agents++
+		}
+		if n.HasAgent() && n.mode() != "" {
+			notSwept = append(notSwept, fmt.Sprintf("%s (%s)", n.Name, n.mode()))
+		}
+	}
+	text := fmt.Sprintf("%s is rolled out, with a ready agent on %s.", report.install, printable.Count(agents, "node"))
+	if len(notSwept) > 0 {
+		return text + " Leftovers stay on " + printable.Few(notSwept) + "."
+	}
+	return text + " No pod is due."
+}
 
 // Ending says how a wait for the node ended.
 func (n *Node) Ending() string {

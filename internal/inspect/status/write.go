@@ -57,13 +57,22 @@ func (report *Report) troubles() (lines [][]string) {
 	}
 	for _, trouble := range troubles {
 		// A command gets a line of its own, so that it is not wrapped.
-		words, command, hasCommand := strings.Cut(trouble, ": kubectl ")
+		words, command := cutCommand(trouble)
 		lines = append(lines, []string{printable.Few(nodesOf[trouble]) + ": " + words})
-		if hasCommand {
-			lines = append(lines, []string{"  $ kubectl " + command})
+		if command != "" {
+			lines = append(lines, []string{"  $ " + command})
 		}
 	}
 	return lines
+}
+
+// cutCommand takes the last one, since an earlier one is in something that we quote.
+func cutCommand(trouble string) (words, command string) {
+	at := max(strings.LastIndex(trouble, ": kubectl "), strings.LastIndex(trouble, ": nodesweep sweep "))
+	if at < 0 {
+		return trouble, ""
+	}
+	return trouble[:at], trouble[at+len(": "):]
 }
 
 func (n *Node) mode() string {

@@ -54,7 +54,7 @@ func AlreadyShort(groups []*Group, budgets []*Budget, now time.Time) (hazards []
 		if !g.hasSiblings() {
 			continue
 		}
-		h, isShort := shortage(g.Key, g.Pods, g.Wants(), now)
+		h, isShort := shortage(g.Key, g.Pods, g.Wants(), g.Desired.Failure, now)
 		if isShort {
 			hazards = append(hazards, h)
 		}
@@ -68,7 +68,7 @@ func AlreadyShort(groups []*Group, budgets []*Budget, now time.Time) (hazards []
 	}
 	for _, b := range budgets {
 		needed := slices.DeleteFunc(slices.Clone(b.Pods), func(p *Pod) bool { return spare[p] })
-		h, isShort := shortage(b.Key(), needed, b.wants(needed), now)
+		h, isShort := shortage(b.Key(), needed, b.wants(needed), "", now)
 		if isShort && !allOfOneWorkload(needed, shortWith) {
 			hazards = append(hazards, h)
 		}
@@ -93,13 +93,13 @@ func allOfOneWorkload(pods []*Pod, shortWith map[*Pod]Key) bool {
 }
 
 // shortage finds none where no pod is Ready, since a reboot cannot make that worse.
-func shortage(key Key, pods []*Pod, wants int, now time.Time) (_ Hazard, isShort bool) {
+func shortage(key Key, pods []*Pod, wants int, failure string, now time.Time) (_ Hazard, isShort bool) {
 	nodes := ReadyNodes(pods)
 	ready := Count(pods, func(p *Pod) bool { return p.Ready() && !p.justRestarted(now) })
 	if len(nodes) == 0 || ready >= wants {
 		return Hazard{}, false
 	}
-	state := fmt.Sprintf("%d of %d Ready (%s)", ready, wants, whyShort(pods, now))
+	state := fmt.Sprintf("%d of %d Ready (%s)", ready, wants, whyShort(pods, failure, now))
 	return Hazard{Key: key, State: state, Nodes: nodes}, true
 }
 
@@ -120,11 +120,11 @@ func (p *Pod) justRestarted(now time.Time) bool {
 	return p.Ready() && p.Restarted && readyFor < Steady
 }
 
-func whyShort(pods []*Pod, now time.Time) string {
+func whyShort(pods []*Pod, failure string, now time.Time) string {
 	if slices.ContainsFunc(pods, func(p *Pod) bool { return p.justRestarted(now) }) {
 		return "a pod has only just restarted"
 	}
-	return Trouble(pods)
+	return Trouble(pods, failure)
 }
 
 // staticPodsDown takes static pods of one name on several nodes for one workload, as etcd's are.
@@ -146,7 +146,7 @@ func staticPodsDown(groups []*Group, now time.Time) (hazards []Hazard) {
 	}
 	for _, g := range down {
 		if nodes := readyOn[peersOf(g.Pods[0])]; len(nodes) > 0 {
-			hazards = append(hazards, Hazard{Key: g.Key, State: fmt.Sprintf("not Ready (%s)", whyShort(g.Pods, now)), Nodes: nodes})
+			hazards = append(hazards, Hazard{Key: g.Key, State: fmt.Sprintf("not Ready (%s)", whyShort(g.Pods, "", now)), Nodes: nodes})
 		}
 	}
 	return hazards

@@ -28,6 +28,8 @@ type Desired struct {
 	MinReady time.Duration
 	// Gone is true if the controller is. It then wants no pod.
 	Gone bool
+	// Failure is the message of its ReplicaFailure condition: why it cannot make a pod.
+	Failure string
 }
 
 // Owners asks pods' controllers, and remembers what does not change. Several goroutines may use it.
@@ -137,6 +139,7 @@ func (o *Owners) read(ctx context.Context, namespace string, owner metav1.OwnerR
 	replicas, hasReplicas, _ := unstructured.NestedInt64(controller.Object, "spec", "replicas")
 	scheduled, isLikeADaemonSet, _ := unstructured.NestedInt64(controller.Object, "status", "desiredNumberScheduled")
 	desired.MinReady = time.Duration(minReady) * time.Second
+	desired.Failure = replicaFailure(&controller)
 	switch {
 	case hasReplicas:
 		desired.Pods = int(replicas)
@@ -150,6 +153,18 @@ func (o *Owners) read(ctx context.Context, namespace string, owner metav1.OwnerR
 		desired.Pods = int(scheduled)
 	}
 	return desired, nil
+}
+
+func replicaFailure(controller *unstructured.Unstructured) string {
+	conditions, _, _ := unstructured.NestedSlice(controller.Object, "status", "conditions")
+	for _, each := range conditions {
+		c, _ := each.(map[string]any)
+		if c["type"] == "ReplicaFailure" && c["status"] == "True" {
+			message, _ := c["message"].(string)
+			return message
+		}
+	}
+	return ""
 }
 
 // pathOf is empty for a kind that the server does not have.

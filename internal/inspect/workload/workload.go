@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/printable"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
@@ -58,7 +59,25 @@ func NewPod(in *corev1.Pod) *Pod {
 			p.Trouble = strings.TrimSuffix(cmp.Or(c.Reason, "Unschedulable")+": "+message, ": ")
 		}
 	}
+	p.Trouble = cmp.Or(p.Trouble, closedGates(in))
 	return p
+}
+
+// closedGates names the readiness gates that hold a pod back, if its containers are ready and nothing else does.
+func closedGates(in *corev1.Pod) string {
+	isTrue := func(kind corev1.PodConditionType) bool {
+		return slices.ContainsFunc(in.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue })
+	}
+	var closed []string
+	for _, gate := range in.Spec.ReadinessGates {
+		if !isTrue(gate.ConditionType) {
+			closed = append(closed, string(gate.ConditionType))
+		}
+	}
+	if len(closed) == 0 || !isTrue(corev1.ContainersReady) {
+		return ""
+	}
+	return "held back by the readiness gate " + printable.FewAnd(closed)
 }
 
 func troubleOf(c *corev1.ContainerStatus) string {
@@ -91,9 +110,12 @@ func (p *Pod) isMeantToRun() bool {
 	return p.Live() && p.Owner != policy.Owner{} && p.Owner != policy.Job()
 }
 
-// Trouble is why a workload with these pods is short of Ready ones.
-func Trouble(pods []*Pod) string {
+// Trouble is why a workload with these pods is short of Ready ones. It takes its controller's Desired.Failure.
+func Trouble(pods []*Pod, failure string) string {
 	var reasons []string
+	if failure != "" {
+		reasons = append(reasons, fmt.Sprintf("its controller says %.300q", failure))
+	}
 	for _, p := range pods {
 		switch {
 		case p.Live() && !p.Ready():
