@@ -6,15 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
-	"os/signal"
 	"slices"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/nodesweep/nodesweep/internal/inspect/follow"
+	"github.com/nodesweep/nodesweep/internal/inspect/follow/command"
 	"github.com/nodesweep/nodesweep/internal/inspect/history"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/printable"
@@ -26,6 +24,7 @@ type followFlags struct {
 	timeout duration
 	ignore  follow.Ignored
 	failOn  failOn
+	drains  bool
 }
 
 func newFollow() *cobra.Command {
@@ -33,7 +32,8 @@ func newFollow() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "follow NODE [-- COMMAND...]",
 		Short: "Run a node's reboot once that is safe, and wait until its workloads are back",
-		Long: `Wait until every other node is Ready, and nothing with a Ready pod on this node is already short of pods.
+		Long: `Wait until every other node is up, nothing with a Ready pod on this node is already short of pods,
+and the node holds no more of a PodDisruptionBudget's pods than may be down.
 Then run the command, with no shell. With no command, wait for somebody else to reboot the node.
 Return when the node is back and swept, and each of its workloads has as many Ready pods as before,
 or its desired count if that is lower. Then show that reboot's history, and each outage.
@@ -49,23 +49,24 @@ Exits 1 if the command fails, at the timeout, or by --fail-on.`,
 	_ = f.timeout.Set("20m")
 	cmd.Flags().Var(&f.timeout, "timeout", "give up after this `duration`, the wait beforehand and the command's own time included")
 	cmd.Flags().Var(&f.ignore, "ignore", "do not wait for this `NAMESPACE/KIND/NAME`, or node/NAME; may be repeated")
+	cmd.Flags().BoolVar(&f.drains, "drains", false, "the command drains the node if "+command.DrainVariable+" is true, so do not wait for a budget that needs a drain")
 	cmd.ValidArgsFunction = f.names("nodes")
 	return cmd
 }
 
 // splitArgs takes the number of arguments before --, or -1 if there is none.
-func splitArgs(args []string, dash int) (node string, command []string, _ error) {
+func splitArgs(args []string, dash int) (node string, words []string, _ error) {
 	names := args
 	if dash >= 0 {
 		names = args[:dash]
-		command = args[dash:]
+		words = args[dash:]
 	}
 	oneName := len(names) == 1 && names[0] != ""
-	emptyCommand := dash >= 0 && len(command) == 0
+	emptyCommand := dash >= 0 && len(words) == 0
 	if !oneName || emptyCommand {
 		return "", nil, errors.New("give one node's name, and any command after --; see nodesweep follow --help")
 	}
-	return names[0], command, nil
+	return names[0], words, nil
 }
 
 func (f *followFlags) run(cmd *cobra.Command, args []string) error {
@@ -77,7 +78,7 @@ func (f *followFlags) run(cmd *cobra.Command, args []string) error {
 	if err := f.check(); err != nil {
 		return err
 	}
-	command, err := f.newCommand(cmd, words)
+	reboot, err := f.newCommand(cmd, words)
 	if err != nil {
 		return err
 	}
@@ -86,16 +87,20 @@ func (f *followFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
-	result, unfinished := f.follow(cmd, client, command)
+	ctx, stop := command.UntilStopped(cmd.Context())
+	defer stop()
+	limited, cancel := f.timeout.limit(ctx)
+	defer cancel()
+	result, unfinished := f.follow(limited, cmd, client, reboot)
 	if result == nil {
 		return failed(unfinished)
 	}
-	h, unread := f.readHistory(cmd.Context(), client, result)
+	h, unread := f.readHistory(limited, client, result)
 	if unread != nil && result.Ending != "" {
 		remark(cmd, unread.Error())
 	}
 	h.Width = terminalWidth(cmd.OutOrStdout())
-	if err := cmp.Or(unfinished, f.write(cmd, h, result)); err != nil {
+	if err := cmp.Or(unfinished, context.Cause(ctx), f.write(cmd, h, result)); err != nil {
 		return failed(err)
 	}
 	needsHistory := slices.ContainsFunc(f.failOn, func(word string) bool { return word != failOnOutage })
@@ -106,40 +111,42 @@ func (f *followFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 // newCommand is nil for no words.
-func (f *followFlags) newCommand(cmd *cobra.Command, words []string) (*command, error) {
+func (f *followFlags) newCommand(cmd *cobra.Command, words []string) (*command.Command, error) {
+	if len(words) == 0 && f.drains {
+		return nil, errors.New("--drains is about the command, so give one after --")
+	}
 	if len(words) == 0 {
 		return nil, nil
 	}
 	if _, err := exec.LookPath(words[0]); err != nil {
 		return nil, err
 	}
-	c := &command{words: words, stdin: cmd.InOrStdin(), stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr()}
+	c := &command.Command{Words: words, Stdin: cmd.InOrStdin(), Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr()}
 	if f.output.isJSON() {
-		c.stdout = c.stderr
+		c.Stdout = c.Stderr
 	}
 	return c, nil
 }
 
-func (f *followFlags) follow(cmd *cobra.Command, client *kube.Reader, command *command) (*follow.Result, error) {
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	ctx, cancel := f.timeout.limit(ctx)
-	defer cancel()
-
+func (f *followFlags) follow(ctx context.Context, cmd *cobra.Command, client *kube.Reader, reboot *command.Command) (*follow.Result, error) {
 	progress := newProgress(cmd.ErrOrStderr())
 	defer progress.clear()
-	plan := follow.Follow{Node: f.node, Ignore: f.ignore, Progress: progress.waitingFor}
-	if command == nil {
+	plan := follow.Follow{Node: f.node, Ignore: f.ignore, Drains: f.drains, Progress: progress.waitingFor}
+	plan.Remark = func(text string) {
+		progress.pause()
+		remark(cmd, text)
+	}
+	if reboot == nil {
 		return plan.Run(ctx, client)
 	}
-	plan.Reboot = func(ctx context.Context) error {
+	plan.Reboot = func(ctx context.Context, drain bool) error {
 		progress.pause()
 		defer progress.resume()
-		return command.run(ctx)
+		return reboot.Run(ctx, drain)
 	}
 	result, err := plan.Run(ctx, client)
 	if err != nil {
-		command.endChildren() // One that is left might reboot the node later, with nobody watching.
+		command.EndChildren()
 	}
 	return result, err
 }

@@ -196,7 +196,7 @@ func imports(t *testing.T, pkg string) []string {
 func TestBinaryLinksOnlyTheAPIGroupsThatItReads(t *testing.T) {
 	groups := slices.DeleteFunc(imports(t, "."), func(pkg string) bool { return !strings.HasPrefix(pkg, "k8s.io/api/") })
 	slices.Sort(groups)
-	if got := strings.ReplaceAll(strings.Join(groups, " "), "k8s.io/api/", ""); got != "apps/v1 autoscaling/v1 batch/v1 core/v1 policy/v1 rbac/v1 scheduling/v1alpha3" {
+	if got := strings.ReplaceAll(strings.Join(groups, " "), "k8s.io/api/", ""); got != "apps/v1 autoscaling/v1 batch/v1 coordination/v1 core/v1 policy/v1 rbac/v1 scheduling/v1alpha3" {
 		t.Errorf("linked %s", got)
 	}
 }

@@ -135,6 +135,7 @@ func TestOlderCluster(t *testing.T) {
 		l.awaitWorkloads()
 		rollingReboot(l)
 	})
+	l.run("the script keeps a budget", scriptKeepsABudget)
 	l.run("the journal, on this scope", func(l *lab) {
 		l.do("exec", "make", "deploy", "IMAGE="+image, "COMPONENTS=journal,quiet-reboot")
 		expectText(l.T, l.do("exec", "make", "deploy", "IMAGE="+image), "Keeping what is installed: COMPONENTS=journal,quiet-reboot\n")

@@ -49,10 +49,10 @@ func (t talos) sh(script string) cluster.Result {
 }
 
 // roll runs the shipped script as it is, and says which nodes it rebooted.
-func (t talos) roll(timeout string) (r cluster.Result, rebooted string) {
+func (t talos) roll(timeout string, nodes ...string) (r cluster.Result, rebooted string) {
 	bootIDs := func() []string { return strings.Fields(t.kubectl("get", "nodes", "-o", "jsonpath={..bootID}")) }
 	before := bootIDs()
-	r = t.sh("TIMEOUT=" + timeout + " rolling-reboot.sh")
+	r = t.sh("TIMEOUT=" + timeout + " rolling-reboot.sh " + strings.Join(nodes, " "))
 	t.Logf("%s%s", r.Stdout, r.Stderr)
 	t.kubectl("wait", "nodes", "--all", "--for=condition=Ready", "--timeout=2m")
 	for i, id := range bootIDs() {

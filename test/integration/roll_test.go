@@ -101,7 +101,7 @@ func TestFollowDoesNotGuessACountThatItMayNotRead(t *testing.T) {
 	s.c.Remove(t, s.stay[0]) // It is running, and its ReplicaSet could not be read either.
 	s.c.Create(t, s.pod("db-0", cluster.OwnedBy("apps/v1", "StatefulSet", "db")))
 	s.c.Kubectl(t, "create", "serviceaccount", "-n", s.name, "roller")
-	s.c.Kubectl(t, "create", "clusterrole", "roller", "--verb=get,list,watch", "--resource=nodes,pods,poddisruptionbudgets,daemonsets,cronjobs,jobs")
+	s.c.Kubectl(t, "create", "clusterrole", "roller", "--verb=get,list,watch", "--resource=nodes,leases,pods,poddisruptionbudgets,daemonsets,cronjobs,jobs")
 	s.c.Kubectl(t, "create", "clusterrolebinding", "roller", "--clusterrole=roller", "--serviceaccount="+s.name+":roller")
 	kubeconfig, _ := s.c.Endpoint().Kubeconfig(t, strings.TrimSpace(s.c.Kubectl(t, "create", "token", "-n", s.name, "roller")))
 	run := func(args ...string) string {

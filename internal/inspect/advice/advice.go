@@ -14,8 +14,13 @@ import (
 // DefaultGrace is the seconds that a pod has if it asks for none.
 const DefaultGrace = 30
 
-// Spread is for a workload that has several pods, all on one node.
-const Spread = "Spread them with topologySpreadConstraints, or drain first."
+// Spread is for a workload that has several pods, all on one node. It takes whether a PodDisruptionBudget covers them.
+func Spread(hasBudget bool) string {
+	if hasBudget {
+		return "Spread them with topologySpreadConstraints, or drain first, which moves them within their budget."
+	}
+	return "Spread them with topologySpreadConstraints, or give them a PodDisruptionBudget and then drain. With no budget, a drain evicts them all at once."
+}
 
 // Advice is one thing to change. Its zero value is none.
 type Advice struct {

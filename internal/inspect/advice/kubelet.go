@@ -9,6 +9,9 @@ import (
 // In seconds. Talos gives a shutdown talosTotal, of which talosCritical are the critical pods', and allows at most talosMost.
 const talosTotal, talosCritical, talosMost = 30, 10, 20 * 60
 
+// CostOfTime goes with the advice to give a shutdown more.
+const CostOfTime = "That has a cost: a pod that ignores SIGTERM uses all of the time, and whatever waits for this node is down for that much longer."
+
 // Setting names the kubelet's for a pod's time in a shutdown.
 func Setting(critical bool) string {
 	if critical {
@@ -75,7 +78,7 @@ func (k Kubelet) Give(ordinary, critical int64) Remedy {
 		return Remedy{set + ", as this does.", [][]string{inMachine}}
 	}
 	inDocument := k.patch(`{"apiVersion":"v1alpha1","kind":"KubeletConfig","config":` + settings + `}`)
-	which := fmt.Sprintf(`. If talosctl get machineconfig --nodes %s -o yaml shows "kind: KubeletConfig", use the second command, and otherwise the first.`, k.Address)
+	const which = `. If the node's talosctl get machineconfig -o yaml shows "kind: KubeletConfig", use the second command, and otherwise the first.`
 	return Remedy{set + which, [][]string{inMachine, inDocument}}
 }
 

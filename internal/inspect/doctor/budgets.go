@@ -7,7 +7,6 @@ import (
 	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
@@ -118,7 +117,7 @@ func (b *budget) lastingRefusal(now time.Time) string {
 }
 
 func (b *budget) cannotBeCounted(now time.Time) bool {
-	syncFailed := slices.ContainsFunc(b.Status.Conditions, func(c metav1.Condition) bool { return c.Reason == policyv1.SyncFailedReason })
+	syncFailed := workload.SyncFailure(b.PodDisruptionBudget) != ""
 	return slices.ContainsFunc(b.selected, func(p *pod) bool {
 		hadItsTime := p.live() && now.Sub(p.created) > startTime
 		return hadItsTime && (syncFailed || p.ownerUID == "")

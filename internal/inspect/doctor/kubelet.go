@@ -17,6 +17,7 @@ import (
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/printable"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
@@ -148,10 +149,10 @@ func (s *RebootState) advise(f Finding, remedy advice.Remedy, drainHelps bool) F
 		f.Why += s.refusalOfADrain(f.Node)
 	}
 	if len(remedy.Commands) > 0 {
-		f.Command = command(remedy.Commands[0])
+		f.Command = printable.Command(remedy.Commands[0]...)
 	}
 	if len(remedy.Commands) > 1 {
-		f.OtherCommand = command(remedy.Commands[1])
+		f.OtherCommand = printable.Command(remedy.Commands[1]...)
 	}
 	return f
 }
@@ -194,7 +195,11 @@ func graceCutShort(s *RebootState, o Options) (findings []Finding) {
 			remedy = k.Give(max(ordinary, ordinaryNeed), max(critical, criticalNeed))
 		}
 		owner := targetOf(workload.KeyOf(new(p.Identity())))
-		findings = append(findings, s.advise(owner.findingOn(p.Node, o, p.cutShort(k)), remedy, !p.OfNode()))
+		f := s.advise(owner.findingOn(p.Node, o, p.cutShort(k)), remedy, !p.OfNode())
+		if k.CanGive(p.grace) {
+			f.Why += " " + advice.CostOfTime
+		}
+		findings = append(findings, f)
 	}
 	return findings
 }

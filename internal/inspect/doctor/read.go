@@ -42,6 +42,7 @@ const (
 	jobs             resource = "/apis/batch/v1/jobs"
 	cronJobs         resource = "/apis/batch/v1/cronjobs"
 	budgets          resource = "/apis/policy/v1/poddisruptionbudgets"
+	leases           resource = "the nodes' Leases"
 	apiServices      resource = "/apis/apiregistration.k8s.io/v1/apiservices"
 	autoscalerStatus resource = "/api/v1/namespaces/kube-system/configmaps/cluster-autoscaler-status"
 )

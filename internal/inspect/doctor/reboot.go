@@ -19,6 +19,8 @@ import (
 type RebootState struct {
 	now      time.Time
 	nodes    []*corev1.Node
+	leases   workload.Leases
+	all      []*workload.Pod
 	kubelets map[string]*kubelet // of the nodes that were asked about
 	pods     []*stoppingPod      // the live ones
 	groups   []*workload.Group
@@ -27,7 +29,7 @@ type RebootState struct {
 	errs     map[resource]error
 }
 
-// ReadForReboot lists the nodes, pods, Jobs and budgets. It reads the workloads' controllers, and the kubelets' settings.
+// ReadForReboot lists the nodes, their Leases, pods, Jobs and budgets. It reads the workloads' controllers, and the kubelets' settings.
 func ReadForReboot(ctx context.Context, r *kube.Reader, o Options) *RebootState {
 	s := &RebootState{kubelets: map[string]*kubelet{}, errs: map[resource]error{}}
 	_, s.errs[nodes] = r.EachNode(ctx, "", func(n *corev1.Node) {
@@ -37,25 +39,27 @@ func ReadForReboot(ctx context.Context, r *kube.Reader, o Options) *RebootState 
 		}
 	})
 	if kube.Is(s.errs[nodes], kube.Unreachable) { // Waiting out the same timeout for every kind would look like a hang.
-		for _, kind := range []resource{pods, jobs, budgets} {
+		for _, kind := range []resource{pods, jobs, budgets, leases} {
 			s.errs[kind] = s.errs[nodes]
 		}
 		return s
 	}
 
-	var all []*workload.Pod
 	_, s.errs[pods] = r.EachWholePod(ctx, kube.PodQuery{Namespace: o.Namespace}, func(in *corev1.Pod) {
 		p := newStoppingPod(in)
-		all = append(all, p.Pod)
+		s.all = append(s.all, p.Pod)
 		if p.Live() {
 			s.pods = append(s.pods, p)
 		}
 	})
+	s.leases, s.errs[leases] = workload.ReadLeases(ctx, r)
 	s.now = r.Now()
+	listed, err := workload.ReadBudgets(ctx, r, o.Namespace)
+	s.budgets = workload.WithPods(listed, s.all)
+	s.errs[budgets] = err
 	owners := workload.NewOwners(r)
-	s.groups = owners.Groups(ctx, all)
-	owners.ReadDesired(ctx, s.groupsOn(o))
-	s.budgets, s.errs[budgets] = workload.ReadBudgets(ctx, r, o.Namespace, all)
+	s.groups = owners.Groups(ctx, s.all, s.budgets)
+	owners.ReadCounts(ctx, s.groupsOn(o))
 	s.errs[jobs] = kube.Each(ctx, r, kube.Path("/apis/batch/v1", o.Namespace, "jobs"), "", func(j *batchv1.Job) { s.jobs = append(s.jobs, j) })
 	kube.InParallel(slices.Collect(maps.Keys(s.kubelets)), func(name string) { s.kubelets[name].read(ctx, r, name) })
 	return s
@@ -85,9 +89,18 @@ func ExamineReboot(s *RebootState, o Options) *Report {
 	} {
 		c.run(r, s, s.errs, o)
 	}
-	r.NotRun = slices.Concat(r.NotRun, s.controllersUnread(), s.kubeletsUnread("no-graceful-shutdown"), s.kubeletsUnread("grace-cut-short"))
+	r.NotRun = slices.Concat(r.NotRun, s.leasesUnread(), s.controllersUnread(), s.kubeletsUnread("no-graceful-shutdown"), s.kubeletsUnread("grace-cut-short"))
 	r.SingleReplicas = singleReplicas(s, o)
 	return r
+}
+
+// leasesUnread is for a check that has run on the nodes' own conditions.
+func (s *RebootState) leasesUnread() []NotRun {
+	err := s.errs[leases]
+	if err == nil || s.errs[nodes] != nil {
+		return nil
+	}
+	return []NotRun{{"node-down", "it could not tell which nodes have gone silent: " + err.Error(), remedy(err)}}
 }
 
 // controllersUnread names the workloads of which it is not known whether they are short.

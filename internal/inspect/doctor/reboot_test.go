@@ -70,7 +70,7 @@ func (s rebootScene) examine(o Options) *Report {
 	for _, p := range s.pods {
 		pods = append(pods, p.Pod)
 	}
-	s.groups = workload.NewOwners(nil).Groups(s.Context(), pods)
+	s.groups = workload.NewOwners(nil).Groups(s.Context(), pods, s.budgets)
 	return ExamineReboot(s.RebootState, o)
 }
 
@@ -151,12 +151,14 @@ func TestAdviceIsWhatCanWorkOnThatNode(t *testing.T) {
 
 func TestBudgetIsNamedWhereARebootBreaksItOrItRefusesTheDrain(t *testing.T) {
 	for allowed, want := range map[int32][]string{
-		0: {"A drain of this node would now be refused by a/PodDisruptionBudget/db.", "holds 2 of its Ready pods, and 0 may be down. A reboot asks no budget. A drain would be refused too"},
-		1: {"as this does.", "holds 2 of its Ready pods, and 1 may be down. A reboot asks no budget. Drain first"},
+		0: {"For now, evictions from this node are refused by a/PodDisruptionBudget/db.", "has 2 Ready pods on n, and lets 0 be down. A reboot asks no budget. It allows no eviction now."},
+		1: {"as this does.", "has 2 Ready pods on n, and lets 1 be down. A reboot asks no budget. Drain first"},
 		2: {"as this does."},
 	} {
 		s := newRebootScene(t)
 		s.node("n", "Talos (v1.12.6)", talosDefaults)
+		s.node("other", "Talos (v1.12.6)", talosDefaults)
+		delete(s.kubelets, "other") // It is not the one that is asked about.
 		s.budgets = []*workload.Budget{{
 			PodDisruptionBudget: &policyv1.PodDisruptionBudget{
 				ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "db"}, Status: policyv1.PodDisruptionBudgetStatus{ExpectedPods: 3, DisruptionsAllowed: allowed},
@@ -192,4 +194,64 @@ func TestOnlyReadyPodCountsThoughItHasJustRestarted(t *testing.T) {
 	if f := s.examine(Options{Node: "n"}).Findings[0]; f.Check != "already-short" || !strings.Contains(f.Why, "0 of 2 Ready (a pod has only just restarted)") {
 		t.Errorf("%+v", f)
 	}
+}
+
+func (s rebootScene) budget(status policyv1.PodDisruptionBudgetStatus, pods ...*workload.Pod) {
+	s.budgets = append(s.budgets, &workload.Budget{
+		PodDisruptionBudget: &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "db"}, Status: status}, Pods: pods,
+	})
+}
+
+func (s rebootScene) expectTable(o Options, counts map[string]int) {
+	s.Helper()
+	var table strings.Builder
+	if err := s.examine(o).WriteTable(&table); err != nil {
+		s.Fatal(err)
+	}
+	for text, want := range counts {
+		if got := strings.Count(table.String(), text); got != want {
+			s.Errorf("%q is there %d times, want %d:\n%s", text, got, want, &table)
+		}
+	}
+}
+
+func twoNodes(t *testing.T) rebootScene {
+	s := newRebootScene(t)
+	s.node("n", "Talos (v1.12.6)", talosDefaults)
+	s.node("other", "Talos (v1.12.6)", talosDefaults)
+	return s
+}
+
+func TestBudgetThatCannotBeCountedIsNamed(t *testing.T) {
+	s := twoNodes(t)
+	failed := metav1.Condition{Reason: policyv1.SyncFailedReason, Message: "jobs.batch does not implement the scale subresource"}
+	s.budget(policyv1.PodDisruptionBudgetStatus{Conditions: []metav1.Condition{failed}}, s.pod("StatefulSet/db", "n", 120))
+	s.expectTable(Options{}, map[string]int{failed.Message: 1, "refused by a/PodDisruptionBudget/db": 1, "moves them within": 0})
+}
+
+func TestDrainIsNotAdvisedWithoutABudget(t *testing.T) {
+	s := twoNodes(t)
+	pods := []*workload.Pod{s.pod("Deployment/web", "n", 30), s.pod("Deployment/web", "n", 30)}
+	s.expectTable(Options{}, map[string]int{"give them a PodDisruptionBudget and then drain": 1, "drain first": 0})
+	s.budget(policyv1.PodDisruptionBudgetStatus{ExpectedPods: 2, DisruptionsAllowed: 1}, pods...)
+	s.expectTable(Options{}, map[string]int{"give them a PodDisruptionBudget": 0, "drain first": 1})
+	s.nodes[1].Spec.Taints = []corev1.Taint{{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}}
+	s.expectTable(Options{}, map[string]int{"no drain helps": 1, "follow waits": 0})
+}
+
+func TestPodThatRunsOnceUnderABudgetIsMeantToKeepRunning(t *testing.T) {
+	s := twoNodes(t)
+	engine := s.pod("InstanceManager/engine", "n", 30, func(p *corev1.Pod) { p.Spec.RestartPolicy = corev1.RestartPolicyNever })
+	s.budget(policyv1.PodDisruptionBudgetStatus{ExpectedPods: 1}, engine)
+	s.expectTable(Options{}, map[string]int{"Let it finish first": 0, "would be refused": 0, "It allows no eviction now": 1})
+}
+
+func TestWorkloadOnSeveralNodesIsExplainedOnce(t *testing.T) {
+	s := twoNodes(t)
+	s.budget(policyv1.PodDisruptionBudgetStatus{ExpectedPods: 1}, s.pod("Deployment/web", "other", 30))
+	s.pod("StatefulSet/db", "n", 120)
+	s.pod("StatefulSet/db", "other", 120)
+	s.expectTable(Options{}, map[string]int{
+		"It asks for 120s": 1, "a pod that ignores SIGTERM uses all of the time": 1, "n, other": 1, "$ talosctl patch": 2, "other: For now, evictions": 1,
+	})
 }

@@ -18,13 +18,16 @@ func targetOf(key workload.Key) target {
 	return target{kind: kind, namespace: key.Namespace, name: name}
 }
 
-func followWaits(h workload.Hazard) string {
-	return fmt.Sprintf("nodesweep follow waits for it, unless it is given --ignore %s.", h.Name())
+func followWaits(name string) string {
+	return fmt.Sprintf("nodesweep follow waits for it, unless it is given %s.", workload.IgnoreFlags(name))
 }
 
 func nodesDown(s *RebootState, o Options) (findings []Finding) {
-	for _, h := range workload.NodesDown(s.nodes, o.Node) {
-		findings = append(findings, targetOf(h.Key).finding(o, "It is not Ready, so a reboot of another node would have two down at once. "+followWaits(h)))
+	for _, h := range workload.NodesDown(s.nodes, s.leases, s.all, s.now) {
+		if o.Node == "" || slices.Contains(h.Nodes, o.Node) {
+			why := fmt.Sprintf("It is %s, so a reboot of another node would have two down at once. %s", h.State, followWaits(h.Name()))
+			findings = append(findings, targetOf(h.Key).finding(o, why))
+		}
 	}
 	return findings
 }
@@ -35,36 +38,19 @@ func alreadyShort(s *RebootState, o Options) (findings []Finding) {
 		if len(nodes) == 0 {
 			continue
 		}
-		why := fmt.Sprintf("It is %s, and a reboot of %s would take another Ready pod. %s", h.State, printable.Few(nodes), followWaits(h))
+		why := fmt.Sprintf("It is %s, and a reboot of %s would take another Ready pod. %s", h.State, printable.Few(nodes), followWaits(h.Name()))
 		findings = append(findings, targetOf(h.Key).findingOn(o.Node, o, why))
 	}
 	return findings
 }
 
-// onlyNodeOf is the one that has all of a workload's Ready pods, or empty. What goes down with its node by design has none.
-func onlyNodeOf(g *workload.Group) (node string) {
-	if !g.Pods[0].CanBeDown() {
-		return ""
-	}
-	for _, p := range g.Pods {
-		switch {
-		case !p.Ready():
-			continue
-		case node != "" && p.Node != node:
-			return ""
-		}
-		node = p.Node
-	}
-	return node
-}
-
 func allOnOneNode(s *RebootState, o Options) (findings []Finding) {
 	for _, g := range s.groups {
-		node := onlyNodeOf(g)
+		node := g.OnlyNode()
 		if node == "" || !o.covers(node) || len(g.Pods) == 1 {
 			continue
 		}
-		why := fmt.Sprintf("Of its %d pods, every Ready one is on this node, so a reboot leaves it with none. %s", len(g.Pods), advice.Spread)
+		why := fmt.Sprintf("Of its %d pods, every Ready one is on this node, so a reboot leaves it with none. %s", len(g.Pods), advice.Spread(g.HasBudget))
 		findings = append(findings, targetOf(g.Key).findingOn(node, o, why+s.refusalOfADrain(node)))
 	}
 	return findings
@@ -73,7 +59,7 @@ func allOnOneNode(s *RebootState, o Options) (findings []Finding) {
 // singleReplicas are down in any reboot of their node.
 func singleReplicas(s *RebootState, o Options) (names []string) {
 	for _, g := range s.groups {
-		node := onlyNodeOf(g)
+		node := g.OnlyNode()
 		if node != "" && o.covers(node) && len(g.Pods) == 1 {
 			names = append(names, g.String())
 		}
@@ -92,30 +78,32 @@ func (s *RebootState) refusalOfADrain(node string) string {
 	if len(names) == 0 {
 		return ""
 	}
-	return fmt.Sprintf(" A drain of this node would now be refused by %s.", printable.FewAnd(names))
+	return fmt.Sprintf(" For now, evictions from this node are refused by %s.", printable.FewAnd(names))
 }
 
 func budgetsBroken(s *RebootState, o Options) (findings []Finding) {
 	for _, b := range s.budgets {
-		if !b.Counted() {
-			continue
-		}
 		for _, node := range workload.ReadyNodes(b.Pods) {
-			held := b.ReadyOn(node)
-			allowed := int(b.Status.DisruptionsAllowed)
-			if held <= allowed || !o.covers(node) {
-				continue
+			if b.BrokenByARebootOf(node) && o.covers(node) {
+				why := fmt.Sprintf("It %s. A reboot asks no budget. %s", b.StateOn(node), s.howToKeep(b, node))
+				findings = append(findings, targetOf(b.Key()).findingOn(node, o, why))
 			}
-			why := fmt.Sprintf("This node holds %d of its Ready pods, and %d may be down. A reboot asks no budget. ", held, allowed)
-			if b.RefusesADrainOf(node) {
-				why += "A drain would be refused too, so add a replica, or ask its owner for a looser budget."
-			} else {
-				why += "Drain first, which moves them within the budget." + s.refusalOfADrain(node)
-			}
-			findings = append(findings, targetOf(b.Key()).findingOn(node, o, why))
 		}
 	}
 	return findings
+}
+
+func (s *RebootState) howToKeep(b *workload.Budget, node string) string {
+	waits := " " + followWaits(b.Key().String())
+	switch {
+	case !b.CanMoveFrom(node, s.nodes):
+		return "No other node can take its pods, so no drain helps."
+	case workload.SyncFailure(b.PodDisruptionBudget) != "":
+		return "No drain can pass it until that is mended: leave a Job's pods out of its selector, or give it a whole number in minAvailable." + waits
+	case b.RefusesADrainOf(node):
+		return "It allows no eviction now. An operator may lift it once the node is cordoned. If none does, add a replica, or ask its owner for a looser budget." + waits
+	}
+	return "Drain first, which moves them within the budget." + s.refusalOfADrain(node) + waits
 }
 
 func notReplaced(s *RebootState, o Options) (findings []Finding) {

@@ -30,9 +30,11 @@ type Follow struct {
 	Node   string
 	Ignore Ignored
 	// Reboot, if set, is called once it is safe, and the state before it has been noted. It must return when its context ends.
-	Reboot func(context.Context) error
-	// Progress hears what is waited for, each time that changes.
-	Progress func(string)
+	Reboot func(ctx context.Context, drain bool) error
+	// Drains says that Reboot drains the node when it is told to, and so obeys the budgets itself.
+	Drains bool
+	// Progress hears what is waited for, each time that changes. Remark hears what the operator should know before the reboot.
+	Progress, Remark func(string)
 }
 
 // watching is a Follow under way. One goroutine uses it.
@@ -70,7 +72,9 @@ func (f Follow) Run(ctx context.Context, client *kube.Reader) (*Result, error) {
 	var commandDone chan error // nil while no command runs
 	if f.Reboot != nil {
 		commandDone = make(chan error, 1)
-		go func() { commandDone <- f.Reboot(ctx) }()
+		w.warn(before)
+		drainFor := w.needingADrain(before)
+		go func() { commandDone <- w.reboot(ctx, drainFor) }()
 	}
 	return w.awaitReturn(ctx, stop, t, commandDone)
 }

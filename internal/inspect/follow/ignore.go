@@ -42,8 +42,3 @@ func (i *Ignored) Has(key workload.Key) bool {
 		return given == name && workload.IsKind(word, kind)
 	})
 }
-
-// flagsFor is what to add to the command line so that some things are not waited for.
-func flagsFor(names []string) string {
-	return "--ignore " + strings.Join(names, " --ignore ")
-}

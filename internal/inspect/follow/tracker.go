@@ -201,5 +201,5 @@ func (t *tracker) awaited(now time.Time) string {
 	if t.node.latest.Spec.Unschedulable {
 		states = append(states, t.node.latest.Name+" is cordoned")
 	}
-	return strings.Join(states, "; ") + ". To skip it, run again with " + flagsFor(stuck)
+	return strings.Join(states, "; ") + ". To skip it, run again with " + workload.IgnoreFlags(stuck...)
 }

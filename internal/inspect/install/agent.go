@@ -11,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/printable"
 	"github.com/nodesweep/nodesweep/internal/record"
 )
 
@@ -129,9 +130,10 @@ func podState(p *corev1.Pod, node *corev1.Node, now time.Time) State {
 	case strings.HasPrefix(p.Status.Reason, "OutOf"):
 		return nodeFull(p.Status.Reason)
 	case p.Status.Phase == corev1.PodFailed && stillRefuses(node, p):
-		return State{Word: Refused, Detail: fmt.Sprintf("the kubelet says %s; until that is mended, sweep it from here: nodesweep sweep --node %s", Refusal(p), node.Name)}
+		return State{Word: Refused, Detail: fmt.Sprintf("the kubelet says %s; until that is mended, sweep it from here: %s",
+			Refusal(p), printable.Command("nodesweep", "sweep", "--node", node.Name))}
 	case p.Status.Phase == corev1.PodFailed:
-		return State{Word: Backoff, Detail: fmt.Sprintf("the DaemonSet waits up to 15 minutes to replace a Failed pod; end the wait: kubectl delete -n %s pod/%s", p.Namespace, p.Name)}
+		return State{Word: Backoff, Detail: "the DaemonSet waits up to 15 minutes to replace a Failed pod; " + EndBackoff(p.Namespace, p.Name)}
 	case scheduled.Status == corev1.ConditionFalse:
 		return unscheduled(scheduled.Message)
 	}
@@ -141,9 +143,14 @@ func podState(p *corev1.Pod, node *corev1.Node, now time.Time) State {
 		}
 	}
 	if isRunning(p) && now.Sub(StartedAt(p)) > listTime {
-		return State{Word: Unready, Detail: fmt.Sprintf("see why: kubectl logs -n %s %s", p.Namespace, p.Name)}
+		return State{Word: Unready, Detail: "see why: " + printable.Command("kubectl", "logs", "-n", p.Namespace, p.Name)}
 	}
 	return State{Word: Starting}
+}
+
+// EndBackoff is the advice for a DaemonSet's pod that has Failed.
+func EndBackoff(namespace, pod string) string {
+	return "end the wait: " + printable.Command("kubectl", "delete", "-n", namespace, "pod/"+pod)
 }
 
 // Refusal quotes the kubelet on an agent that it did not let run.

@@ -77,7 +77,7 @@ func whyNoRoute(pods []*policy.Pod) string {
 		systemDaemon := pod.Namespace == metav1.NamespaceSystem && pod.Owner.Kind == "DaemonSet"
 		inBackoff := pod.Phase == string(corev1.PodFailed) && !pod.Deleting
 		if systemDaemon && inBackoff {
-			return fmt.Sprintf("the node's network may need kube-system/%s, which has Failed and waits to be replaced; end the wait: kubectl delete -n kube-system pod/%[1]s", pod.Name)
+			return fmt.Sprintf("the node's network may need kube-system/%s, which has Failed and waits to be replaced; %s", pod.Name, install.EndBackoff(pod.Namespace, pod.Name))
 		}
 	}
 	return ""

@@ -2,13 +2,12 @@ package workload
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
 // This file is when a reboot would make things worse. follow waits for these, and doctor --reboot reports them.
@@ -34,18 +33,16 @@ func (h Hazard) Name() string {
 	return h.String()
 }
 
-// NodesDown are those that are not Ready, except for the one that is to be rebooted.
-func NodesDown(nodes []*corev1.Node, except string) (hazards []Hazard) {
-	for _, n := range nodes {
-		if n.Name != except && !policy.NewNode(n).Ready {
-			hazards = append(hazards, Hazard{Key: Key{Workload: "Node/" + n.Name}, State: "not Ready"})
-		}
+// IgnoreFlags are what to add to follow's command line so that it does not wait for some things.
+func IgnoreFlags(names ...string) string {
+	var words []string
+	for _, name := range names {
+		words = append(words, "--ignore", name)
 	}
-	slices.SortFunc(hazards, func(a, b Hazard) int { return a.Compare(b.Key) })
-	return hazards
+	return printable.Command(words...)
 }
 
-// AlreadyShort are the workloads and budgets that have fewer Ready pods than they want. It takes groups whose Desired has been read.
+// AlreadyShort are the workloads and budgets that have fewer Ready pods than they want. It takes groups whose Counts have been read.
 func AlreadyShort(groups []*Group, budgets []*Budget, now time.Time) (hazards []Hazard) {
 	shortWith := map[*Pod]Key{}
 	// A rollout's extra pod need not be Ready while its workload has all that it wants.
@@ -57,6 +54,8 @@ func AlreadyShort(groups []*Group, budgets []*Budget, now time.Time) (hazards []
 		h, isShort := shortage(g.Key, g.Pods, g.Wants(), g.Desired.Failure, now)
 		if isShort {
 			hazards = append(hazards, h)
+		} else {
+			hazards = append(hazards, g.shortSets(now)...)
 		}
 		hasEnough := Count(g.Pods, (*Pod).Ready) >= g.Wants()
 		for _, p := range g.Pods {
@@ -74,6 +73,19 @@ func AlreadyShort(groups []*Group, budgets []*Budget, now time.Time) (hazards []
 		}
 	}
 	return append(hazards, staticPodsDown(groups, now)...)
+}
+
+// shortSets are for a workload that has enough pods in all. Those of one ReplicaSet may be the only ones that serve, as in a blue-green rollout.
+func (g *Group) shortSets(now time.Time) (hazards []Hazard) {
+	sets := g.siblingSets()
+	for _, name := range slices.Sorted(maps.Keys(sets)) {
+		pods := sets[name]
+		if h, isShort := shortage(g.Key, pods, max(g.ofSets[name], len(pods)), "", now); isShort {
+			h.State += " in its ReplicaSet " + name
+			hazards = append(hazards, h)
+		}
+	}
+	return hazards
 }
 
 // Uncounted are the workloads that may be short, for all that is known, since their controllers could not be read.
@@ -129,7 +141,6 @@ func whyShort(pods []*Pod, failure string, now time.Time) string {
 
 // staticPodsDown takes static pods of one name on several nodes for one workload, as etcd's are.
 func staticPodsDown(groups []*Group, now time.Time) (hazards []Hazard) {
-	peersOf := func(p *Pod) Key { return Key{p.Namespace, strings.TrimSuffix(p.Name, "-"+p.Node)} }
 	readyOn := map[Key][]string{}
 	var down []*Group
 	for _, g := range groups {
@@ -138,16 +149,19 @@ func staticPodsDown(groups []*Group, now time.Time) (hazards []Hazard) {
 			continue
 		}
 		if p.Ready() {
-			readyOn[peersOf(p)] = append(readyOn[peersOf(p)], p.Node)
+			readyOn[p.staticKey()] = append(readyOn[p.staticKey()], p.Node)
 		}
 		if !p.Ready() || p.justRestarted(now) {
 			down = append(down, g)
 		}
 	}
 	for _, g := range down {
-		if nodes := readyOn[peersOf(g.Pods[0])]; len(nodes) > 0 {
+		if nodes := readyOn[g.Pods[0].staticKey()]; len(nodes) > 0 {
 			hazards = append(hazards, Hazard{Key: g.Key, State: fmt.Sprintf("not Ready (%s)", whyShort(g.Pods, "", now)), Nodes: nodes})
 		}
 	}
 	return hazards
 }
+
+// staticKey is the same for a static pod's mirrors on every node.
+func (p *Pod) staticKey() Key { return Key{p.Namespace, strings.TrimSuffix(p.Name, "-"+p.Node)} }

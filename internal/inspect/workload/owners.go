@@ -144,15 +144,25 @@ func (o *Owners) read(ctx context.Context, namespace string, owner metav1.OwnerR
 	case hasReplicas:
 		desired.Pods = int(replicas)
 	case hasScale:
-		var scale autoscalingv1.Scale
-		if err := o.client.GetJSON(ctx, at+"/scale", &scale); err != nil {
-			return desired, err
-		}
-		desired.Pods = int(scale.Spec.Replicas)
+		desired.Pods, err = o.readScale(ctx, at)
 	case isLikeADaemonSet:
 		desired.Pods = int(scheduled)
 	}
-	return desired, nil
+	return desired, err
+}
+
+func (o *Owners) readScale(ctx context.Context, controller string) (pods int, _ error) {
+	var scale autoscalingv1.Scale
+	err := o.client.GetJSON(ctx, controller+"/scale", &scale)
+	// The server answers 500 for a custom resource that leaves its count out.
+	hasNoCount := kube.Is(err, kube.ServerError) && strings.Contains(err.Error(), "spec replicas field")
+	switch {
+	case hasNoCount:
+		return Unknown, nil
+	case err != nil:
+		return Unknown, err
+	}
+	return int(scale.Spec.Replicas), nil
 }
 
 func replicaFailure(controller *unstructured.Unstructured) string {

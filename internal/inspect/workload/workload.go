@@ -37,7 +37,8 @@ func IsKeptRunning(pod *record.Identity) bool {
 // Pod is one of the cluster's. It never changes.
 type Pod struct {
 	*record.Pod
-	Labels map[string]string
+	Labels      map[string]string
+	tolerations []corev1.Toleration
 	// Trouble is why it is not Ready, if anything says.
 	Trouble string
 	// Containers changes when one of them starts again.
@@ -47,7 +48,7 @@ type Pod struct {
 
 // NewPod shrinks one.
 func NewPod(in *corev1.Pod) *Pod {
-	p := &Pod{Pod: record.NewWatchedPod(in), Labels: in.Labels}
+	p := &Pod{Pod: record.NewWatchedPod(in), Labels: in.Labels, tolerations: in.Spec.Tolerations}
 	for _, c := range slices.Concat(in.Status.InitContainerStatuses, in.Status.ContainerStatuses) {
 		p.Containers += c.ContainerID
 		p.Restarted = p.Restarted || c.RestartCount > 0
@@ -102,12 +103,14 @@ func (p *Pod) Ready() bool { return p.ReadySince() != 0 }
 // OfNode is true of a DaemonSet's pod and of a static one, which no other node's can stand in for.
 func (p *Pod) OfNode() bool { return p.Mirror || p.Owner.Kind == "DaemonSet" }
 
+func (p *Pod) ofJob() bool { return p.Owner == policy.Job() }
+
 // isMeantToRun is false of a Job's pod and of a bare one. A static pod has no replacement, so it counts though it has ended.
 func (p *Pod) isMeantToRun() bool {
 	if p.Mirror {
 		return p.Live() || !p.RunsOnce
 	}
-	return p.Live() && p.Owner != policy.Owner{} && p.Owner != policy.Job()
+	return p.Live() && p.Owner != policy.Owner{} && !p.ofJob()
 }
 
 // Trouble is why a workload with these pods is short of Ready ones. It takes its controller's Desired.Failure.
