@@ -182,7 +182,7 @@ func waitForAReboot(s installed) {
 	up := func() {
 		before := watches()
 		s.proxy.Up(s)
-		s.await("its four watches", func() bool { return watches() >= before+4 })
+		s.await("its five watches", func() bool { return watches() >= before+5 })
 	}
 	requests := 0
 	// After each step one thing is still amiss.
