@@ -10,29 +10,37 @@ linters:
     depguard:
       rules:
         only-sweep-deletes:
-          files: ["**/cmd/**", "**/internal/**", "!**/internal/kube/**", "!**/internal/sweep/**", "!**/internal/inspect/dump/**"]
+          files: ["**/cmd/**", "**/internal/**", "!**/internal/kube/**", "!**/internal/sweep/**", "!**/internal/history/report/dump/**"]
           deny:
             - {pkg: k8s.io/client-go, desc: "only kube, sweep and the journal's exec may build a request"}
-        observe-holds-no-client:
-          files: ["**/internal/observe/**", "**/internal/journal/**", "**/internal/nodewatch/**"]
+        the-sweep-knows-no-history:
+          files: ["**/internal/nodewatch/**", "**/internal/policy/**", "**/internal/sweep/**", "**/internal/kube/**"]
           deny:
-            - {pkg: github.com/nodesweep/nodesweep/internal/sweep, desc: what is observed never widens what is deleted}
+            - {pkg: github.com/nodesweep/nodesweep/internal/history, desc: what is recorded never widens what is deleted}
+        history-deletes-nothing:
+          files: ["**/internal/history/**", "**/internal/nodewatch/**"]
+          deny:
+            - {pkg: github.com/nodesweep/nodesweep/internal/sweep, desc: what is recorded never widens what is deleted}
             - {pkg: github.com/nodesweep/nodesweep/internal/telemetry, desc: it imports sweep}
+        recording-holds-no-client:
+          files: ["**/internal/history/**", "**/internal/nodewatch/**", "!**/internal/history/report/**"]
+          deny:
             - {pkg: github.com/nodesweep/nodesweep/internal/kube, desc: these take what the watches bring}
             - {pkg: net, desc: the same}
-        observe-is-pure:
-          files: ["**/internal/observe/**", "!$test"]
-          allow: [cmp$, maps$, slices$, time$, github.com/nodesweep/nodesweep/internal/nodewatch, github.com/nodesweep/nodesweep/internal/policy, github.com/nodesweep/nodesweep/internal/record]
-        reboot-is-pure:
-          files: ["**/internal/reboot/**", "!$test"]
-          allow: [bytes$, cmp$, maps$, slices$, sort$, time$, unique$, github.com/nodesweep/nodesweep/internal/policy, github.com/nodesweep/nodesweep/internal/record]
+        these-are-pure:
+          files: ["**/internal/history/notes/**", "**/internal/history/judge/**", "**/internal/history/downtime/**", "**/internal/history/report/group/**", "!$test"]
+          deny:
+            - {pkg: os, desc: it does no I/O}
+            - {pkg: io, desc: it does no I/O}
+            - {pkg: sync, desc: it has no goroutine}
+            - {pkg: github.com/nodesweep/nodesweep/internal/history/journal, desc: it does no I/O}
         inspect-only-reads:
           files: ["**/internal/inspect/**"]
           deny:
             - {pkg: github.com/nodesweep/nodesweep/internal/sweep, desc: inspect only reads}
             - {pkg: github.com/nodesweep/nodesweep/internal/telemetry, desc: it imports sweep}
         inspect-has-no-requests:
-          files: ["**/internal/inspect/**", "!**/internal/inspect/dump/**"]
+          files: ["**/internal/inspect/**", "**/internal/history/**", "!**/internal/history/report/dump/**"]
           deny:
             - {pkg: net/http$, desc: read through a kube.Reader}
         sweep-stands-alone:
@@ -40,8 +48,6 @@ linters:
           deny:
             - {pkg: github.com/nodesweep/nodesweep/internal/config, desc: cmd/agent passes sweep its Settings}
             - {pkg: github.com/nodesweep/nodesweep/internal/telemetry, desc: sweep reports through a Reporter}
-            - {pkg: github.com/nodesweep/nodesweep/internal/observe, desc: what is observed never widens what is deleted}
-            - {pkg: github.com/nodesweep/nodesweep/internal/reboot, desc: the same}
             - {pkg: github.com/nodesweep/nodesweep/internal/inspect, desc: a reviewer of sweep need not read it}
         policy-is-pure:
           files: ["**/internal/policy/**", "!$test"]

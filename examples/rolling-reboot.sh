@@ -54,7 +54,7 @@ reboot_node() {
   check || stop "The check fails now, so $node is not rebooted."
   [[ ${NODESWEEP_DRAIN:-} != true ]] || drain
   # The + keeps bash 3 from taking an empty list for an unset one.
-  talosctl reboot --nodes "$address" ${reboot_flags[@]+"${reboot_flags[@]}"}
+  talosctl reboot --nodes "$address" ${reboot_flags[@]+"${reboot_flags[@]}"} || stop "talosctl failed on $node."
 }
 
 roll() {

@@ -13,11 +13,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodesweep/nodesweep/internal/config"
-	"github.com/nodesweep/nodesweep/internal/journal"
+	"github.com/nodesweep/nodesweep/internal/history"
+	"github.com/nodesweep/nodesweep/internal/history/journal"
+	"github.com/nodesweep/nodesweep/internal/history/notes"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/logging"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
-	"github.com/nodesweep/nodesweep/internal/record"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 	"github.com/nodesweep/nodesweep/internal/telemetry"
 )
@@ -34,7 +35,7 @@ type agent struct {
 	view     *nodewatch.View
 	metrics  *telemetry.Metrics
 	reporter *telemetry.Reporter
-	recorder *telemetry.Recorder
+	recorder *history.Recorder
 	sweeps   *telemetry.Sweeps
 	sweeper  *sweep.Agent
 }
@@ -45,49 +46,27 @@ func newAgent(f *runFlags, cfg config.Config, client kube.Writer, log *logging.L
 	a.nodeLog = log.With(zap.String("node", f.node))
 	a.settings = newLiveSettings(cfg)
 
-	a.journal = f.openJournal(client.Now, a.nodeLog)
-	facts := &telemetry.Facts{}
-	signOfLife, err := a.journal.Recall(func(fact record.Line) { facts.Add(fact) })
-	if err != nil {
-		a.nodeLog.Error("cannot read the journal", zap.Error(err),
-			zap.String("remedy", "the last reboot will show as not complete; check the node's disk"))
-	}
-
-	a.view = nodewatch.New(nodewatch.Options{
-		Node:    f.node,
-		Now:     client.Now,
-		Wall:    time.Now,
-		Uptime:  nodewatch.Uptime(f.inPodOnNode()),
-		Earlier: record.NewSignOfLife(signOfLife),
-	})
+	var left notes.Left
+	a.journal, left = f.openJournal(a.nodeLog)
+	a.view = nodewatch.New(nodewatch.Options{Node: f.node, Now: client.Now, Wall: time.Now, Uptime: nodewatch.Uptime(f.inPodOnNode())})
 
 	a.metrics = telemetry.NewMetrics(currentVersion())
 	events := &telemetry.Events{Server: client, Node: f.node, Log: a.nodeLog}
 	a.reporter = telemetry.NewReporter(telemetry.ReporterOptions{
-		View:       a.view,
-		Facts:      facts,
+		Out:        log,
 		Metrics:    a.metrics,
 		Events:     events,
 		HasJournal: a.journal != nil,
 		DryRun:     a.settings.dryRun,
 	})
-	a.recorder = telemetry.NewRecorder(telemetry.RecorderOptions{
-		Node:     f.node,
-		View:     a.view,
-		Now:      client.Now,
-		Records:  a.settings.records,
-		Log:      log,
-		Journal:  a.journal,
-		Reporter: a.reporter,
-	})
+	keeper := history.NewKeeper(history.Options{Node: f.node, View: a.view, Config: a.settings.forNotes, HasJournal: a.journal != nil}, left)
+	a.recorder = history.NewRecorder(keeper, a.journal, a.reporter)
 
-	a.sweeps = telemetry.NewSweeps(telemetry.DeleteLog{Log: log, Node: f.node}, a.metrics, events)
+	a.sweeps = telemetry.NewSweeps(a.metrics, events)
 	a.sweeper = sweep.NewAgent(a.view, sweep.Options{
 		Settings: a.settings.forSweep,
 		Server:   sweep.Client{Writer: client},
-		Journal:  a.journal,
-		Log:      log,
-		Reporter: a.sweeps,
+		Reporter: &telemetry.Deletes{Describe: a.recorder.RecordOf, Now: client.Now, Log: log, Journal: a.journal, Sweeps: a.sweeps},
 	})
 	return a
 }
@@ -132,7 +111,7 @@ func (a *agent) startWatches(ctx context.Context) {
 		// It may not lag: until a resumed watch had caught up, a node that went down would look Ready.
 		MayLag: false,
 	}
-	pods := kube.Watch[*corev1.Pod, *record.Pod]{
+	pods := kube.Watch[*corev1.Pod, *nodewatch.Pod]{
 		Query:  kube.PodQuery{Node: a.flags.node}.Query(),
 		Shrink: a.view.PodStore().Shrink,
 		Store:  a.view.PodStore(),
@@ -147,7 +126,7 @@ func (a *agent) startWatches(ctx context.Context) {
 		go telemetry.WatchJournal(ctx, a.journal, a.nodeLog)
 	}
 	if a.flags.config != "" {
-		reloader := &reloader{flags: &a.flags.settings, settings: a.settings, sweeper: a.sweeper, metrics: a.metrics, log: a.nodeLog}
+		reloader := &reloader{flags: &a.flags.settings, settings: a.settings, sweeper: a.sweeper, recorder: a.recorder, metrics: a.metrics, log: a.nodeLog}
 		go config.Watch(ctx, a.flags.config, reloader)
 	}
 }
@@ -173,13 +152,19 @@ func (a *agent) handler() http.Handler {
 	})
 }
 
-func (f *runFlags) openJournal(now func() time.Time, log *zap.Logger) *journal.Journal {
+// openJournal returns nil for none.
+func (f *runFlags) openJournal(log *zap.Logger) (*journal.Journal, notes.Left) {
 	if f.journal == "" {
-		return nil
+		return nil, notes.Left{}
 	}
-	options := journal.Options{Dir: f.journal, Now: now}
+	var logs *journal.PodLogs
 	if f.podLogs != "" {
-		options.Logs = &journal.PodLogs{Dir: f.podLogs, Report: telemetry.UnreadablePodLogs(log)}
+		logs = &journal.PodLogs{Dir: f.podLogs, Report: telemetry.UnreadablePodLogs(log)}
 	}
-	return journal.Open(options)
+	j, left, err := journal.Open(f.journal, logs)
+	if err != nil {
+		log.Error("cannot read the journal", zap.Error(err),
+			zap.String("remedy", "the last reboot will show as not complete; check the node's disk"))
+	}
+	return j, left
 }

@@ -5,41 +5,56 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/logging"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
+	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
-	"github.com/nodesweep/nodesweep/internal/record"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 )
 
 // brief is sweep's log for a person at a terminal: one short line before each delete, and another only if it fails.
-type brief struct{ log *logging.Log }
-
-// Commit returns nil once the line is out.
-func (b brief) Commit(ctx context.Context, msg string, r record.Record) error {
-	ending := string(r.Outcome)
-	if code := r.Culprit().ExitCode; code != nil {
-		ending += fmt.Sprint(", exit ", *code)
-	}
-	return b.log.Out.Commit(ctx, briefLine(strings.TrimSuffix(msg, " pod"), r, ending))
+type brief struct {
+	describe func(*nodewatch.Pod, *nodewatch.Node) *record.Pod
+	log      *logging.Log
 }
 
-func (b brief) DeleteFailed(r record.Record, err *kube.Error, attempt int) {
+func (b brief) RecordOf(pod *nodewatch.Pod, node *nodewatch.Node, _ policy.Verdict) sweep.Record {
+	return briefRecord{pod: b.describe(pod, node), out: b.log.Out}
+}
+
+type briefRecord struct {
+	pod *record.Pod
+	out *logging.Writer
+}
+
+// Log returns nil once the line is out.
+func (r briefRecord) Log(ctx context.Context, msg string) error {
+	ending := string(r.pod.Outcome)
+	if code := r.pod.Culprit().ExitCode; code != nil {
+		ending += fmt.Sprint(", exit ", *code)
+	}
+	return r.out.Commit(ctx, r.line(strings.TrimSuffix(msg, " pod"), ending))
+}
+
+func (r briefRecord) DeleteFailed(err *kube.Error, attempt int) {
 	switch {
 	case err.Failure == kube.Gone:
-		_, _ = b.log.Out.Write(briefLine("skipped", r, "not found"))
+		_, _ = r.out.Write(r.line("skipped", "not found"))
 	case err.Failure == kube.Conflict:
-		_, _ = b.log.Out.Write(briefLine("skipped", r, "it has changed"))
+		_, _ = r.out.Write(r.line("skipped", "it has changed"))
 	case attempt == 1:
-		_, _ = b.log.Out.Write(briefLine("delete failed", r, err.Error()+"; "+err.Remedy()))
+		_, _ = r.out.Write(r.line("delete failed", err.Error()+"; "+err.Remedy()))
 	}
+}
+
+func (r briefRecord) line(verb, detail string) []byte {
+	return []byte(printable.String(fmt.Sprintf("%s %s/%s: %s", verb, r.pod.Namespace, r.pod.Pod, detail)) + "\n")
 }
 
 // The line before the delete and the summary on standard output say all of this.
-func (brief) Swept(record.Record)            {}
-func (brief) RemovedByAnother(record.Record) {}
-func (brief) SweepFinished(sweep.Summary)    {}
-
-func briefLine(verb string, r record.Record, detail string) []byte {
-	return []byte(printable.String(fmt.Sprintf("%s %s/%s: %s", verb, r.Namespace, r.Pod, detail)) + "\n")
-}
+func (briefRecord) Journal(context.Context) error { return nil }
+func (briefRecord) Swept()                        {}
+func (briefRecord) RemovedByAnother()             {}
+func (brief) SweepFinished(sweep.Summary)         {}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodesweep/nodesweep/internal/inspect/history"
+	"github.com/nodesweep/nodesweep/internal/history/report"
 )
 
 const (
@@ -44,7 +44,7 @@ func (f *failOn) Set(text string) error {
 func (f *failOn) has(word string) bool { return slices.Contains(*f, word) }
 
 // check takes whether an outage is shown, since follow measures its own.
-func (f *failOn) check(h *history.History, outage bool) error {
+func (f *failOn) check(h *report.History, outage bool) error {
 	findings := map[string]struct {
 		shown bool
 		text  string

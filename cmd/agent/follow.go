@@ -8,15 +8,19 @@ import (
 	"io"
 	"os/exec"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodesweep/nodesweep/internal/history/report"
 	"github.com/nodesweep/nodesweep/internal/inspect/follow"
 	"github.com/nodesweep/nodesweep/internal/inspect/follow/command"
-	"github.com/nodesweep/nodesweep/internal/inspect/history"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
+
+// lastReadTime is what the history gets after the timeout, since it says why a workload is not back.
+const lastReadTime = 2 * time.Second
 
 type followFlags struct {
 	common
@@ -95,7 +99,9 @@ func (f *followFlags) run(cmd *cobra.Command, args []string) error {
 	if result == nil {
 		return failed(unfinished)
 	}
-	h, unread := f.readHistory(limited, client, result)
+	reading, stopReading := kube.Outlast(limited, lastReadTime)
+	defer stopReading()
+	h, unread := f.readHistory(reading, client, result)
 	if unread != nil && result.Ending != "" {
 		remark(cmd, unread.Error())
 	}
@@ -152,19 +158,19 @@ func (f *followFlags) follow(ctx context.Context, cmd *cobra.Command, client *ku
 }
 
 // readHistory always returns one. The error says why that of this reboot is not to be had.
-func (f *followFlags) readHistory(ctx context.Context, client *kube.Reader, result *follow.Result) (*history.History, error) {
-	none := &history.History{}
+func (f *followFlags) readHistory(ctx context.Context, client *kube.Reader, result *follow.Result) (*report.History, error) {
+	none := &report.History{}
 	if result.Ending == "" {
 		return none, errors.New("the node is not back")
 	}
 	if !result.HasAgent {
 		return none, errors.New("there is no history, since no agent runs on " + f.node)
 	}
-	cluster, err := history.Find(ctx, client, f.node)
+	cluster, err := report.Find(ctx, client, f.node)
 	if err != nil {
 		return none, err
 	}
-	sources := history.NewSources(history.Filter{Node: f.node, BootID: result.BootID})
+	sources := report.NewSources(report.Filter{Node: f.node, BootID: result.BootID})
 	sources.ReadNodes(ctx, client, cluster.Only(f.node), func([]string) {})
 	h, err := sources.JoinLive(ctx, client, cluster)
 	for _, p := range h.Periods {
@@ -176,7 +182,7 @@ func (f *followFlags) readHistory(ctx context.Context, client *kube.Reader, resu
 	return h, err
 }
 
-func (f *followFlags) write(cmd *cobra.Command, h *history.History, result *follow.Result) error {
+func (f *followFlags) write(cmd *cobra.Command, h *report.History, result *follow.Result) error {
 	return buffered(cmd.OutOrStdout(), func(out io.Writer) error {
 		if f.output.isJSON() {
 			return h.JSON(out).End("workloads", result.Workloads)

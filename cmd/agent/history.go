@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodesweep/nodesweep/internal/inspect/history"
+	"github.com/nodesweep/nodesweep/internal/history/report"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
@@ -77,7 +77,7 @@ func (f *historyFlags) run(cmd *cobra.Command, args []string) error {
 	h.Width = terminalWidth(cmd.OutOrStdout())
 	var shown document = h
 	if f.summary {
-		shown = history.Summary{History: h}
+		shown = report.Summary{History: h}
 	}
 	if err := f.output.write(cmd.OutOrStdout(), shown); err != nil {
 		return err
@@ -93,8 +93,8 @@ func (f *historyFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 // filter lacks Since, which depends on whose clock is asked.
-func (f *historyFlags) filter(args []string) (history.Filter, error) {
-	filter := history.Filter{Node: f.node, Namespace: f.namespace, Unclean: f.unclean, Last: f.last}
+func (f *historyFlags) filter(args []string) (report.Filter, error) {
+	filter := report.Filter{Node: f.node, Namespace: f.namespace, Unclean: f.unclean, Last: f.last}
 	if len(args) == 0 {
 		return filter, nil
 	}
@@ -116,12 +116,12 @@ func (f *historyFlags) sinceAt(now time.Time) time.Time {
 	return now.Add(-f.since.value)
 }
 
-func (f *historyFlags) readFiles(cmd *cobra.Command, filter history.Filter) (*history.History, error) {
+func (f *historyFlags) readFiles(cmd *cobra.Command, filter report.Filter) (*report.History, error) {
 	if f.failOn.has(failOnNotReady) {
 		return nil, errors.New("--fail-on not-ready needs the live cluster, so leave out --from-file")
 	}
 	filter.Since = f.sinceAt(time.Now())
-	files := history.Files{Into: history.NewSources(filter)}
+	files := report.Files{Into: report.NewSources(filter)}
 	for _, path := range f.fromFiles {
 		var err error
 		if path == "-" {
@@ -139,13 +139,13 @@ func (f *historyFlags) readFiles(cmd *cobra.Command, filter history.Filter) (*hi
 	return files.Into.Join(), nil
 }
 
-func (f *historyFlags) readCluster(cmd *cobra.Command, filter history.Filter) (*history.History, error) {
+func (f *historyFlags) readCluster(cmd *cobra.Command, filter report.Filter) (*report.History, error) {
 	ctx := cmd.Context()
 	client, err := kube.NewReader(f.cluster())
 	if err != nil {
 		return nil, fmt.Errorf("%w; or use --from-file", err)
 	}
-	cluster, err := history.Find(ctx, client, f.node)
+	cluster, err := report.Find(ctx, client, f.node)
 	if kube.Is(err, kube.Forbidden) {
 		return nil, failure{fmt.Errorf("%w. %s", err, f.askAnAdministrator())}
 	}
@@ -154,7 +154,7 @@ func (f *historyFlags) readCluster(cmd *cobra.Command, filter history.Filter) (*
 	}
 
 	filter.Since = f.sinceAt(client.Now())
-	sources := history.NewSources(filter)
+	sources := report.NewSources(filter)
 	line := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout())
 	sources.ReadNodes(ctx, client, cluster.Nodes, func(left []string) {
 		all := len(cluster.Nodes)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodesweep/nodesweep/internal/journal"
+	"github.com/nodesweep/nodesweep/internal/history/journal"
 )
 
 // newJournal is for the installs and for history, since the image has no shell.

@@ -15,7 +15,7 @@ import (
 	"github.com/nodesweep/nodesweep/internal/inspect/plan"
 	"github.com/nodesweep/nodesweep/internal/inspect/snapshot"
 	"github.com/nodesweep/nodesweep/internal/kube"
-	"github.com/nodesweep/nodesweep/internal/record"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 )
 
 type planFlags struct {
@@ -146,7 +146,7 @@ func (f *planFlags) read(cmd *cobra.Command) (plan.Input, error) {
 		in, err = f.readCluster(cmd, client)
 	}
 	in.Policy = cfg.Policy
-	in.Records = cfg.Records()
+	in.Records = cfg.ForNotes()
 	if f.now != "" {
 		in.Now = now
 	}
@@ -211,7 +211,7 @@ func (f *planFlags) picks(p *corev1.Pod) bool {
 
 func (f *planFlags) readCluster(cmd *cobra.Command, client *kube.Reader) (in plan.Input, err error) {
 	query := kube.PodQuery{Node: f.node, Namespace: f.namespace, Name: f.pod, Labels: f.selectorText}
-	_, err = client.EachPod(cmd.Context(), query, func(p *record.Pod) { in.Pods = append(in.Pods, p) })
+	_, err = client.EachPod(cmd.Context(), query, func(p *corev1.Pod) { in.Pods = append(in.Pods, nodewatch.NewPod(p)) })
 	if err != nil {
 		return in, failed(err)
 	}

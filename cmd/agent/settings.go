@@ -6,7 +6,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/nodesweep/nodesweep/internal/config"
-	"github.com/nodesweep/nodesweep/internal/record"
+	"github.com/nodesweep/nodesweep/internal/history"
+	"github.com/nodesweep/nodesweep/internal/history/notes"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 	"github.com/nodesweep/nodesweep/internal/telemetry"
 )
@@ -20,14 +21,14 @@ func newLiveSettings(c config.Config) *liveSettings {
 	return s
 }
 
-func (s *liveSettings) set(c config.Config)     { s.current.Store(&c) }
-func (s *liveSettings) get() config.Config      { return *s.current.Load() }
-func (s *liveSettings) dryRun() bool            { return s.get().DryRun }
-func (s *liveSettings) records() record.Options { return s.get().Records() }
+func (s *liveSettings) set(c config.Config)    { s.current.Store(&c) }
+func (s *liveSettings) get() config.Config     { return *s.current.Load() }
+func (s *liveSettings) dryRun() bool           { return s.get().DryRun }
+func (s *liveSettings) forNotes() notes.Config { return s.get().ForNotes() }
 
 func (s *liveSettings) forSweep() sweep.Settings {
 	c := s.get()
-	return sweep.Settings{Policy: c.Policy, Records: c.Records(), DryRun: c.DryRun, Concurrency: c.Concurrency}
+	return sweep.Settings{Policy: c.Policy, DryRun: c.DryRun, Concurrency: c.Concurrency}
 }
 
 // reloader carries a changed config file to the running agent.
@@ -35,6 +36,7 @@ type reloader struct {
 	flags    *config.Flags
 	settings *liveSettings
 	sweeper  *sweep.Agent
+	recorder *history.Recorder
 	metrics  *telemetry.Metrics
 	log      *zap.Logger
 	rejected bool
@@ -47,6 +49,7 @@ func (r *reloader) ConfigRead(file config.Config) {
 		return
 	}
 	r.settings.set(c)
+	r.recorder.LookAgain()
 	r.sweeper.QueueAll()
 	r.rejected = false
 	r.metrics.SetConfigOK(true)

@@ -10,8 +10,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/nodesweep/nodesweep/internal/config"
+	"github.com/nodesweep/nodesweep/internal/history"
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/logging"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/printable"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 	"github.com/nodesweep/nodesweep/internal/telemetry"
@@ -119,16 +122,16 @@ func (f *sweepFlags) tellOfConfig(cmd *cobra.Command, log *logging.Log, cfg conf
 func (f *sweepFlags) newPass(cmd *cobra.Command, cfg config.Config, client kube.Writer, log *logging.Log, status *statusLine) sweep.PassOptions {
 	// The rule applies the selector, so that it holds for a pod that is relabelled during the sweep.
 	cfg.Policy = cfg.Policy.Within("", f.selector)
+	describe := func(pod *nodewatch.Pod, node *nodewatch.Node) *record.Pod {
+		return history.RecordAlone(cfg.ForNotes(), pod, node)
+	}
 	options := sweep.Options{
 		Settings: newLiveSettings(cfg).forSweep,
 		Server:   sweep.Client{Writer: client},
-		Journal:  sweep.NoJournal{},
-		Log:      log,
-		Reporter: telemetry.DeleteLog{Log: log},
+		Reporter: &telemetry.Deletes{Describe: describe, Now: time.Now, Log: log},
 	}
 	if f.forPerson(cmd) {
-		options.Log = brief{log}
-		options.Reporter = brief{log}
+		options.Reporter = brief{describe: describe, log: log}
 	}
 	progress := func(done, total int) {
 		status.set(fmt.Sprintf("%d of %s", done, printable.Count(total, "terminated pod")))

@@ -4,8 +4,8 @@ package config
 import (
 	"fmt"
 
+	"github.com/nodesweep/nodesweep/internal/history/notes"
 	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // Config is everything that the file can set.
@@ -14,7 +14,7 @@ type Config struct {
 	DryRun              bool
 	Concurrency         int
 	TerminationMessages bool
-	CleanExits          []record.CleanExit
+	CleanExits          []notes.CleanExit
 }
 
 // Default is the configuration with no file.
@@ -22,9 +22,9 @@ func Default() Config {
 	return Config{Policy: policy.Default(), Concurrency: 8, TerminationMessages: true}
 }
 
-// Records are the settings that shape a record, and no verdict.
-func (c Config) Records() record.Options {
-	return record.Options{Policy: c.Policy, NoText: !c.TerminationMessages, CleanExits: c.CleanExits}
+// ForNotes is the settings that shape a record, and no verdict.
+func (c Config) ForNotes() notes.Config {
+	return notes.Config{Policy: c.Policy, NoText: !c.TerminationMessages, CleanExits: c.CleanExits}
 }
 
 // Load reads a file.

@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/nodesweep/nodesweep/internal/record"
+	"github.com/nodesweep/nodesweep/internal/history/notes"
 )
 
-func cleanExits(v value) ([]record.CleanExit, error) {
+func cleanExits(v value) ([]notes.CleanExit, error) {
 	return entries(v, "match and codes", cleanExit)
 }
 
-func cleanExit(v value) (record.CleanExit, error) {
-	var e record.CleanExit
+func cleanExit(v value) (notes.CleanExit, error) {
+	var e notes.CleanExit
 	err := v.fields(map[string]setter{
 		"match": intoMatch(&e.Match),
 		"codes": intoList(&e.Codes, parseExitCode),
@@ -34,7 +34,7 @@ func parseExitCode(s string) (int32, error) {
 	return int32(code), nil
 }
 
-func formatCleanExits(all []record.CleanExit) string {
+func formatCleanExits(all []notes.CleanExit) string {
 	var texts []string
 	for _, e := range all {
 		texts = append(texts, fmt.Sprintf("{%s, codes: %v}", formatOverride(e.Match), e.Codes))

@@ -16,7 +16,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 const (
@@ -28,13 +27,8 @@ const (
 
 var errPageTooLarge = errors.New("the page is too large")
 
-// EachPod pages through pods in their small form, and returns the list's resourceVersion.
-func (c *Reader) EachPod(ctx context.Context, q PodQuery, each func(*record.Pod)) (string, error) {
-	return c.EachWholePod(ctx, q, func(pod *corev1.Pod) { each(record.NewPod(pod)) })
-}
-
-// EachWholePod is EachPod for those who need more than the rule does.
-func (c *Reader) EachWholePod(ctx context.Context, q PodQuery, each func(*corev1.Pod)) (string, error) {
+// EachPod pages through pods, and returns the list's resourceVersion.
+func (c *Reader) EachPod(ctx context.Context, q PodQuery, each func(*corev1.Pod)) (string, error) {
 	return list(ctx, c, q.Query(), each)
 }
 

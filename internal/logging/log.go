@@ -3,6 +3,7 @@ package logging
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/nodesweep/nodesweep/internal/printable"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // stallTime is how long a write may take before the log counts as blocked.
@@ -23,11 +23,9 @@ const stallTime = time.Second
 
 var errBlocked = errors.New("the log is blocked: nothing reads standard error")
 
-// Log is a logger that never samples. Its level never leaves out a record or a fact, since history is read from those.
+// Log is a logger that never samples. Its level never leaves out a record, since history is read from those.
 type Log struct {
 	*zap.Logger
-	// Always is the same log, with no level.
-	Always *zap.Logger
 	// Out takes whole lines of any other kind.
 	Out *Writer
 
@@ -59,11 +57,8 @@ func New(out io.Writer, style Style, now func() time.Time) *Log {
 		return encode(encoder, entry, zap.Int("lines", lines))
 	}
 	writer := &Writer{Out: out, Stall: stallTime, Blocked: errBlocked, Lost: lost}
-	logger := func(threshold zapcore.Level) *zap.Logger {
-		core := zapcore.NewCore(encoder, zapcore.AddSync(printable.JSON(writer)), threshold)
-		return zap.New(core, zap.WithClock(clock{zapcore.DefaultClock, now}))
-	}
-	l := &Log{Logger: logger(style.threshold), Always: logger(zapcore.DebugLevel), Out: writer, now: now, encoder: encoder}
+	core := zapcore.NewCore(encoder, zapcore.AddSync(printable.JSON(writer)), style.threshold)
+	l := &Log{Logger: zap.New(core, zap.WithClock(clock{zapcore.DefaultClock, now})), Out: writer, now: now, encoder: encoder}
 	klog.SetLoggerWithOptions(zapr.NewLogger(l.Named("client-go")), klog.ContextualLogger(true))
 	return l
 }
@@ -96,21 +91,33 @@ type clock struct {
 
 func (c clock) Now() time.Time { return c.now() }
 
-// Commit returns nil once a pod's record is out.
-func (l *Log) Commit(ctx context.Context, msg string, r record.Record) error {
-	entry := zapcore.Entry{Level: zapcore.InfoLevel, Time: l.now(), Message: msg}
-	return explain(l.Out.Commit(ctx, encode(l.encoder, entry, Record(r))))
+// Record is a line whose fields have been encoded already.
+type Record struct {
+	Level zapcore.Level
+	// Time is now if it is zero.
+	Time time.Time
+	Msg  string
+	// Fields is a JSON object. More come before them.
+	Fields []byte
+	More   []zap.Field
 }
 
-// Fact logs one under its own time, so that it reads back as the journal's copy does.
-func (l *Log) Fact(fact record.Line) {
-	line := l.Always.Check(zapcore.InfoLevel, fact.Msg)
-	line.Time = fact.TS
-	if fact.Pods() > 0 {
-		line.Write(Record(fact.Record))
-	} else {
-		line.Write(change(fact))
+// Commit returns nil once a record is out.
+func (l *Log) Commit(ctx context.Context, r Record) error {
+	return explain(l.Out.Commit(ctx, l.lineOf(r)))
+}
+
+// Add writes a record soon.
+func (l *Log) Add(r Record) { _, _ = l.Out.Write(l.lineOf(r)) }
+
+func (l *Log) lineOf(r Record) []byte {
+	entry := zapcore.Entry{Level: r.Level, Time: cmp.Or(r.Time, l.now()), Message: r.Msg}
+	line := bytes.TrimSpace(encode(l.encoder, entry, r.More...))
+	// In the console format, a line with no fields has no JSON object to add to.
+	if open, endsInAnObject := bytes.CutSuffix(line, []byte("}")); endsInAnObject {
+		return fmt.Appendf(open, ",%s\n", r.Fields[1:])
 	}
+	return fmt.Appendf(line, "\t%s\n", r.Fields)
 }
 
 // Flush returns once every line so far has been written, or cannot be.

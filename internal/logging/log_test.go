@@ -2,7 +2,6 @@ package logging
 
 import (
 	"errors"
-	"reflect"
 	"regexp"
 	"strings"
 	"sync"
@@ -11,9 +10,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.uber.org/zap"
 	"sigs.k8s.io/randfill"
 
-	"github.com/nodesweep/nodesweep/internal/record"
+	"github.com/nodesweep/nodesweep/internal/history/record"
 )
 
 // disk takes bytes while it has room, and waits for unblocked if that is set.
@@ -48,31 +48,27 @@ func newLog(t *testing.T, d *disk) *Log {
 	return New(d, style, time.Now)
 }
 
-func TestLineIsReadBackAsItsFact(t *testing.T) {
-	var pod, change record.Line
+func TestRecordIsReadBackFromEitherFormat(t *testing.T) {
 	at := time.Date(2026, 1, 3, 9, 0, 0, 0, time.UTC)
 	fill := randfill.NewWithSeed(1).NilChance(0).Funcs(
 		func(b *bool, _ randfill.Continue) { *b = true }, func(s *string, c randfill.Continue) { *s = "a" + c.String(9) },
 		func(t *time.Time, _ randfill.Continue) { *t = at })
-	fill.Fill(&pod.Record)
-	pod.WantsLastLines = false
-	for i := range pod.Containers {
-		pod.Containers[i].LogOfRun = nil
-	}
-	fill.Fill(&change.Change)
-	// These are only in the sign of life and the spans, which are not logged.
-	change.Running, change.CutOffAt, change.LastShutdown, change.Blip, change.Node = nil, time.Time{}, time.Time{}, false, "n"
-	change.AgentUID, change.Blind, change.SkewSeconds, change.Brief, change.Span = "", false, 0, false, nil
-	for _, want := range []record.Line{pod, change} {
-		d := &disk{room: 1 << 20}
-		log := newLog(t, d)
-		want.TS, want.Msg = at, "m"
-		log.Fact(want)
-		if err := log.Flush(t.Context()); err != nil {
-			t.Fatal(err)
-		}
-		if got, err := record.Parse([]byte(d.text)); err != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("got %+v, %v\nwant %+v", got, err, want)
+	var pod record.Pod
+	var reboot record.Reboot
+	fill.Fill(&pod)
+	fill.Fill(&reboot)
+	pod.V, pod.Msg, reboot.V, reboot.Msg = 0, record.PodEnded, 0, record.NodeBooted
+	for _, format := range []string{"json", "console"} {
+		for _, more := range [][]zap.Field{nil, {zap.Int("attempt", 2)}} {
+			for _, want := range []record.Line{&pod, &reboot} {
+				d := &disk{room: 1 << 20}
+				style, _ := ParseStyle("error", format)
+				err := New(d, style, time.Now).Commit(t.Context(), Record{Time: at, Msg: want.Head().Msg, Fields: record.Fields(want), More: more})
+				got, unread := record.Parse([]byte(d.text))
+				if err != nil || unread != nil || string(record.Encode(got)) != string(record.Encode(want)) {
+					t.Errorf("%v, %v: %s", err, unread, d.text)
+				}
+			}
 		}
 	}
 }
@@ -81,7 +77,7 @@ func TestFullLogFailsItsRecordsAndRecoversByItself(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := &disk{room: 10}
 		log := newLog(t, d)
-		if err := log.Commit(t.Context(), "m", record.Record{}); err == nil || log.Out.Problem() == nil {
+		if err := log.Commit(t.Context(), Record{Msg: "m", Fields: []byte(`{"containers":null}`)}); err == nil || log.Out.Problem() == nil {
 			t.Fatal("a torn record passed for a written one")
 		}
 		time.Sleep(time.Minute)

@@ -1,39 +1,31 @@
 package nodewatch
 
 import (
-	"cmp"
 	"sync"
 	"time"
-
-	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // Kind is what a change is.
 type Kind uint8
 
-// The kinds. Nothing is said of pods until the Node has been found. When a boot begins, every pod is announced as new.
+// The kinds.
 const (
 	NodeChanged Kind = iota // A heartbeat is no change.
 	PodChanged
 	PodGone
-	Listed    // Every pod of a list has been announced.
-	Connected // Both watches are open, and one of them was not.
-	Skipped   // The reader fell behind, and the changes that it had yet to take were dropped.
+	Connected    // Both watches are open, and one of them was not.
+	Disconnected // One has closed, if only to be renewed.
+	Skipped      // The reader fell behind, and the changes from this moment to the next were dropped.
 )
 
-// Change is one step of the view, with all that is needed to make sense of it later.
+// Change is one step of the view.
 type Change struct {
 	Kind Kind
 	Moment
 	// Node is the Node as it then stood. WasNode is what NodeChanged replaced.
-	Node, WasNode *record.Node
+	Node, WasNode *Node
 	// Pod is the new version, or for PodGone the last. WasPod is the one that the view had, or nil.
-	Pod, WasPod *record.Pod
-	// Watched is false if a list showed the change, so that nothing says when it happened.
-	Watched bool
-	// CutOffAt is since when the view had not been current, for Connected, and zero the first time. For Skipped it is the time of the first change that was dropped.
-	CutOffAt time.Time
+	Pod, WasPod *Pod
 }
 
 // DeadPodWent is true at the first news that somebody has deleted a terminated pod.
@@ -46,25 +38,13 @@ func (c *Change) DeadPodWent() bool {
 type Moment struct {
 	// Now is by the server's clock.
 	Now time.Time
-	// Skew is how far that is ahead of the node's. Off the node it is not known, and 0.
+	// Skew is how far that is ahead of the node's. Off the node it is only what the kubelet's heartbeat shows.
 	Skew time.Duration
 }
 
-// ServerTime is when something happened that the node dated. If that was just seen, it cannot have been long ago.
-func (m Moment) ServerTime(byNode time.Time, justSeen bool) time.Time {
-	now := m.Now.Truncate(time.Second).UTC()
-	at := byNode.Add(m.Skew).UTC()
-	impossible := at.After(now) || !policy.Credible(at, now)
-	tooLongAgo := justSeen && now.Sub(at) > time.Hour
-	if impossible || tooLongAgo {
-		return now
-	}
-	return at
-}
-
-func (v *View) moment(boot *record.Boot) Moment {
-	m := Moment{Now: v.options.Now()}
-	if onTheNode := boot != nil && !boot.At.IsZero(); onTheNode {
+func (v *View) moment(node *Node) Moment {
+	m := Moment{Now: v.options.Now(), Skew: node.Behind}
+	if node.OnIt() {
 		m.Skew = m.Now.Sub(v.options.Wall()).Round(time.Second)
 	}
 	return m
@@ -81,7 +61,7 @@ type Feed struct {
 	changes []Change
 }
 
-// NewFeed returns a feed of every change from now on. Somebody must read it.
+// NewFeed returns a feed of every change from now on.
 func (v *View) NewFeed() *Feed {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -106,8 +86,7 @@ func (f *Feed) add(c Change, most int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.changes) >= most {
-		first := f.changes[0]
-		f.changes = []Change{{Kind: Skipped, Moment: c.Moment, Node: c.Node, CutOffAt: cmp.Or(first.CutOffAt, first.Now)}}
+		f.changes = []Change{{Kind: Skipped, Moment: f.changes[0].Moment, Node: c.Node}}
 	}
 	f.changes = append(f.changes, c)
 	select {
@@ -117,11 +96,8 @@ func (f *Feed) add(c Change, most int) {
 }
 
 func (v *View) publish(c Change) {
-	if v.node.Boot == nil && c.Kind != NodeChanged {
-		return
-	}
 	c.Node = v.node
-	c.Moment = v.moment(v.node.Boot)
+	c.Moment = v.moment(v.node)
 	for _, feed := range v.feeds {
 		feed.add(c, len(v.pods)+maxLag)
 	}

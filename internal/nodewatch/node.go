@@ -1,13 +1,61 @@
 package nodewatch
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodesweep/nodesweep/internal/record"
+	"github.com/nodesweep/nodesweep/internal/policy"
 )
+
+// Node is what the rule reads of a node, and what the history does. One that has been shared never changes.
+type Node struct {
+	policy.Node
+	State NodeState
+	// Read is true once the Node has been looked for, and Exists if it was there.
+	Read, Exists bool
+	// Stale is true while its kubelet has posted nothing since the machine booted. It then shows the boot before.
+	Stale bool
+}
+
+// NodeState is a node's small form, which the agent's notes store as it is. Its times are Unix seconds.
+type NodeState struct {
+	BootID string `json:"bootID"`
+	// BootedAt comes from the uptime, so it is 0 off the node. It and CreatedAt are by the server's clock.
+	BootedAt  int64 `json:"bootedAt,omitempty"`
+	CreatedAt int64 `json:"createdAt,omitempty"`
+	Ready     bool  `json:"ready,omitempty"`
+	// Since is when Ready last changed, by the node's clock.
+	Since        int64 `json:"since,omitempty"`
+	ShuttingDown bool  `json:"shuttingDown,omitempty"`
+	Cordoned     bool  `json:"cordoned,omitempty"`
+	// Talos always stops its pods before it reboots, unless it is forced.
+	Talos bool `json:"talos,omitempty"`
+	// Forgets is true of CRI-O, which returns from a boot with no containers. A status then keeps whatever older end it had.
+	Forgets bool `json:"forgets,omitempty"`
+}
+
+// NewNode shrinks a node that has not been watched.
+func NewNode(in *corev1.Node) *Node {
+	ready := policy.ReadyCondition(in)
+	node := &Node{Node: policy.NewNode(in), Read: true, Exists: true}
+	node.State = NodeState{
+		BootID:       node.BootID,
+		CreatedAt:    unix(&in.CreationTimestamp),
+		Ready:        node.Ready,
+		Since:        unix(&ready.LastTransitionTime),
+		ShuttingDown: !node.Ready && strings.Contains(ready.Message, "node is shutting down"),
+		Cordoned:     in.Spec.Unschedulable,
+		Talos:        strings.HasPrefix(in.Status.NodeInfo.OSImage, "Talos"),
+		Forgets:      strings.HasPrefix(in.Status.NodeInfo.ContainerRuntimeVersion, "cri-o:"),
+	}
+	return node
+}
+
+// OnIt is true if the agent runs on this node, and so knows its uptime and its clock.
+func (n *Node) OnIt() bool { return n.State.BootedAt != 0 }
 
 // NodeStore is the side of the view that the watch on the Node fills.
 type NodeStore struct{ view *View }
@@ -47,112 +95,48 @@ func (s NodeStore) SetCurrent(current bool) {
 	defer v.mu.Unlock()
 	wasCurrent := v.current()
 	v.nodeCurrent = current
-	v.noteConnection(wasCurrent)
+	v.announceConnection(wasCurrent)
 }
 
 func (v *View) putNode(in *corev1.Node) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	was := v.node
-	node := record.NewNode(in)
-	node.Boot = v.bootOf(in)
-	moment := v.moment(node.Boot)
+	node := NewNode(in)
+	node.State.BootID = cmp.Or(node.BootID, was.State.BootID) // A Node that has registered again has none at first.
+	node.State.BootedAt = was.State.BootedAt
+	if node.State.BootID != was.State.BootID || !node.OnIt() {
+		node.State.BootedAt = v.bootTime(node.State.BootID)
+	}
+	posted := policy.LastPost(in)
+	node.Stale = !posted.IsZero() && posted.Unix() < node.State.BootedAt
+
+	moment := v.moment(node)
 	node.NoteSkew(moment.Skew)
-	node.Shutdown = v.shutdownOf(in, was, node.Boot, moment)
-	node.Drain = drainOf(was, node, moment)
 	node.ReadySince, node.SettleFrom = v.ready.weigh(was, node, moment.Now)
 	v.setNode(node)
-	if node.Boot != was.Boot {
-		v.announceEveryPod()
+}
+
+func (v *View) bootTime(bootID string) int64 {
+	uptime, onTheNode := v.options.Uptime(bootID)
+	if !onTheNode {
+		return 0
 	}
+	return v.options.Now().Add(-uptime).Truncate(time.Second).Unix()
 }
 
 func (v *View) removeNode() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.setNode(&record.Node{Read: true, Boot: v.node.Boot})
+	last := v.node.State
+	v.setNode(&Node{Read: true, State: NodeState{BootID: last.BootID, BootedAt: last.BootedAt}})
 }
 
-func (v *View) setNode(node *record.Node) {
+func (v *View) setNode(node *Node) {
 	was := v.node
 	if *node == *was {
 		return
 	}
 	v.node = node
 	v.publish(Change{Kind: NodeChanged, WasNode: was})
-}
-
-// bootOf returns the present boot, unless the Node says that another has begun.
-func (v *View) bootOf(in *corev1.Node) *record.Boot {
-	id := in.Status.NodeInfo.BootID
-	present := v.node.Boot
-	if present != nil && (id == present.ID || id == "") {
-		return present
-	}
-
-	boot := &record.Boot{
-		Node:           in.Name,
-		ID:             id,
-		Talos:          record.IsTalos(in),
-		RuntimeForgets: strings.HasPrefix(in.Status.NodeInfo.ContainerRuntimeVersion, "cri-o:"),
-	}
-	if present == nil {
-		boot.Earlier = v.options.Earlier
-	}
-	uptime, onTheNode := v.options.Uptime(id)
-	switch {
-	case onTheNode:
-		boot.At = v.options.Now().Add(-uptime).UTC().Truncate(time.Second)
-		boot.AtByNode = v.options.Wall().Add(-uptime)
-		boot.First = in.CreationTimestamp.After(boot.At)
-	case boot.FollowsAnAgent():
-		boot.AtByNode = boot.Earlier.TS.Add(time.Second)
-	}
-	return boot
-}
-
-func (v *View) shutdownOf(in *corev1.Node, was *record.Node, boot *record.Boot, m Moment) record.Shutdown {
-	notReady, found := notReadyCondition(in)
-	if !found {
-		return record.Shutdown{}
-	}
-	if was.Shutdown.UnderWay && was.Boot == boot {
-		return was.Shutdown // Whatever the node controller makes of the kubelet's silence.
-	}
-	if !strings.Contains(notReady.Message, "node is shutting down") {
-		return record.Shutdown{}
-	}
-
-	began := notReady.LastTransitionTime.Time
-	if was.Exists && !was.Ready {
-		// It was not Ready already, so the condition's time is that of the earlier trouble.
-		began = m.Now.Add(-m.Skew).Truncate(time.Second)
-	}
-	return record.Shutdown{UnderWay: true, At: m.ServerTime(began, was.Exists), AtByNode: began, StartUnseen: v.wasJustCutOff(m.Now)}
-}
-
-func drainOf(was, node *record.Node, m Moment) record.Drain {
-	seenBefore := was.Exists && was.Boot == node.Boot
-	switch {
-	case seenBefore && was.Shutdown.UnderWay && node.Shutdown.UnderWay:
-		return was.Drain
-	case !node.Cordoned:
-		return record.Drain{}
-	case !seenBefore && node.Boot.Resumed() && !node.Boot.Earlier.Cordoned:
-		return record.Drain{UnderWay: true, At: node.Boot.Earlier.LastLooked()}
-	case !seenBefore:
-		return record.Drain{UnderWay: true}
-	case was.Drain.UnderWay:
-		return was.Drain
-	}
-	return record.Drain{UnderWay: true, At: m.Now}
-}
-
-func notReadyCondition(in *corev1.Node) (_ corev1.NodeCondition, found bool) {
-	for _, c := range in.Status.Conditions {
-		if c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue {
-			return c, true
-		}
-	}
-	return corev1.NodeCondition{}, false
 }

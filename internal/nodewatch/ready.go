@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // maxSkew is how far a node's clock may run ahead of the cluster's before its times are ignored.
@@ -15,48 +14,49 @@ const maxSkew = time.Minute
 //   - ReadySince: a pod that had ended by then ended before the boot. In doubt it is early, or zero.
 //   - SettleFrom: the settle time counts from then. In doubt it is late.
 type readyTimes struct {
-	boot       *record.Boot
+	bootID     string
+	isSet      bool
 	readySince time.Time // It is fixed for a boot, so that no blip can move it.
 	weighedAt  time.Time // by a clock that never steps
 }
 
-func (r *readyTimes) weigh(was, node *record.Node, now time.Time) (readySince, settleFrom time.Time) {
+func (r *readyTimes) weigh(was, node *Node, now time.Time) (readySince, settleFrom time.Time) {
 	if !node.Ready {
 		if foundNotReady := !was.Read; foundNotReady {
 			// It may have been Ready before in this boot, so its return must count as a blip.
-			r.setReadySinceOnce(node.Boot, time.Time{})
+			r.setReadySinceOnce(node.State.BootID, time.Time{})
 		}
 		return time.Time{}, time.Time{}
 	}
-	if sameTransition(was, node) && node.Boot == was.Boot {
+	if sameTransition(was, node) && node.State.BootID == was.State.BootID {
 		return was.ReadySince, was.SettleFrom
 	}
 
 	early, late := boundsOfReady(was, node, now)
-	if bootedAt := node.Boot.At; !bootedAt.IsZero() {
-		early = earlier(early, bootedAt) // The Ready time may be that of a blip, which an earlier agent saw.
-		late = later(late, bootedAt)     // A node has not been Ready for longer than it has been up.
+	if node.OnIt() {
+		bootedAt := time.Unix(node.State.BootedAt, 0).UTC()
+		early = policy.Earlier(early, bootedAt) // The Ready time may be that of a blip, which an earlier agent saw.
+		late = policy.Later(late, bootedAt)     // A node has not been Ready for longer than it has been up.
 	}
-	r.setReadySinceOnce(node.Boot, early)
+	r.setReadySinceOnce(node.State.BootID, early)
 	r.weighedAt = time.Now()
 	return r.readySince, late
 }
 
 // setReadySinceOnce takes only the first time that it is given in each boot.
-func (r *readyTimes) setReadySinceOnce(boot *record.Boot, at time.Time) {
-	if r.boot != boot {
-		r.boot = boot
-		r.readySince = at
+func (r *readyTimes) setReadySinceOnce(bootID string, at time.Time) {
+	if !r.isSet || r.bootID != bootID {
+		*r = readyTimes{bootID: bootID, isSet: true, readySince: at}
 	}
 }
 
-func sameTransition(was, node *record.Node) bool {
-	return was.Ready && node.ReportedReady.Equal(was.ReportedReady)
+func sameTransition(was, node *Node) bool {
+	return was.Ready && node.State.Since == was.State.Since
 }
 
 // boundsOfReady is when a Ready node became so: a time that errs early, and one that errs late.
-func boundsOfReady(was, node *record.Node, now time.Time) (early, late time.Time) {
-	reported := node.ReportedReady
+func boundsOfReady(was, node *Node, now time.Time) (early, late time.Time) {
+	reported := time.Unix(node.State.Since, 0).UTC()
 	switch {
 	case sameTransition(was, node) && was.BootID != "":
 		return now, now // After a crash and a quick boot, Ready keeps its old transition time.
@@ -65,11 +65,11 @@ func boundsOfReady(was, node *record.Node, now time.Time) (early, late time.Time
 	case was.Read || reported.After(now):
 		return reported, now // We saw it become Ready, so it settles from now even if its clock is behind.
 	}
-	return reported, earlier(reported.Add(node.Behind), now)
+	return reported, policy.Earlier(reported.Add(node.Behind), now)
 }
 
 // afterClockStep mends a node whose times lie in the future, since the cluster's clock has stepped back.
-func (r *readyTimes) afterClockStep(node *record.Node, now time.Time) *record.Node {
+func (r *readyTimes) afterClockStep(node *Node, now time.Time) *Node {
 	weighedAt := now.Add(-time.Since(r.weighedAt))
 	steppedBack := node.Ready && node.SettleFrom.After(weighedAt.Add(maxSkew))
 	if !steppedBack {
@@ -79,18 +79,4 @@ func (r *readyTimes) afterClockStep(node *record.Node, now time.Time) *record.No
 	mended.ReadySince = time.Time{}
 	mended.SettleFrom = weighedAt
 	return &mended
-}
-
-func earlier(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

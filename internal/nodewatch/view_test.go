@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 var now = time.Date(2026, 1, 3, 0, 0, 0, 0, time.UTC)
@@ -127,11 +126,11 @@ func pod(name, node, version string) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), ResourceVersion: version}, Spec: corev1.PodSpec{NodeName: node}}
 }
 
-func TestPodsAreAnnouncedOnceTheNodeIsFoundAndThenAsTheyChange(t *testing.T) {
+func TestOwnPodsAreAnnouncedAsTheyChange(t *testing.T) {
 	v := newView(func() time.Time { return now }, 0)
 	feed, store := v.NewFeed(), v.PodStore()
 	list := func(pods ...*corev1.Pod) {
-		var shrunk []*record.Pod
+		var shrunk []*Pod
 		for _, p := range pods {
 			shrunk = append(shrunk, store.Shrink(p))
 		}
@@ -141,7 +140,7 @@ func TestPodsAreAnnouncedOnceTheNodeIsFoundAndThenAsTheyChange(t *testing.T) {
 		t.Helper()
 		var got []string
 		for _, c := range feed.Take() {
-			word := map[Kind]string{NodeChanged: "node", PodChanged: "put ", PodGone: "gone ", Listed: "listed"}[c.Kind]
+			word := map[Kind]string{NodeChanged: "node", PodChanged: "put ", PodGone: "gone "}[c.Kind]
 			if c.Pod != nil {
 				word += c.Pod.Name
 			}
@@ -152,13 +151,9 @@ func TestPodsAreAnnouncedOnceTheNodeIsFoundAndThenAsTheyChange(t *testing.T) {
 		}
 	}
 	list(pod("a", "n", "1"), pod("b", "n", "1"), pod("c", "n", "1"), pod("foreign", "other", "1"))
-	expect("")
-	v.NodeStore().Put(posted(ready(now, "a")))
-	expect("node, put a, put b, put c, listed")
+	expect("put a, put b, put c")
 	list(pod("a", "n", "1"), pod("b", "n", "2"))
-	expect("put b, gone c, listed")
-	v.NodeStore().Put(posted(ready(now, "b")))
-	expect("node, put a, put b, listed")
+	expect("put b, gone c")
 }
 
 func TestRuleIsToldOfAClockThatIsBehind(t *testing.T) {
@@ -190,7 +185,25 @@ func TestReaderThatFallsBehindIsToldSoAndHoldsNoOldPods(t *testing.T) {
 		store.Remove(passing)
 	}
 	changes := feed.Take()
-	if len(changes) > 3000 || changes[0].Kind != Skipped || !changes[0].CutOffAt.Equal(now) {
+	if len(changes) > 3000 || changes[0].Kind != Skipped || !changes[0].Now.Equal(now) {
 		t.Errorf("%d changes, of which the first is %+v", len(changes), changes[0])
+	}
+}
+
+func TestWorkload(t *testing.T) {
+	for want, c := range map[string][4]string{
+		"Deployment/web":    {"apps/v1", "ReplicaSet", "web-5d9c7", "5d9c7"},
+		"ReplicaSet/web-v2": {"apps/v1", "ReplicaSet", "web-v2", ""},
+		"ReplicaSet/web-a":  {"example.test/v1", "ReplicaSet", "web-a", "a"},
+		"StatefulSet/db-a":  {"apps/v1", "StatefulSet", "db-a", "a"},
+		"StatefulSet/db":    {"apps/v1", "StatefulSet", "db\xff", ""},
+	} {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+			Labels:          map[string]string{"pod-template-hash": c[3]},
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: c[0], Kind: c[1], Name: c[2], Controller: new(true)}},
+		}}
+		if got := NewPod(pod).State.Workload; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }

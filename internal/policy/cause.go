@@ -29,16 +29,16 @@ func Ending(pod *Pod, node *Node, now time.Time) Verdict {
 // causeOf goes by what the kubelet wrote on the pod, and else by when the pod ended.
 func causeOf(pod *Pod, node *Node, finishedAt time.Time) Cause {
 	switch {
-	case pod.statedCause() != "":
-		return pod.statedCause()
+	case pod.StatedCause() != "":
+		return pod.StatedCause()
 	case endedBeforeReady(node, finishedAt):
 		return Unmarked
 	}
 	return Other
 }
 
-// statedCause is empty where the pod's status names none. The reason comes before the DisruptionTarget condition.
-func (p *Pod) statedCause() Cause {
+// StatedCause is empty where the pod's status names none. The reason comes before the DisruptionTarget condition.
+func (p *Pod) StatedCause() Cause {
 	reason := p.StatusReason
 	ofAShutdown := reason == "Terminated" || reason == "NodeShutdown" || reason == "Shutdown"
 	switch {
@@ -94,10 +94,10 @@ func disruptionCause(message string) Cause {
 func (p *Pod) finishedAt(node *Node, now time.Time) time.Time {
 	at := p.reportedEnd(now)
 	if node != nil && node.Behind > 0 {
-		at = later(at, p.correctedEnd(node.Behind, now))
+		at = Later(at, p.correctedEnd(node.Behind, now))
 	}
 	if Credible(p.SeenRunning, now) {
-		at = later(at, p.SeenRunning)
+		at = Later(at, p.SeenRunning)
 	}
 	return at
 }
@@ -123,9 +123,9 @@ func (p *Pod) reportedEnd(now time.Time) time.Time {
 	datedByItsMark := p.disruption != "" && !p.ranSinceItsMark()
 	mayBeTooEarly := p.endLost && !datedByItsMark
 	if ended.IsZero() || mayBeTooEarly {
-		ended = later(ended, latestCredible(now, p.statusWrites...))
+		ended = Later(ended, latestCredible(now, p.statusWrites...))
 	}
-	return later(ended, latestCredible(now, p.created))
+	return Later(ended, latestCredible(now, p.created))
 }
 
 // latestCredible is zero if none of the times is credible.
@@ -134,7 +134,7 @@ func latestCredible(now time.Time, unixSeconds ...int64) time.Time {
 	for _, seconds := range unixSeconds {
 		t := time.Unix(seconds, 0).UTC()
 		if Credible(t, now) {
-			latest = later(latest, t)
+			latest = Later(latest, t)
 		}
 	}
 	return latest
@@ -143,7 +143,7 @@ func latestCredible(now time.Time, unixSeconds ...int64) time.Time {
 // LastWrite is when the pod's status was last written, by the server's clock; zero if that is not known.
 func (p *Pod) LastWrite() (last time.Time) {
 	for _, seconds := range p.statusWrites {
-		last = later(last, time.Unix(seconds, 0).UTC())
+		last = Later(last, time.Unix(seconds, 0).UTC())
 	}
 	return last
 }

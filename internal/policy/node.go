@@ -24,7 +24,7 @@ type Node struct {
 func NewNode(in *corev1.Node) Node {
 	n := Node{Name: in.Name, BootID: in.Status.NodeInfo.BootID, Paused: keeps(in.Annotations)}
 	ready := ReadyCondition(in)
-	posted := lastPost(in)
+	posted := LastPost(in)
 	if !posted.IsZero() && !ready.LastHeartbeatTime.IsZero() {
 		n.NoteSkew(posted.Sub(ready.LastHeartbeatTime.Time))
 	}
@@ -56,8 +56,8 @@ func ReadyCondition(in *corev1.Node) corev1.NodeCondition {
 	return corev1.NodeCondition{}
 }
 
-// lastPost is when the server took the kubelet's last heartbeat, or zero. The heartbeat has the same moment by the node's clock.
-func lastPost(in *corev1.Node) time.Time {
+// LastPost is when the server took the kubelet's last heartbeat, or zero. The heartbeat has the same moment by the node's clock.
+func LastPost(in *corev1.Node) time.Time {
 	for _, write := range in.ManagedFields {
 		if write.Manager == "kubelet" && write.Subresource == "status" && write.Time != nil {
 			return write.Time.UTC()

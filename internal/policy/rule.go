@@ -103,7 +103,7 @@ func Decide(pod *Pod, node *Node, p Policy, now time.Time) Verdict {
 		return v
 	}
 	if !ageUnknown {
-		v.DueAt = later(settled, aged)
+		v.DueAt = Later(settled, aged)
 	}
 	return v
 }
@@ -145,8 +145,17 @@ func protection(pod *Pod, p Policy) Reason {
 	return ""
 }
 
-func later(a, b time.Time) time.Time {
+// Later is the later of two times.
+func Later(a, b time.Time) time.Time {
 	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// Earlier is the earlier of two times.
+func Earlier(a, b time.Time) time.Time {
+	if a.Before(b) {
 		return a
 	}
 	return b

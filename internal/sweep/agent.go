@@ -86,7 +86,7 @@ func (a *Agent) queueChange(c nodewatch.Change) {
 		}
 	case c.Kind == nodewatch.PodChanged && c.Pod.Terminated():
 		// A pod that is being tried has its next attempt queued. One that keeps changing must not get round its backoff.
-		if a.sweeper.notes.get(c.Pod.UID).attempts == 0 {
+		if a.sweeper.progress.get(c.Pod.UID).attempts == 0 {
 			a.enqueue(c.Pod.UID)
 		}
 	}
@@ -143,7 +143,7 @@ func (a *Agent) queueNextLook(uid string, verdict policy.Verdict, err error) {
 		return
 	}
 	a.queue.Forget(uid)
-	wasBeingTried := a.sweeper.notes.clearAttempts(uid)
+	wasBeingTried := a.sweeper.progress.clearAttempts(uid)
 	if wasBeingTried && verdict.Action != policy.Delete {
 		a.queue.Add(uid) // A pod's changes are not queued during its retries, so judge it once more.
 	}

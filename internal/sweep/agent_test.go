@@ -26,8 +26,8 @@ func TestSweepsAtTheDueTimeWithBoundedConcurrencyAndForgets(t *testing.T) {
 		if _, deletes := r.count("a"); deletes != 1000 || r.most != 8 {
 			r.Errorf("%d deletes, %d at once; want 1000 and 8", deletes, r.most)
 		}
-		if n := len(r.agent.sweeper.notes.byUID); n > 0 {
-			r.Errorf("%d notes are held of pods that are gone", n)
+		if n := len(r.agent.sweeper.progress.byUID); n > 0 {
+			r.Errorf("%d progress are held of pods that are gone", n)
 		}
 	})
 }
@@ -264,8 +264,8 @@ func TestWhoRemovedThePod(t *testing.T) {
 				c.play(r)
 				time.Sleep(time.Hour)
 				r.stop()
-				if n := len(r.logged("by another")); n != c.byAnother || len(r.agent.sweeper.notes.byUID) > 0 {
-					r.Errorf("%d lines, and the notes %v", n, r.agent.sweeper.notes.byUID)
+				if n := len(r.logged("by another")); n != c.byAnother || len(r.agent.sweeper.progress.byUID) > 0 {
+					r.Errorf("%d lines, and the progress %v", n, r.agent.sweeper.progress.byUID)
 				}
 			})
 		})

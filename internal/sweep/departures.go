@@ -43,20 +43,19 @@ func (h *inHand) release(uid string) (departure *nodewatch.Change) {
 
 // seeOff forgets a pod that has gone, and says so if that was not our doing.
 func (a *Agent) seeOff(c nodewatch.Change) {
-	note := a.sweeper.notes.get(c.Pod.UID)
+	taken := a.sweeper.progress.get(c.Pod.UID)
 	a.forget(c.Pod.UID)
 
-	ours := note.deleted || note.maybeDeleted
-	settings := a.sweeper.Settings()
-	if !ours && settings.Policy.Candidate(&c.Pod.Pod) {
+	ours := taken.deleted || taken.maybeDeleted
+	if !ours && a.sweeper.Settings().Policy.Candidate(&c.Pod.Pod) {
 		ending := policy.Ending(&c.Pod.Pod, &c.Node.Node, c.Now)
-		a.sweeper.Reporter.RemovedByAnother(settings.Records.Describe(c.Pod, c.Node, ending))
+		a.sweeper.Reporter.RecordOf(c.Pod, c.Node, ending).RemovedByAnother()
 	}
 }
 
 // forgetGonePods is for departures that the feed has dropped.
 func (a *Agent) forgetGonePods() {
-	for _, uid := range a.sweeper.notes.uids() {
+	for _, uid := range a.sweeper.progress.uids() {
 		if !a.view.Has(uid) {
 			a.forget(uid)
 		}
@@ -64,6 +63,6 @@ func (a *Agent) forgetGonePods() {
 }
 
 func (a *Agent) forget(uid string) {
-	a.sweeper.notes.forget(uid)
+	a.sweeper.progress.forget(uid)
 	a.queue.Forget(uid)
 }

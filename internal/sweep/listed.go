@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
-	"github.com/nodesweep/nodesweep/internal/record"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 )
 
 // nodeFreshness is how old a Node's state may be when a pod on it is deleted.
@@ -17,7 +17,7 @@ const nodeFreshness = time.Second
 
 // Lister is what a pass needs to read of the API server.
 type Lister interface {
-	EachPod(context.Context, kube.PodQuery, func(*record.Pod)) (string, error)
+	EachPod(context.Context, kube.PodQuery, func(*corev1.Pod)) (string, error)
 	EachNode(ctx context.Context, name string, each func(*corev1.Node)) (string, error)
 }
 
@@ -31,23 +31,24 @@ type listedView struct {
 	abort func(error)
 
 	mu    sync.Mutex // It is held while a Node is read.
-	pods  map[string]*record.Pod
+	pods  map[string]*nodewatch.Pod
 	nodes map[string]listedNode
 }
 
 type listedNode struct {
-	*record.Node
+	*nodewatch.Node
 	readAt time.Time
 }
 
 // list reads the pods that have ended. An empty name means every one.
 func (v *listedView) list(ctx context.Context, node, namespace string) error {
-	v.pods = map[string]*record.Pod{}
+	v.pods = map[string]*nodewatch.Pod{}
 	v.nodes = map[string]listedNode{}
 	if err := v.readNodes(ctx, node); err != nil {
 		return err
 	}
-	_, err := v.lister.EachPod(ctx, kube.PodQuery{Node: node, Namespace: namespace, Ended: true}, func(pod *record.Pod) {
+	_, err := v.lister.EachPod(ctx, kube.PodQuery{Node: node, Namespace: namespace, Ended: true}, func(in *corev1.Pod) {
+		pod := nodewatch.NewPod(in)
 		// The server was asked for these only. That is checked again, since it is our whole scope.
 		onTheNode := node == "" || pod.Node == node
 		inTheNamespace := namespace == "" || pod.Namespace == namespace
@@ -64,7 +65,7 @@ func (v *listedView) list(ctx context.Context, node, namespace string) error {
 	return nil
 }
 
-func (v *listedView) Get(ctx context.Context, uid string) (*record.Pod, *record.Node, bool) {
+func (v *listedView) Get(ctx context.Context, uid string) (*nodewatch.Pod, *nodewatch.Node, bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	pod := v.pods[uid]
@@ -82,11 +83,11 @@ func (v *listedView) Get(ctx context.Context, uid string) (*record.Pod, *record.
 }
 
 // node is not Ready if it is missing.
-func (v *listedView) node(name string) *record.Node {
+func (v *listedView) node(name string) *nodewatch.Node {
 	if listed := v.nodes[name]; listed.Node != nil {
 		return listed.Node
 	}
-	return &record.Node{}
+	return &nodewatch.Node{}
 }
 
 // readNodes reads the named one, or all.
@@ -94,7 +95,7 @@ func (v *listedView) readNodes(ctx context.Context, name string) error {
 	askedAt := time.Now()                       // The answer may be as old as that, however late its last page comes.
 	v.nodes[name] = listedNode{readAt: askedAt} // It is missing, unless it is found.
 	_, err := v.lister.EachNode(ctx, name, func(in *corev1.Node) {
-		node := record.NewNode(in)
+		node := nodewatch.NewNode(in)
 		// Off the node, a return to Ready cannot be told from a boot. So it shortens no pod's age.
 		node.ReadySince = time.Time{}
 		v.nodes[in.Name] = listedNode{Node: node, readAt: askedAt}
@@ -103,9 +104,10 @@ func (v *listedView) readNodes(ctx context.Context, name string) error {
 }
 
 // readPodAgain is false if the pod has gone. Another of the same name is not that pod.
-func (v *listedView) readPodAgain(ctx context.Context, was *record.Pod) (stillThere bool, _ error) {
-	var fresh *record.Pod
-	_, err := v.lister.EachPod(ctx, kube.PodQuery{Namespace: was.Namespace, Name: was.Name}, func(pod *record.Pod) {
+func (v *listedView) readPodAgain(ctx context.Context, was *nodewatch.Pod) (stillThere bool, _ error) {
+	var fresh *nodewatch.Pod
+	_, err := v.lister.EachPod(ctx, kube.PodQuery{Namespace: was.Namespace, Name: was.Name}, func(in *corev1.Pod) {
+		pod := nodewatch.NewPod(in)
 		if pod.UID == was.UID && pod.Node == was.Node {
 			fresh = pod
 		}

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 const (
@@ -43,7 +43,7 @@ type pass struct {
 	mu          sync.Mutex
 	counts      Counts
 	done, total int
-	again       []*record.Pod // for the next round
+	again       []*nodewatch.Pod // for the next round
 }
 
 // RunPass makes one. An error means that it ended early; pods that failed are in the counts.
@@ -77,7 +77,7 @@ func RunPass(ctx context.Context, o PassOptions) (Summary, error) {
 
 // duePods returns the pods that are due, and counts the rest. They come node by node, so that few Nodes need reading again.
 // The order is otherwise random, so that pods which hang cannot use up every pass's time in the same way.
-func (p *pass) duePods() (due []*record.Pod) {
+func (p *pass) duePods() (due []*nodewatch.Pod) {
 	settings := p.Settings()
 	for _, pod := range p.view.pods {
 		node := p.view.node(pod.Node)
@@ -91,12 +91,12 @@ func (p *pass) duePods() (due []*record.Pod) {
 	p.total = len(p.view.pods)
 	p.done = p.total - len(due)
 	rand.Shuffle(len(due), reflect.Swapper(due))
-	slices.SortStableFunc(due, func(a, b *record.Pod) int { return cmp.Compare(a.Node, b.Node) })
+	slices.SortStableFunc(due, func(a, b *nodewatch.Pod) int { return cmp.Compare(a.Node, b.Node) })
 	return due
 }
 
 // round makes one attempt on each pod, and returns those that have failed and are to have another.
-func (p *pass) round(ctx context.Context, pods []*record.Pod, attempt int) []*record.Pod {
+func (p *pass) round(ctx context.Context, pods []*nodewatch.Pod, attempt int) []*nodewatch.Pod {
 	p.again = nil
 	workers := newWorkers(p.Settings)
 	for _, pod := range pods {
@@ -106,7 +106,7 @@ func (p *pass) round(ctx context.Context, pods []*record.Pod, attempt int) []*re
 	return p.again
 }
 
-func (p *pass) try(ctx context.Context, pod *record.Pod, attempt int) {
+func (p *pass) try(ctx context.Context, pod *nodewatch.Pod, attempt int) {
 	verdict, err := p.sweeper.sync(ctx, pod.UID)
 	if err == nil {
 		p.finish(func(c *Counts) { c.addVerdict(verdict.Action, p.Settings().DryRun) })
@@ -125,7 +125,7 @@ func (p *pass) try(ctx context.Context, pod *record.Pod, attempt int) {
 
 // failed takes a DELETE that failed. It counts the pod, or keeps it for the next round.
 // A dead token or a long Retry-After ends the whole pass.
-func (p *pass) failed(ctx context.Context, pod *record.Pod, failure *kube.Error, attempt int) {
+func (p *pass) failed(ctx context.Context, pod *nodewatch.Pod, failure *kube.Error, attempt int) {
 	if failure.Failure == kube.Unauthorized || failure.RetryAfter > maxPause {
 		p.abort(fmt.Errorf("deleting %s/%s: %w", pod.Namespace, pod.Name, failure))
 	}
@@ -157,7 +157,7 @@ func attemptsAfter(failure kube.Failure) int {
 	return maxAttempts
 }
 
-func (p *pass) tryAgain(pod *record.Pod) {
+func (p *pass) tryAgain(pod *nodewatch.Pod) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.again = append(p.again, pod)

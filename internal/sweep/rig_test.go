@@ -19,7 +19,6 @@ import (
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // These tests are about time and order, so they run on synctest's clock, which also fails on a leaked
@@ -98,7 +97,7 @@ func (r *rig) add(prefix string, n int, shapes ...func(*corev1.Pod)) {
 			r.pods[name] = pod
 		})
 		if r.view != nil {
-			r.view.PodStore().Put(record.NewPod(pod))
+			r.view.PodStore().Put(nodewatch.NewPod(pod))
 		}
 	}
 }
@@ -108,7 +107,7 @@ func (r *rig) options() Options {
 		r.locked(func() { s = r.settings })
 		return s
 	}
-	return Options{Settings: settings, Server: r, Journal: journal{r}, Log: r, Reporter: r}
+	return Options{Settings: settings, Server: r, Reporter: r}
 }
 
 // run starts an agent, with both watches open.
@@ -128,8 +127,8 @@ func (r *rig) run() {
 }
 
 func (r *rig) list() {
-	var pods []*record.Pod
-	_, _ = r.EachPod(r.Context(), kube.PodQuery{}, func(pod *record.Pod) { pods = append(pods, pod) })
+	var pods []*nodewatch.Pod
+	_, _ = r.EachPod(r.Context(), kube.PodQuery{}, func(pod *corev1.Pod) { pods = append(pods, nodewatch.NewPod(pod)) })
 	r.view.PodStore().Replace(pods)
 }
 
@@ -184,12 +183,12 @@ func (r *rig) EachNode(_ context.Context, _ string, each func(*corev1.Node)) (st
 	return "", nil
 }
 
-func (r *rig) EachPod(_ context.Context, q kube.PodQuery, each func(*record.Pod)) (string, error) {
+func (r *rig) EachPod(_ context.Context, q kube.PodQuery, each func(*corev1.Pod)) (string, error) {
 	var pods map[string]*corev1.Pod
 	r.locked(func() { pods = maps.Clone(r.pods) })
 	for _, name := range slices.Sorted(maps.Keys(pods)) {
 		if q.Name == "" || q.Name == name {
-			each(record.NewPod(pods[name]))
+			each(pods[name])
 		}
 	}
 	return "", nil
@@ -217,35 +216,40 @@ func (r *rig) DeletePod(ctx context.Context, pod *policy.Pod) error {
 func (r *rig) remove(name string) {
 	r.locked(func() { delete(r.pods, name) })
 	if r.view != nil && !r.watchLags {
-		r.view.PodStore().Remove(&record.Pod{Pod: policy.Pod{UID: name}})
+		r.view.PodStore().Remove(&nodewatch.Pod{Pod: policy.Pod{UID: name}})
 	}
 }
 
-func (r *rig) log(kind string, rec record.Record) {
-	r.locked(func() { r.lines[kind] = append(r.lines[kind], rec.Pod) })
+func (r *rig) RecordOf(pod *nodewatch.Pod, _ *nodewatch.Node, _ policy.Verdict) Record {
+	return evidence{r, pod.Name}
 }
 
-func (r *rig) Commit(ctx context.Context, kind string, rec record.Record) error {
-	if r.logFails && kind != "journal" {
+func (r *rig) SweepFinished(s Summary) { r.locked(func() { r.sweeps = append(r.sweeps, s) }) }
+
+type evidence struct {
+	rig *rig
+	pod string
+}
+
+func (e evidence) add(kind string) {
+	e.rig.locked(func() { e.rig.lines[kind] = append(e.rig.lines[kind], e.pod) })
+}
+
+func (e evidence) Log(ctx context.Context, kind string) error {
+	if e.rig.logFails && kind != "journal" {
 		return errors.New("broken pipe")
 	}
-	err := r.write(ctx)
+	err := e.rig.write(ctx)
 	if err == nil {
-		r.log(kind, rec)
+		e.add(kind)
 	}
 	return err
 }
 
-type journal struct{ *rig }
-
-func (j journal) Commit(ctx context.Context, rec record.Record) error {
-	return j.rig.Commit(ctx, "journal", rec)
-}
-
-func (r *rig) Swept(rec record.Record)                              { r.log("swept", rec) }
-func (r *rig) DeleteFailed(rec record.Record, _ *kube.Error, _ int) { r.log("failed", rec) }
-func (r *rig) RemovedByAnother(rec record.Record)                   { r.log("by another", rec) }
-func (r *rig) SweepFinished(s Summary)                              { r.locked(func() { r.sweeps = append(r.sweeps, s) }) }
+func (e evidence) Journal(ctx context.Context) error { return e.Log(ctx, "journal") }
+func (e evidence) Swept()                            { e.add("swept") }
+func (e evidence) DeleteFailed(*kube.Error, int)     { e.add("failed") }
+func (e evidence) RemovedByAnother()                 { e.add("by another") }
 
 func failure(f kube.Failure) *kube.Error { return &kube.Error{Failure: f, Err: errors.New(string(f))} }
 

@@ -6,23 +6,13 @@ import (
 
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // Summary is what a sweep deleted, and what it left.
 type Summary struct {
 	Swept    int
-	Outcomes map[record.Outcome]int
-	// Unclean has the workloads of the unclean pods among those.
-	Unclean  map[UncleanWorkload]bool
 	Duration time.Duration
 	Counts
-}
-
-// UncleanWorkload is one with a pod that had that outcome.
-type UncleanWorkload struct {
-	Namespace, Workload string
-	Outcome             record.Outcome
 }
 
 // Counts are of pods that were not deleted. Failed are those that were tried and are still there, however often.
@@ -49,8 +39,8 @@ func (a *Agent) Counts() (counts Counts) {
 			continue
 		}
 		action := policy.Decide(&pod.Pod, &view.Node.Node, settings.Policy, view.Now).Action
-		note := a.sweeper.notes.get(pod.UID)
-		failing := note.attempts > 0 && !note.deleted
+		taken := a.sweeper.progress.get(pod.UID)
+		failing := taken.attempts > 0 && !taken.deleted
 		if action == policy.Delete && failing {
 			counts.Failed++
 			continue

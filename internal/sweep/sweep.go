@@ -7,14 +7,13 @@ import (
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // Settings are what an operator chooses.
 type Settings struct {
 	Policy      policy.Policy
-	Records     record.Options
 	DryRun      bool
 	Concurrency int
 }
@@ -24,8 +23,6 @@ type Options struct {
 	// Settings is asked at each verdict.
 	Settings func() Settings
 	Server   Server
-	Journal  Journal
-	Log      Log
 	Reporter Reporter
 }
 
@@ -35,33 +32,28 @@ type Server interface {
 	Now() time.Time
 }
 
-// Journal returns nil only once the record is on the disk.
-type Journal interface {
-	Commit(context.Context, record.Record) error
+// Reporter writes down what a sweep does, from several goroutines. It can stop a delete, and cannot cause one.
+type Reporter interface {
+	// RecordOf takes a pod that has ended, on its node.
+	RecordOf(*nodewatch.Pod, *nodewatch.Node, policy.Verdict) Record
+	// SweepFinished hears of each sweep that deleted something.
+	SweepFinished(Summary)
 }
 
-// NoJournal is the Journal of a sweep that has only its log.
-type NoJournal struct{}
+// Record is the evidence of one pod. A sweep knows nothing of what it holds.
+type Record interface {
+	// Each of these returns nil only once the record is safe there.
+	Journal(context.Context) error
+	Log(ctx context.Context, msg string) error
 
-// Commit keeps nothing.
-func (NoJournal) Commit(context.Context, record.Record) error { return nil }
-
-// Log returns nil only once the record is out.
-type Log interface {
-	Commit(ctx context.Context, msg string, r record.Record) error
+	// These hear what became of the pod.
+	Swept()
+	DeleteFailed(err *kube.Error, attempt int)
+	RemovedByAnother()
 }
 
-// The log's messages for those records.
+// The log's messages for a record.
 const (
 	Deleting   = "deleting pod"
 	WouldSweep = "would sweep pod"
 )
-
-// Reporter hears what became of each pod, from several goroutines, and has no say in it.
-type Reporter interface {
-	Swept(record.Record)
-	DeleteFailed(r record.Record, err *kube.Error, attempt int)
-	RemovedByAnother(record.Record)
-	// SweepFinished hears of each sweep that deleted something.
-	SweepFinished(Summary)
-}

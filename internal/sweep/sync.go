@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 const (
@@ -18,16 +18,16 @@ const (
 
 // view has the newest version of a pod, or nil, and of its node.
 type view interface {
-	Get(ctx context.Context, uid string) (pod *record.Pod, node *record.Node, current bool)
+	Get(ctx context.Context, uid string) (pod *nodewatch.Pod, node *nodewatch.Node, current bool)
 }
 
 // sweeper judges, records and deletes. It holds no pod.
 type sweeper struct {
 	Options
-	view  view
-	notes notes
-	pause pause
-	tally *tally
+	view     view
+	progress progress
+	pause    pause
+	tally    *tally
 }
 
 func newSweeper(view view, options Options) *sweeper {
@@ -51,41 +51,43 @@ func (s *sweeper) sync(ctx context.Context, uid string) (policy.Verdict, error) 
 	if verdict.Action != policy.Delete {
 		return verdict, nil
 	}
-	note := s.notes.get(uid)
-	if note.deleted {
+	taken := s.progress.get(uid)
+	if taken.deleted {
 		return verdict, nil // The watch has yet to say so.
 	}
 
-	evidence := settings.Records.Describe(pod, node, verdict)
 	if settings.DryRun {
-		return verdict, s.logDryRun(ctx, evidence)
+		return verdict, s.logDryRun(ctx, pod, node, verdict)
 	}
 	if wait := s.pause.left(); wait > 0 {
 		kube.Sleep(ctx, wait)
 		return s.sync(ctx, uid)
 	}
-	if !note.logged.covers(pod) {
-		if err := s.record(ctx, pod, evidence); err != nil {
+	if !taken.logged.covers(pod) {
+		if err := s.record(ctx, pod, s.Reporter.RecordOf(pod, node, verdict)); err != nil {
 			return verdict, err
 		}
 		return s.sync(ctx, uid)
 	}
-	return verdict, s.delete(ctx, pod, evidence)
+	return verdict, s.delete(ctx, pod, taken.evidence)
 }
 
 // record returns nil once the evidence is on the journal's disk, and out of the log.
-func (s *sweeper) record(ctx context.Context, pod *record.Pod, evidence record.Record) error {
+func (s *sweeper) record(ctx context.Context, pod *nodewatch.Pod, evidence Record) error {
 	// While only the log fails, each retry must not add another copy to the journal.
-	if !s.notes.get(pod.UID).journaled.covers(pod) {
-		if err := s.Journal.Commit(ctx, evidence); err != nil {
+	if !s.progress.get(pod.UID).journaled.covers(pod) {
+		if err := evidence.Journal(ctx); err != nil {
 			return err
 		}
-		s.notes.update(pod.UID, func(n *note) { n.journaled = writtenOf(pod) })
+		s.progress.update(pod.UID, func(taken *steps) { taken.journaled = writtenOf(pod) })
 	}
-	if err := s.Log.Commit(ctx, Deleting, evidence); err != nil {
+	if err := evidence.Log(ctx, Deleting); err != nil {
 		return err
 	}
-	s.notes.update(pod.UID, func(n *note) { n.logged = writtenOf(pod) })
+	s.progress.update(pod.UID, func(taken *steps) {
+		taken.logged = writtenOf(pod)
+		taken.evidence = evidence
+	})
 	return nil
 }
 
@@ -95,39 +97,39 @@ type notDeleted struct{ why *kube.Error }
 func (e notDeleted) Error() string { return e.why.Error() }
 
 // delete sends one DELETE.
-func (s *sweeper) delete(ctx context.Context, pod *record.Pod, evidence record.Record) error {
+func (s *sweeper) delete(ctx context.Context, pod *nodewatch.Pod, evidence Record) error {
 	// The reply to a request that is in flight at a stop is still to be logged.
 	ctx, cancel := kube.Outlast(ctx, drainTime)
 	defer cancel()
-	attempt := s.notes.update(pod.UID, func(n *note) { n.attempts++ }).attempts
+	attempt := s.progress.update(pod.UID, func(taken *steps) { taken.attempts++ }).attempts
 	s.tally.sending()
 
 	err := s.Server.DeletePod(ctx, &pod.Pod)
 	if err == nil {
-		s.notes.update(pod.UID, func(n *note) { n.deleted = true })
-		s.Reporter.Swept(evidence)
-		s.tally.swept(evidence)
+		s.progress.update(pod.UID, func(taken *steps) { taken.deleted = true })
+		evidence.Swept()
+		s.tally.swept()
 		return nil
 	}
 
 	failure := kube.AsError(err)
 	s.pause.obey(failure)
 	if failure.MayHaveTakenEffect() {
-		s.notes.update(pod.UID, func(n *note) { n.maybeDeleted = true })
+		s.progress.update(pod.UID, func(taken *steps) { taken.maybeDeleted = true })
 	}
-	s.Reporter.DeleteFailed(evidence, failure, attempt)
+	evidence.DeleteFailed(failure, attempt)
 	s.tally.failed(attempt)
 	return notDeleted{failure}
 }
 
 // logDryRun logs each pod once.
-func (s *sweeper) logDryRun(ctx context.Context, evidence record.Record) error {
-	if s.notes.get(evidence.UID).loggedDryRun {
+func (s *sweeper) logDryRun(ctx context.Context, pod *nodewatch.Pod, node *nodewatch.Node, verdict policy.Verdict) error {
+	if s.progress.get(pod.UID).loggedDryRun {
 		return nil
 	}
-	if err := s.Log.Commit(ctx, WouldSweep, evidence); err != nil {
+	if err := s.Reporter.RecordOf(pod, node, verdict).Log(ctx, WouldSweep); err != nil {
 		return err
 	}
-	s.notes.update(evidence.UID, func(n *note) { n.loggedDryRun = true })
+	s.progress.update(pod.UID, func(taken *steps) { taken.loggedDryRun = true })
 	return nil
 }

@@ -3,8 +3,6 @@ package sweep
 import (
 	"sync"
 	"time"
-
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 const (
@@ -36,18 +34,14 @@ func (t *tally) sending() {
 	t.inFlight++
 }
 
-func (t *tally) swept(r record.Record) {
+func (t *tally) swept() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.begin() // The sweep in which it was sent may have been ended meanwhile.
 	t.inFlight--
 	t.holdOpen(quietTime)
 	t.summary.Swept++
-	t.summary.Outcomes[r.Outcome]++
 	t.summary.Duration = time.Since(t.started)
-	if r.Outcome.Unclean() {
-		t.summary.Unclean[UncleanWorkload{r.Namespace, r.Workload, r.Outcome}] = true
-	}
 }
 
 func (t *tally) failed(attempt int) {
@@ -64,7 +58,6 @@ func (t *tally) begin() {
 		return
 	}
 	t.started = time.Now()
-	t.summary = Summary{Outcomes: map[record.Outcome]int{}, Unclean: map[UncleanWorkload]bool{}}
 	select {
 	case t.begun <- struct{}{}:
 	default:

@@ -12,10 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/printable"
-	"github.com/nodesweep/nodesweep/internal/record"
-	"github.com/nodesweep/nodesweep/internal/sweep"
 )
 
 const (
@@ -59,8 +58,7 @@ func (e *Events) post(ctx context.Context, event *corev1.Event) (repeat bool) {
 }
 
 // uncleanShutdown is the warning to one owner of its pods. Its name is the same whichever agent makes it, so the server refuses a second.
-func uncleanShutdown(pods []*record.Line, occasion string) *corev1.Event {
-	first := pods[0]
+func uncleanShutdown(first *record.Pod, more int, occasion string) *corev1.Event {
 	how := "shut down"
 	if first.Drained {
 		how = "was drained"
@@ -69,8 +67,8 @@ func uncleanShutdown(pods []*record.Line, occasion string) *corev1.Event {
 	if culprit := first.Culprit(); culprit.ExitCode != nil {
 		message += fmt.Sprintf(", container %s, exit code %d", culprit.Name, *culprit.ExitCode)
 	}
-	if len(pods) > 1 {
-		message += fmt.Sprintf(". Nor did %s of this owner", printable.Count(len(pods)-1, "more pod"))
+	if more > 0 {
+		message += fmt.Sprintf(". Nor did %s of this owner", printable.Count(more, "more pod"))
 	}
 
 	owner := ownerOf(first)
@@ -85,7 +83,7 @@ func uncleanShutdown(pods []*record.Line, occasion string) *corev1.Event {
 }
 
 // ownerOf is the pod's controller, or the pod itself if it has none.
-func ownerOf(r *record.Line) corev1.ObjectReference {
+func ownerOf(r *record.Pod) corev1.ObjectReference {
 	if r.OwnerKind == "" {
 		return corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: r.Namespace, Name: r.Pod, UID: types.UID(r.UID)}
 	}
@@ -93,10 +91,10 @@ func ownerOf(r *record.Line) corev1.ObjectReference {
 }
 
 // sweptPods is the Event on the Node.
-func sweptPods(node string, swept int, unclean map[sweep.UncleanWorkload]bool) *corev1.Event {
+func sweptPods(node string, swept int, unclean map[uncleanWorkload]bool) *corev1.Event {
 	var names []string
 	for w := range unclean {
-		names = append(names, fmt.Sprintf("%s/%.100s (%s)", w.Namespace, w.Workload, w.Outcome))
+		names = append(names, fmt.Sprintf("%s/%.100s (%s)", w.namespace, w.workload, w.outcome))
 	}
 	slices.Sort(names)
 	if len(names) > maxNamed {

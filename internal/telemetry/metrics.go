@@ -8,10 +8,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/reboot"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // maxUncleanSeries keeps workloads that come and go from growing the page without end.
@@ -31,7 +30,7 @@ type Metrics struct {
 	rebootKind                      *prometheus.GaugeVec
 
 	// These are the Reporter's own.
-	lastKind      reboot.Kind
+	lastKind      record.Kind
 	uncleanSeries map[uncleanLabels]bool
 }
 
@@ -86,7 +85,7 @@ func NewMetrics(version string) *Metrics {
 // SetConfigOK records whether the config file, as it stands, was accepted.
 func (m *Metrics) SetConfigOK(ok bool) { m.reloaded.Set(number(ok)) }
 
-func (m *Metrics) setLastReboot(kind reboot.Kind, at time.Time) {
+func (m *Metrics) setLastReboot(kind record.Kind, at time.Time) {
 	m.rebootTime.Set(float64(at.Unix()))
 	m.rebootKind.WithLabelValues(string(kind)).Set(1)
 	if m.lastKind != kind {
@@ -95,7 +94,7 @@ func (m *Metrics) setLastReboot(kind reboot.Kind, at time.Time) {
 	}
 }
 
-func (m *Metrics) countUnclean(r record.Record, endedBy string) {
+func (m *Metrics) countUnclean(r *record.Pod, endedBy string) {
 	labels := uncleanLabels{namespace: r.Namespace, workload: r.Subject(), outcome: string(r.Outcome), endedBy: endedBy}
 	if len(m.uncleanSeries) < maxUncleanSeries {
 		m.uncleanSeries[labels] = true

@@ -1,3 +1,5 @@
+// Package telemetry is how the agent tells what it has done and seen: log lines, metrics, probes and Events.
+// It makes them from records, and decides nothing about a pod or a reboot.
 package telemetry
 
 import (
@@ -7,11 +9,12 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/zap"
+
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/logging"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
-	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/reboot"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 const (
@@ -21,63 +24,84 @@ const (
 	reportFor = 55 * time.Minute
 )
 
-// Reporter makes the Events and the metrics of unclean pods. It decides nothing about a reboot: it
-// gives the facts to package reboot, as history does, and reports the answer. Each pod is reported
-// once, with no stored state.
+// Reporter is a history.Output. It logs the records, and makes the Events and the metrics of reboots and unclean pods.
+// Each pod is counted once, with no stored state: the server refuses a second Event of the same name.
 type Reporter struct {
 	ReporterOptions
 	wake chan struct{}
 
-	mu   sync.Mutex
-	boot *record.Boot    // nil until its pods have been listed
-	went []record.Record // the unclean candidates that have gone since the last report
+	mu      sync.Mutex
+	backAt  time.Time // from the latest reboot
+	unclean []uncleanPod
 
-	// These are Run's own.
-	reported      map[blamed]bool
-	postedEarlier map[string]bool // by the name of each Event that was tried, whether an earlier agent had posted it
+	// postedEarlier is Run's own. It has the name of each Event that was tried, and whether an earlier agent had posted it.
+	postedEarlier map[string]bool
 }
 
-// blamed is one end of a pod. One that restarts in place has another in each reboot.
-type blamed struct{ uid, endedBoot string }
+// uncleanPod is one that a reboot ended. That led to a boot ID, or is still under way.
+type uncleanPod struct {
+	*record.Pod
+	reboot string
+}
 
 // ReporterOptions are a Reporter's surroundings.
 type ReporterOptions struct {
-	View       *nodewatch.View
-	Facts      *Facts
+	Out        *logging.Log
 	Metrics    *Metrics
 	Events     *Events
 	HasJournal bool
 	DryRun     func() bool
 }
 
-// NewReporter returns one that reports once Run is called.
+// NewReporter returns one that posts once Run is called.
 func NewReporter(options ReporterOptions) *Reporter {
-	return &Reporter{ReporterOptions: options, wake: make(chan struct{}, 1), reported: map[blamed]bool{}, postedEarlier: map[string]bool{}}
+	return &Reporter{ReporterOptions: options, wake: make(chan struct{}, 1), postedEarlier: map[string]bool{}}
 }
 
-// Observed takes a change of the view, and the facts that came of it.
-func (r *Reporter) Observed(c nodewatch.Change, facts []record.Line, options record.Options) {
+// Log writes a record under its own time, so that it reads back as the journal's copy does.
+func (r *Reporter) Log(l record.Line) {
+	r.Out.Add(logging.Record{Time: l.Head().TS, Msg: l.Head().Msg, Fields: record.Fields(l)})
+}
+
+// NodeChanged logs the changes that are no part of the history.
+func (r *Reporter) NodeChanged(was, node *nodewatch.Node) {
+	name := zap.String("node", r.Events.Node)
+	switch {
+	case !node.Exists:
+		r.Out.Error("node not found", name, zap.String("remedy",
+			"nothing is deleted until it registers; check that --node or NODE_NAME is a name from kubectl get nodes"))
+	case node.Paused && !was.Paused:
+		r.Out.Info("node is paused", name)
+	case was.Paused && !node.Paused:
+		r.Out.Info("node is no longer paused", name)
+	}
+}
+
+// Rebooted sets the gauges of the last reboot.
+func (r *Reporter) Rebooted(reboot record.Reboot) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, fact := range facts {
-		if r.Facts.Add(fact) {
-			signal(r.wake)
-		}
-	}
-	if c.Kind == nodewatch.Listed {
-		r.boot = c.Node.Boot
-		signal(r.wake)
-	}
-	if c.DeadPodWent() && options.Policy.Candidate(&c.Pod.Pod) {
-		end := options.Describe(c.Pod, c.Node, policy.Ending(&c.Pod.Pod, &c.Node.Node, c.Now))
-		if end.Outcome.Unclean() {
-			r.went = append(r.went, end)
-			signal(r.wake)
-		}
+	r.backAt = reboot.BackAt
+	if !reboot.FirstBoot && !reboot.BackAt.IsZero() {
+		r.Metrics.setLastReboot(reboot.Kind, reboot.BackAt)
 	}
 }
 
-// Run reports until ctx ends, and then makes one short attempt at what is left.
+// Unclean counts a pod, and if a reboot ended it, has its owner warned.
+func (r *Reporter) Unclean(pod *record.Pod, reboot string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	tooLate := reboot != "" && !r.backAt.IsZero() && r.Events.Server.Now().Sub(r.backAt) >= reportFor
+	switch {
+	case !pod.OfAReboot():
+		r.Metrics.countUnclean(pod, endedByOther)
+	case !tooLate:
+		r.unclean = append(r.unclean, uncleanPod{pod, reboot})
+		signal(r.wake)
+	}
+}
+
+// Run posts until ctx ends, and then makes one short attempt at what is left.
 func (r *Reporter) Run(ctx context.Context) {
 	posts, cancel := kube.Outlast(ctx, lastEventTime)
 	defer cancel()
@@ -93,146 +117,63 @@ func (r *Reporter) Run(ctx context.Context) {
 }
 
 func (r *Reporter) report(ctx context.Context) {
-	boot, went := r.take()
-	if boot == nil {
-		return
-	}
-	periods := reboot.Of(r.Facts.all())
-	for _, period := range periods {
-		if period.BootID != boot.ID {
-			continue
-		}
-		switch period.When {
-		case reboot.Reboot:
-			r.reportReboot(ctx, period, boot)
-		case reboot.Down:
-			r.reportShutdown(ctx, period)
-		}
-	}
-	r.countOthers(went, periods)
-}
-
-func (r *Reporter) take() (*record.Boot, []record.Record) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	went := r.went
-	r.went = nil
-	return r.boot, went
-}
+	unclean := r.unclean
+	r.unclean = nil
+	r.mu.Unlock()
 
-// reportReboot is for the reboot that led to this boot.
-func (r *Reporter) reportReboot(ctx context.Context, period *reboot.Period, boot *record.Boot) {
-	r.Metrics.setLastReboot(period.Kind, period.At)
-	tooLate := !boot.At.IsZero() && r.Events.Server.Now().Sub(boot.At) >= reportFor
-	if tooLate {
-		return
-	}
-	var ofThisReboot, ofAnyReboot []*record.Line
-	for _, end := range period.Pods {
-		switch {
-		case r.HasJournal || !end.Terminated():
-			ofThisReboot = append(ofThisReboot, end)
-		case end.Outcome.Unclean() && (!end.Lingers() || r.endedLately(end, boot)):
-			ofAnyReboot = append(ofAnyReboot, end)
-		}
-	}
-	r.blame(ctx, ofThisReboot, period.PreviousBootID, period.BootID)
-	// With no journal, a terminated pod may have lain there through an earlier boot, whose agent reported it.
-	// So the Event is named after the owner's pod that ended last, and not after this boot.
-	slices.SortFunc(ofAnyReboot, func(a, b *record.Line) int {
-		return cmp.Or(cmp.Compare(b.FinishedAt, a.FinishedAt), cmp.Compare(a.UID, b.UID))
-	})
-	for _, owned := range byOwner(ofAnyReboot) {
-		r.blame(ctx, owned, period.PreviousBootID, owned[0].UID)
-	}
-}
-
-// endedLately is true if any Event that an earlier agent posted of this end is still there.
-func (r *Reporter) endedLately(end *record.Line, boot *record.Boot) bool {
-	finishedAt, err := time.Parse(time.RFC3339, end.FinishedAt)
-	if err != nil {
-		return false
-	}
-	if !boot.At.IsZero() {
-		finishedAt = finishedAt.Add(boot.At.Sub(boot.AtByNode)) // to the server's clock
-	}
-	return r.Events.Server.Now().Sub(finishedAt) < reportFor
-}
-
-// reportShutdown is for the one under way. It leaves to the next boot's agent every pod that this can find
-// out about, since that agent lives long enough to be scraped. With no journal, it cannot find those that have gone.
-func (r *Reporter) reportShutdown(ctx context.Context, period *reboot.Period) {
-	if r.HasJournal {
-		return
-	}
-	var gone []*record.Line
-	for _, end := range period.Pods {
-		pod, _, _ := r.View.Get(ctx, end.UID)
-		if pod == nil || pod.Deleting {
-			gone = append(gone, end)
-		}
-	}
-	r.blame(ctx, gone, period.BootID, "after "+period.BootID)
-}
-
-// blame warns the owners of the unclean pods among these, and counts the pods. The occasion names the reboot in the Events' names.
-func (r *Reporter) blame(ctx context.Context, pods []*record.Line, endedBoot, occasion string) {
-	var unclean []*record.Line
-	for _, end := range pods {
-		key := blamed{end.UID, endedBoot}
-		if end.Outcome.Unclean() && !r.reported[key] {
-			r.reported[key] = true
-			unclean = append(unclean, end)
-		}
-	}
+	slices.SortFunc(unclean, latestFirst)
 	for _, owned := range byOwner(unclean) {
-		if repeat := r.warn(ctx, owned, occasion); repeat {
-			continue
-		}
-		for _, end := range owned {
-			r.Metrics.countUnclean(end.Record, endedByReboot)
+		if repeat := r.warn(ctx, owned); !repeat {
+			r.count(owned)
 		}
 	}
+}
+
+func latestFirst(a, b uncleanPod) int {
+	return cmp.Or(cmp.Compare(b.FinishedAt, a.FinishedAt), cmp.Compare(a.UID, b.UID))
 }
 
 // warn posts one Event for an owner and a reboot. It is true if an earlier agent had posted that, and so has counted these pods.
-func (r *Reporter) warn(ctx context.Context, owned []*record.Line, occasion string) (repeat bool) {
-	owned = slices.DeleteFunc(slices.Clone(owned), func(pod *record.Line) bool { return pod.LeftOut })
+func (r *Reporter) warn(ctx context.Context, owned []uncleanPod) (repeat bool) {
+	owned = slices.DeleteFunc(slices.Clone(owned), func(pod uncleanPod) bool { return pod.LeftOut })
 	if r.DryRun() || len(owned) == 0 {
 		return false
 	}
-	event := uncleanShutdown(owned, occasion)
+	event := uncleanShutdown(owned[0].Pod, len(owned)-1, r.occasionOf(owned[0]))
 	if _, tried := r.postedEarlier[event.Name]; !tried {
 		r.postedEarlier[event.Name] = r.Events.post(ctx, event)
 	}
 	return r.postedEarlier[event.Name]
 }
 
-// countOthers is for the unclean pods that no reboot ended. Each is counted when it goes, which is once.
-func (r *Reporter) countOthers(went []record.Record, periods []*reboot.Period) {
-	inAReboot := map[string]bool{}
-	for _, period := range periods {
-		if period.When == reboot.Reboot || period.When == reboot.Down {
-			for _, end := range period.Pods {
-				inAReboot[end.UID] = true
-			}
-		}
+// occasionOf names a reboot in the name of an Event. It takes the owner's pod that ended last.
+func (r *Reporter) occasionOf(last uncleanPod) string {
+	switch {
+	case last.reboot == "":
+		return "after " + last.BootID
+	case !r.HasJournal && last.Terminated():
+		return last.UID // It may have lain there through an earlier boot, whose agent reported it.
 	}
-	for _, end := range went {
-		// It may have lain there since a reboot that the facts no longer reach back to.
-		markedByAShutdown := end.Seen != record.NodeUp && end.Cause == policy.Shutdown
-		if !inAReboot[end.UID] && !markedByAShutdown {
-			r.Metrics.countUnclean(end, endedByOther)
-		}
+	return last.reboot
+}
+
+func (r *Reporter) count(pods []uncleanPod) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, pod := range pods {
+		r.Metrics.countUnclean(pod.Pod, endedByReboot)
 	}
 }
 
-// byOwner groups pods in the order in which their owners first come.
-func byOwner(pods []*record.Line) (groups [][]*record.Line) {
+// byOwner groups the pods of each reboot, in the order in which their owners first come.
+func byOwner(pods []uncleanPod) (groups [][]uncleanPod) {
 	for _, pod := range pods {
-		at := slices.IndexFunc(groups, func(group []*record.Line) bool { return ownerOf(group[0]) == ownerOf(pod) })
+		at := slices.IndexFunc(groups, func(group []uncleanPod) bool {
+			return ownerOf(group[0].Pod) == ownerOf(pod.Pod) && group[0].reboot == pod.reboot
+		})
 		if at < 0 {
-			groups = append(groups, []*record.Line{pod})
+			groups = append(groups, []uncleanPod{pod})
 		} else {
 			groups[at] = append(groups[at], pod)
 		}

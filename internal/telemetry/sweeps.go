@@ -2,14 +2,13 @@ package telemetry
 
 import (
 	"context"
-	"maps"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/kube"
-	"github.com/nodesweep/nodesweep/internal/record"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 )
 
@@ -19,46 +18,44 @@ const (
 	eventInterval = 5 * time.Minute
 )
 
-// Sweeps is an agent's sweep.Reporter. It logs, counts, and posts an Event on the Node.
+// Sweeps counts an agent's sweeps, and posts an Event on the Node.
 type Sweeps struct {
-	DeleteLog
 	metrics *Metrics
 	events  *Events
 	wake    chan struct{}
 
 	// What the next Event will say.
 	mu      sync.Mutex
-	swept   int
-	unclean map[sweep.UncleanWorkload]bool
+	pods    int
+	unclean map[uncleanWorkload]bool
+}
+
+// uncleanWorkload is one with a pod that had that outcome.
+type uncleanWorkload struct {
+	namespace, workload string
+	outcome             record.Outcome
 }
 
 // NewSweeps returns one that posts once Run is called.
-func NewSweeps(log DeleteLog, metrics *Metrics, events *Events) *Sweeps {
-	return &Sweeps{DeleteLog: log, metrics: metrics, events: events, wake: make(chan struct{}, 1), unclean: map[sweep.UncleanWorkload]bool{}}
+func NewSweeps(metrics *Metrics, events *Events) *Sweeps {
+	return &Sweeps{metrics: metrics, events: events, wake: make(chan struct{}, 1), unclean: map[uncleanWorkload]bool{}}
 }
 
-// Swept counts the pod.
-func (s *Sweeps) Swept(r record.Record) {
-	s.DeleteLog.Swept(r)
-	s.metrics.swept.WithLabelValues(r.OwnerKind, string(r.Cause)).Inc()
-}
-
-// DeleteFailed counts every failure, logged or not.
-func (s *Sweeps) DeleteFailed(r record.Record, err *kube.Error, attempt int) {
-	s.DeleteLog.DeleteFailed(r, err, attempt)
-	if !err.IsStale() {
-		s.metrics.failures.WithLabelValues(string(err.Failure)).Inc()
+func (s *Sweeps) swept(pod *record.Pod) {
+	s.metrics.swept.WithLabelValues(pod.OwnerKind, string(pod.Cause)).Inc()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if pod.Outcome.Unclean() {
+		s.unclean[uncleanWorkload{pod.Namespace, pod.Workload, pod.Outcome}] = true
 	}
 }
 
-// SweepFinished adds the sweep to the next Event.
-func (s *Sweeps) SweepFinished(summary sweep.Summary) {
+// finished adds a sweep to the next Event.
+func (s *Sweeps) finished(summary sweep.Summary) {
 	s.metrics.lastSweep.SetToCurrentTime()
-	s.DeleteLog.SweepFinished(summary)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.swept += summary.Swept
-	maps.Copy(s.unclean, summary.Unclean)
+	s.pods += summary.Swept
 	signal(s.wake)
 }
 
@@ -81,9 +78,9 @@ func (s *Sweeps) Run(ctx context.Context) {
 
 func (s *Sweeps) post(ctx context.Context) {
 	s.mu.Lock()
-	swept := s.swept
-	event := sweptPods(s.Node, swept, s.unclean)
-	s.swept = 0
+	swept := s.pods
+	event := sweptPods(s.events.Node, swept, s.unclean)
+	s.pods = 0
 	clear(s.unclean)
 	s.mu.Unlock()
 	if swept > 0 {

@@ -8,29 +8,39 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/record"
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/test/cluster"
 )
 
+// journalText writes lines of format 3, which a baseline can read too.
+type journalText struct {
+	node string
+	text []byte
+}
+
+func (j *journalText) add(at time.Time, msg string, boot int, fields string, args ...any) {
+	j.text = fmt.Appendf(j.text, `{"v":3,"ts":%q,"msg":%q,"node":%q,"bootID":"boot-%d",`, stamp(at), msg, j.node, boot)
+	j.text = append(fmt.Appendf(j.text, fields, args...), "}\n"...)
+}
+
+func stamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }
+
 // journalOf has a node's returns to Ready, the last of them now. With pods, each is a reboot that ended that many.
-func journalOf(node string, returns, pods int, apart time.Duration) (text []byte) {
+func journalOf(node string, returns, pods int, apart time.Duration) []byte {
+	j := journalText{node: node}
 	for i := range returns {
-		l := record.Line{TS: time.Now().Add(-time.Duration(returns-i) * apart).UTC(), Msg: record.NodeReady}
-		l.Node, l.BootID, l.Since = node, fmt.Sprint("boot-", i*min(pods, 1)), l.TS
-		text = append(text, l.Encode()...)
+		at := time.Now().Add(-time.Duration(returns-i) * apart)
+		boot := i * min(pods, 1)
+		j.add(at, record.NodeReady, boot, `"since":%q`, stamp(at))
 		if pods > 1 {
-			booted := l
-			booted.Msg, booted.Change = record.NodeBooted, record.Change{PreviousBootID: fmt.Sprint("boot-", i-1), LastAlive: l.TS.Add(-time.Minute), Watched: true}
-			text = append(text, booted.Encode()...)
+			j.add(at, record.NodeBooted, boot, `"previousBootID":"boot-%d","lastAlive":%q,"watched":true`, i-1, stamp(at.Add(-time.Minute)))
 		}
-		l.Msg, l.Change, l.Phase, l.Seen, l.Cause, l.Outcome = record.PodEnded, record.Change{}, "Succeeded", record.NodeBack, "shutdown", record.Clean
 		for p := range pods {
-			l.Identity = record.Identity{Namespace: "shop", Pod: fmt.Sprint("web-", p), UID: fmt.Sprint(node, "-", i, "-", p), Workload: "Deployment/web"}
-			l.Containers = []record.Container{{Name: "app", Image: "registry.example.com/web:1", ExitCode: new(int32)}}
-			text = append(text, l.Encode()...)
+			j.add(at, record.PodEnded, boot, `"namespace":"shop","pod":"web-%d","uid":"%s-%d-%[1]d","workload":"Deployment/web","seen":"node-back","phase":"Succeeded",`+
+				`"cause":"shutdown","outcome":"clean","containers":[{"name":"app","image":"registry.example.com/web:1","exitCode":0}]`, p, node, i)
 		}
 	}
-	return text
+	return j.text
 }
 
 // history needs no server.
@@ -38,8 +48,7 @@ func history(b *bench) {
 	for what, pods := range map[string]int{"reboots": 1, "returns to Ready": 0} {
 		var seconds []float64
 		for _, n := range []int{5200, 52_000} {
-			// These lines are the same in format 2, which a baseline can read.
-			text := strings.ReplaceAll(string(journalOf("node", n, pods, time.Hour)), fmt.Sprintf(`{"v":%d,`, record.Version), `{"v":2,`)
+			text := string(journalOf("node", n, pods, time.Hour))
 			took, _ := b.besideBaseline(fmt.Sprint(n, " ", what), b.runs, "history", "-f", cluster.WriteFile(b, "journal", text))
 			seconds = append(seconds, took.median())
 		}
@@ -62,18 +71,16 @@ func history(b *bench) {
 	target("times as long for ten times the journals", seconds[1]/seconds[0], 13)
 }
 
-// spansOf fills a node's spans: those of the last 160 of its reboots, each with 110 pods of as many workloads.
-func spansOf(node string, reboots int, apart time.Duration) (text []byte) {
+func spansOf(node string, reboots int, apart time.Duration) []byte {
+	j := journalText{node: node}
 	for i := reboots - 160; i < reboots; i++ {
-		l := record.Line{TS: time.Now().Add(-time.Duration(reboots-i) * apart).UTC(), Msg: record.PodWasReady}
-		l.Node, l.BootID = node, fmt.Sprint("boot-", i-1)
+		at := time.Now().Add(-time.Duration(reboots-i) * apart)
 		for p := range 110 {
-			from, to := l.TS.Add(-apart).Truncate(time.Second), l.TS.Add(-time.Minute).Truncate(time.Second)
-			l.Span = &record.Span{Namespace: "shop", Workload: fmt.Sprint("Deployment/web-", p), Pod: record.IDOf(fmt.Sprint(node, i, "-", p)), From: from, To: to, UntilDown: true}
-			text = append(text, l.Encode()...)
+			j.add(at, record.PodWasReady, i-1, `"span":{"namespace":"shop","workload":"Deployment/web-%d","pod":%d,"from":%q,"to":%q,"untilDown":true}`,
+				p, record.IDOf(fmt.Sprint(node, i, "-", p)), stamp(at.Add(-apart)), stamp(at.Add(-time.Minute)))
 		}
 	}
-	return text
+	return j.text
 }
 
 // nulLogs gives each of a pod's containers a log that is six times as long once it is escaped.

@@ -19,18 +19,18 @@ type kubelet struct {
 	pods []corev1.Pod
 }
 
-func longAgo() metav1.Time { return metav1.NewTime(time.Now().Add(-time.Hour)) }
+var longAgo = metav1.NewTime(time.Now().Add(-time.Hour))
 
 func started(p *corev1.Pod) {
-	p.Status.StartTime = new(longAgo())
-	p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: longAgo()}}}}
+	p.Status.StartTime = new(longAgo)
+	p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: longAgo}}}}
 }
 
 // restarted is a pod whose end was never posted, and that runs again after the boot.
 func restarted(code int32, reason string, at time.Time) cluster.Shape {
 	return func(p *corev1.Pod) {
 		s := &p.Status.ContainerStatuses[0]
-		s.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: code, Reason: reason, StartedAt: longAgo(), FinishedAt: metav1.NewTime(at)}
+		s.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: code, Reason: reason, StartedAt: longAgo, FinishedAt: metav1.NewTime(at)}
 		s.State.Running.StartedAt, s.RestartCount = metav1.Now(), 1
 	}
 }
@@ -92,8 +92,8 @@ func (k *kubelet) replace(gone []corev1.Pod) {
 	}
 }
 
-// letAMinutePass brings the agent's next sign of life forward, as any change of a pod does.
+// letAMinutePass gives the agent something to note, so that the demo need not wait for its next heartbeat.
 func (k *kubelet) letAMinutePass() {
-	k.c.End(k, &k.pods[0], func(p *corev1.Pod) { p.Status.PodIP = "10.244.0.2" })
+	k.c.Create(k, cluster.Pod(namespace, "backup"+replacement, k.node, cluster.OwnedBy("batch/v1", "Job", "backup"), cluster.Exited(0)))
 	cluster.Sleep(k, 2*time.Second)
 }

@@ -11,7 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodesweep/nodesweep/internal/record"
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/test/cluster"
 )
 
@@ -162,7 +162,7 @@ func bootWithNoAgent(l *lab) {
 	}
 	for _, p := range h.Pods {
 		if p.Seen == record.NodeBack && p.StopSeconds != nil {
-			l.Errorf("a time across the gap: %s", record.Encode(p.Record))
+			l.Errorf("a time across the gap: %s", record.Encode(p))
 		}
 	}
 	l.kubectl("delete", "-n", "shop", "daemonset/slowcsi")

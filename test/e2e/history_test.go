@@ -12,7 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodesweep/nodesweep/internal/record"
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/test/cluster"
 )
 
@@ -29,8 +29,10 @@ var everyKind = []workload{
 	{kind: "Cluster", name: "pg", onTerm: "work 3; leave 0"},
 }
 
+type podRecord = record.Pod
+
 type historyPod struct {
-	record.Record
+	podRecord
 	Reboot string
 }
 
@@ -104,7 +106,7 @@ func (l *lab) take(t trip, workloads []workload, before, whileDown func()) trip 
 }
 
 // expectTrip checks the reboot itself, and that it has each pod once. It returns the shop's records by workload.
-func (l *lab) expectTrip(t trip) map[string]record.Record {
+func (l *lab) expectTrip(t trip) map[string]record.Pod {
 	l.Helper()
 	h := l.history(0, "--node", t.node)
 	found := 0
@@ -123,7 +125,7 @@ func (l *lab) expectTrip(t trip) map[string]record.Record {
 	if found != 1 {
 		l.Fatalf("the reboot is there %d times: %+v", found, h.Reboots)
 	}
-	records, times := map[string]record.Record{}, map[string]int{}
+	records, times := map[string]record.Pod{}, map[string]int{}
 	for _, p := range h.Pods {
 		if p.Reboot != t.bootID || p.Outcome == record.NeverStarted || p.Namespace == cluster.Namespace {
 			continue
@@ -131,7 +133,7 @@ func (l *lab) expectTrip(t trip) map[string]record.Record {
 		times[p.UID]++
 		at := slices.IndexFunc(t.pods, func(pod corev1.Pod) bool { return string(pod.UID) == p.UID })
 		if at >= 0 {
-			records[t.pods[at].Labels["app"]] = p.Record
+			records[t.pods[at].Labels["app"]] = p.podRecord
 		} else if p.Namespace != "apps" || strings.HasPrefix(p.Workload, "Job/") {
 			l.Errorf("%s/%s is no pod of this reboot", p.Namespace, p.Pod)
 		}

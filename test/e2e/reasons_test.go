@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/nodesweep/nodesweep/internal/record"
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/test/cluster"
 )
 

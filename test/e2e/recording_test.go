@@ -67,7 +67,7 @@ func directoryRemoved(l *lab) {
 	})
 	l.kubectl("wait", "-n", cluster.Namespace, "pod/"+agent.Name, "--for=condition=Ready=false", "--timeout=1m")
 	l.kubectl("delete", "-n", cluster.Namespace, "pod/"+agent.Name)
-	l.await("a new journal", func() bool { _, err := os.Stat(dir + "/running.json"); return err == nil })
+	l.await("a new journal", func() bool { _, err := os.Stat(dir + "/notes.jsonl"); return err == nil })
 	l.kubectl("uncordon", node)
 	l.do("exec", binary, "status", "--node", node, "--wait", "2m")
 }

@@ -12,12 +12,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodesweep/nodesweep/internal/journal"
+	"github.com/nodesweep/nodesweep/internal/history"
+	"github.com/nodesweep/nodesweep/internal/history/notes"
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/logging"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/record"
 	"github.com/nodesweep/nodesweep/internal/sweep"
 	"github.com/nodesweep/nodesweep/internal/telemetry"
 	"github.com/nodesweep/nodesweep/test/cluster"
@@ -70,13 +71,16 @@ func (s *scene) startInProcess(wallClock func() time.Time) (*sweep.Agent, func()
 	settings := sweep.Settings{Policy: policy.Default(), Concurrency: 8}
 	settings.Policy.SettleTime = 2 * time.Second
 	view := nodewatch.New(nodewatch.Options{Node: s.name, Now: client.Now, Wall: wallClock, Uptime: nodewatch.Uptime(false)})
+	describe := func(pod *nodewatch.Pod, node *nodewatch.Node) *record.Pod {
+		return history.RecordAlone(notes.Config{}, pod, node)
+	}
 	agent := sweep.NewAgent(view, sweep.Options{
 		Settings: func() sweep.Settings { return settings }, Server: sweep.Client{Writer: client},
-		Journal: (*journal.Journal)(nil), Log: log, Reporter: telemetry.DeleteLog{Log: log},
+		Reporter: &telemetry.Deletes{Describe: describe, Now: client.Now, Log: log},
 	})
 	ignore := func(string, error) {}
 	node := kube.Watch[*corev1.Node, *corev1.Node]{Query: kube.NodeQuery(s.name), Shrink: kube.Whole[*corev1.Node], Store: view.NodeStore(), Report: ignore}
-	pods := kube.Watch[*corev1.Pod, *record.Pod]{Query: kube.PodQuery{Node: s.name}.Query(), Shrink: view.PodStore().Shrink, Store: view.PodStore(), Report: ignore}
+	pods := kube.Watch[*corev1.Pod, *nodewatch.Pod]{Query: kube.PodQuery{Node: s.name}.Query(), Shrink: view.PodStore().Shrink, Store: view.PodStore(), Report: ignore}
 	ctx, stop := context.WithCancel(s.Context())
 	var running sync.WaitGroup
 	running.Go(func() { node.Run(ctx, client.Reader) })

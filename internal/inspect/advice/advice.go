@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nodesweep/nodesweep/internal/history/downtime"
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/printable"
-	"github.com/nodesweep/nodesweep/internal/reboot"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // DefaultGrace is the seconds that a pod has if it asks for none.
@@ -45,7 +45,7 @@ func (a Advice) For(names []string) string {
 
 // ForPod takes the exit codes that the config lists for the pod's workload now. It names no setting's value,
 // since a record does not say what the node has.
-func ForPod(r *record.Record, harmless []int32) Advice {
+func ForPod(r *record.Pod, harmless []int32) Advice {
 	switch {
 	case !r.Outcome.Unclean():
 		return Advice{}
@@ -64,7 +64,7 @@ func ForPod(r *record.Record, harmless []int32) Advice {
 	return a
 }
 
-func forError(r *record.Record, harmless []int32) Advice {
+func forError(r *record.Pod, harmless []int32) Advice {
 	c := r.Culprit()
 	switch {
 	case c.ExitCode != nil && slices.Contains(harmless, *c.ExitCode):
@@ -81,7 +81,7 @@ func forError(r *record.Record, harmless []int32) Advice {
 	return Advice{"exit 0 on SIGTERM", "%s exited with an error. If that is normal for it on SIGTERM, list the code under cleanExits in the config."}
 }
 
-func forKill(r *record.Record) Advice {
+func forKill(r *record.Pod) Advice {
 	a := forMoreTime(r)
 	asksForNothing := r.GraceSeconds != nil && *r.GraceSeconds == DefaultGrace && !r.Culprit().PreStop
 	hadMoreThanItAsks := r.Limit == record.DrainLimit && r.GraceSeconds != nil && r.DrainSeconds > *r.GraceSeconds
@@ -95,7 +95,7 @@ func forKill(r *record.Record) Advice {
 	return Advice{"have it exit on SIGTERM", ignores + " If it does need longer, raise its terminationGracePeriodSeconds."}
 }
 
-func forMoreTime(r *record.Record) Advice {
+func forMoreTime(r *record.Pod) Advice {
 	const seeDoctor = " nodesweep doctor --reboot works out the value."
 	leftByADrain := r.OwnerKind == "DaemonSet" || r.OwnerKind == "Node"
 	switch {
@@ -114,7 +114,7 @@ func forMoreTime(r *record.Record) Advice {
 }
 
 // ForOutage is a few words, and empty if the workload was never down. It takes the workload's outage before that one, or a zero one.
-func ForOutage(o, earlier reboot.Outage) string {
+func ForOutage(o, earlier downtime.Outage) string {
 	if o.Down() == 0 {
 		return ""
 	}

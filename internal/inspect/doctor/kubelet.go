@@ -16,9 +16,9 @@ import (
 	"github.com/nodesweep/nodesweep/internal/inspect/advice"
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // This file has the checks before a reboot that weigh a pod's time to stop. All of their times are seconds.
@@ -39,7 +39,7 @@ type shutdownSettings struct {
 type priorityGrace struct{ Priority, ShutdownGracePeriodSeconds int64 }
 
 func newKubelet(n *corev1.Node) *kubelet {
-	k := &kubelet{Kubelet: advice.Kubelet{OSImage: n.Status.NodeInfo.OSImage, Talos: record.IsTalos(n), Address: addressOf(n)}}
+	k := &kubelet{Kubelet: advice.Kubelet{OSImage: n.Status.NodeInfo.OSImage, Talos: nodewatch.NewNode(n).State.Talos, Address: addressOf(n)}}
 	if !policy.NewNode(n).Ready {
 		k.err = errors.New("the node is not Ready")
 	}
@@ -80,7 +80,7 @@ func (k *kubelet) gives(priority int64) int64 {
 	groups := slices.Clone(k.settings.ShutdownGracePeriodByPodPriority)
 	if len(groups) == 0 {
 		ordinary, critical := k.shares()
-		groups = []priorityGrace{{0, ordinary}, {record.CriticalPriority, critical}}
+		groups = []priorityGrace{{0, ordinary}, {nodewatch.CriticalPriority, critical}}
 	}
 	slices.SortFunc(groups, func(a, b priorityGrace) int { return cmp.Compare(a.Priority, b.Priority) })
 	group := groups[0]
@@ -180,7 +180,7 @@ func graceCutShort(s *RebootState, o Options) (findings []Finding) {
 		switch {
 		case !k.CanGive(p.grace):
 			continue
-		case p.Critical:
+		case p.State.Critical:
 			criticalNeed = max(criticalNeed, p.grace)
 		default:
 			ordinaryNeed = max(ordinaryNeed, p.grace)
@@ -194,7 +194,7 @@ func graceCutShort(s *RebootState, o Options) (findings []Finding) {
 			ordinary, critical := k.shares()
 			remedy = k.Give(max(ordinary, ordinaryNeed), max(critical, criticalNeed))
 		}
-		owner := targetOf(workload.KeyOf(new(p.Identity())))
+		owner := targetOf(workload.KeyOf(&p.State.Identity))
 		f := s.advise(owner.findingOn(p.Node, o, p.cutShort(k)), remedy, !p.OfNode())
 		if k.CanGive(p.grace) {
 			f.Why += " " + advice.CostOfTime

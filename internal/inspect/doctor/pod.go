@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 const (
@@ -82,7 +82,7 @@ func (p *pod) readHealth(in *corev1.Pod) {
 		p.readyBy = p.readyBy.Add(patienceOf(c.StartupProbe) + patienceOf(c.ReadinessProbe))
 	}
 	for _, c := range slices.Concat(in.Status.InitContainerStatuses, in.Status.ContainerStatuses) {
-		if record.CannotStart(c.State.Waiting) {
+		if nodewatch.CannotStart(c.State.Waiting) {
 			p.broken = true
 		}
 	}

@@ -120,7 +120,7 @@ func Read(ctx context.Context, client *kube.Reader, given *config.Config, flags 
 	readKind(ctx, r, controllers, ofReplicationController)
 	readKind(ctx, r, namespaces, ofNamespace)
 
-	_, r.errs[pods] = client.EachWholePod(ctx, kube.PodQuery{}, r.addPod)
+	_, r.errs[pods] = client.EachPod(ctx, kube.PodQuery{}, r.addPod)
 	if slices.ContainsFunc(r.pods, func(p *pod) bool { return p.Terminated() && len(p.claims) > 0 }) {
 		readKind(ctx, r, claims, ofClaim)
 	}

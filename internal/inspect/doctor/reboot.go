@@ -45,7 +45,7 @@ func ReadForReboot(ctx context.Context, r *kube.Reader, o Options) *RebootState 
 		return s
 	}
 
-	_, s.errs[pods] = r.EachWholePod(ctx, kube.PodQuery{Namespace: o.Namespace}, func(in *corev1.Pod) {
+	_, s.errs[pods] = r.EachPod(ctx, kube.PodQuery{Namespace: o.Namespace}, func(in *corev1.Pod) {
 		p := newStoppingPod(in)
 		s.all = append(s.all, p.Pod)
 		if p.Live() {

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
-	"github.com/nodesweep/nodesweep/internal/record"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 )
 
 const (
@@ -85,7 +85,7 @@ func TestWhatARebootWouldCutShortOrLose(t *testing.T) {
 	s.pod("Deployment/mail", "talos", 60)
 	s.pod("Deployment/web", "talos", 30)
 	s.pod("Deployment/web", "down", 30, notReady)
-	s.pod("DaemonSet/csi", "talos", 45, priority(record.CriticalPriority))
+	s.pod("DaemonSet/csi", "talos", 45, priority(nodewatch.CriticalPriority))
 	s.pod("DaemonSet/pg", "talos", 1800)
 	s.pod("DaemonSet/high", "groups", 90, priority(5000))
 	s.pod("DaemonSet/low", "groups", 90)

@@ -6,11 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/inspect/history"
-	"github.com/nodesweep/nodesweep/internal/nodewatch"
+	"github.com/nodesweep/nodesweep/internal/history/downtime"
+	"github.com/nodesweep/nodesweep/internal/history/record"
+	"github.com/nodesweep/nodesweep/internal/history/report"
 	"github.com/nodesweep/nodesweep/internal/printable"
-	"github.com/nodesweep/nodesweep/internal/reboot"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // Result is as much as was seen.
@@ -26,7 +25,7 @@ type Result struct {
 
 // Workload is how one of the node's took the reboot.
 type Workload struct {
-	history.Workload
+	report.Workload
 	// NotReplaced is true of pods that run once, and that their owner has not made again.
 	NotReplaced bool `json:"notReplaced,omitempty"`
 	Ignored     bool `json:"ignored,omitempty"`
@@ -41,10 +40,10 @@ func (t *tracker) result(now time.Time) *Result {
 		r.Ending = t.swept.Ending()
 		r.HasAgent = t.swept.HasAgent()
 	}
-	var doubts []reboot.Span
+	var doubts []downtime.Span
 	for _, blind := range t.blindTimes(now) {
 		r.Blind += blind.To.Sub(blind.From)
-		doubts = append(doubts, reboot.Span{Span: blind, NotWatched: true})
+		doubts = append(doubts, downtime.Span{Stretch: blind, NotWatched: true})
 	}
 	for _, w := range t.workloads {
 		r.Workloads = append(r.Workloads, t.resultOf(w, doubts, now))
@@ -52,19 +51,19 @@ func (t *tracker) result(now time.Time) *Result {
 	return r
 }
 
-func (t *tracker) blindTimes(now time.Time) []record.Span {
-	if !nodewatch.IsCutOff(t.cutAt, now) {
+func (t *tracker) blindTimes(now time.Time) []record.Stretch {
+	if !isCutOff(t.cutAt, now) {
 		return t.blind
 	}
-	return append(slices.Clone(t.blind), record.Span{From: t.cutAt, To: now})
+	return append(slices.Clone(t.blind), record.Stretch{From: t.cutAt, To: now})
 }
 
-func (t *tracker) resultOf(w *workloadState, doubts []reboot.Span, now time.Time) Workload {
+func (t *tracker) resultOf(w *workloadState, doubts []downtime.Span, now time.Time) Workload {
 	steady := w.steady(now)
 	out := Workload{Ignored: w.ignored, NotReplaced: t.swept != nil && w.notReplaced(), goesWithItsNode: w.ofNode || w.runsOnce}
-	out.Workload = history.Workload{Namespace: w.Namespace, Workload: w.Workload, FewestReady: min(w.before, steady), Uncertain: len(doubts) > 0}
+	out.Workload = report.Workload{Namespace: w.Namespace, Workload: w.Workload, FewestReady: min(w.before, steady), Uncertain: len(doubts) > 0}
 	if outage, lostAPod := t.outageOf(w, doubts, now); lostAPod {
-		out.Workload = history.WorkloadOf(outage)
+		out.Workload = report.WorkloadOf(outage)
 		out.FewestReady = min(out.FewestReady, steady)
 	}
 	out.ReadyBefore = w.before
@@ -79,14 +78,14 @@ func (t *tracker) resultOf(w *workloadState, doubts []reboot.Span, now time.Time
 }
 
 // outageOf leaves out each moment of Ready that did not last.
-func (t *tracker) outageOf(w *workloadState, doubts []reboot.Span, now time.Time) (_ reboot.Outage, lostAPod bool) {
+func (t *tracker) outageOf(w *workloadState, doubts []downtime.Span, now time.Time) (_ downtime.Outage, lostAPod bool) {
 	spans := slices.Clone(doubts)
 	for _, s := range w.spans {
 		if s.lasted(w.steadyTime, now) {
 			spans = append(spans, s.forOutages(w, t.node.oldBootID))
 		}
 	}
-	outages := reboot.NewReadiness(spans).Outages(reboot.Window{
+	outages := downtime.NewReadiness(spans).Outages(downtime.Window{
 		Node:   t.node.latest.Name,
 		BootID: t.node.oldBootID,
 		Began:  cmp.Or(t.node.began, now),
@@ -94,7 +93,7 @@ func (t *tracker) outageOf(w *workloadState, doubts []reboot.Span, now time.Time
 		Until:  cmp.Or(w.noneWantedAt, now),
 	})
 	if len(outages) == 0 {
-		return reboot.Outage{}, false
+		return downtime.Outage{}, false
 	}
 	return outages[0], true
 }

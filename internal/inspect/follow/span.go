@@ -1,10 +1,13 @@
 package follow
 
 import (
+	"cmp"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/reboot"
-	"github.com/nodesweep/nodesweep/internal/record"
+	"github.com/nodesweep/nodesweep/internal/history/downtime"
+	"github.com/nodesweep/nodesweep/internal/history/record"
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 )
 
 // span is a time for which a pod was seen Ready.
@@ -44,8 +47,20 @@ func (s *span) end() (_ time.Time, unseen bool) {
 	return s.downAt, true
 }
 
-func (s *span) forOutages(t *workloadState, oldBootID string) reboot.Span {
-	out := reboot.Span{Node: s.node, Span: record.Span{Namespace: t.Namespace, Workload: t.Workload, Pod: record.IDOf(s.uid), From: s.from}}
+func firstExit(p *workload.Pod, runningAt int64) (first int64) {
+	for _, c := range p.State.Containers {
+		for _, r := range []*nodewatch.Run{c.Now, c.Last} {
+			exited := c.Role == nodewatch.App && r.HasEnd() && !r.Lost()
+			if exited && r.Start <= runningAt && runningAt <= r.End {
+				first = min(cmp.Or(first, r.End), r.End)
+			}
+		}
+	}
+	return first
+}
+
+func (s *span) forOutages(t *workloadState, oldBootID string) downtime.Span {
+	out := downtime.Span{Node: s.node, Stretch: record.Stretch{Namespace: t.Namespace, Workload: t.Workload, Pod: record.IDOf(s.uid), From: s.from}}
 	out.To, out.EndUnseen = s.end()
 	out.UntilDown = !s.downAt.IsZero()
 	if !s.afterBoot {

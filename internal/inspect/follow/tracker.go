@@ -8,10 +8,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodesweep/nodesweep/internal/history/notes"
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/inspect/status"
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
-	"github.com/nodesweep/nodesweep/internal/nodewatch"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // tracker keeps what has been seen of the node and of its workloads. It reads no clock and makes no request.
@@ -25,7 +25,7 @@ type tracker struct {
 	oldContainers map[string]sighting
 
 	cutAt   time.Time // zero while the watches are open
-	blind   []record.Span
+	blind   []record.Stretch
 	askedAt time.Time
 }
 
@@ -66,12 +66,17 @@ func (t *tracker) cutOff(now time.Time) {
 	}
 }
 
+// isCutOff is false of watches that are open, or were only renewed.
+func isCutOff(closedAt, now time.Time) bool {
+	return !closedAt.IsZero() && now.Sub(closedAt) > notes.RenewalTime
+}
+
 // see takes the node, or nil, and every pod of the cluster.
 func (t *tracker) see(now time.Time, node *corev1.Node, pods []*workload.Pod, keyOf func(*workload.Pod) workload.Key) {
 	var cutAt time.Time
-	if nodewatch.IsCutOff(t.cutAt, now) {
+	if isCutOff(t.cutAt, now) {
 		cutAt = t.cutAt
-		t.blind = append(t.blind, record.Span{From: cutAt, To: now})
+		t.blind = append(t.blind, record.Stretch{From: cutAt, To: now})
 	}
 	t.cutAt = time.Time{}
 	t.node.see(node, now, cutAt)
@@ -142,11 +147,11 @@ func (t *tracker) updateSpans(w *workloadState, now time.Time, sawItHappen bool)
 	}
 	for uid, s := range w.open {
 		p := byUID[uid]
-		if t.isReady(p) && p.ReadySince() == s.readySince {
+		if t.isReady(p) && p.State.ReadyFrom() == s.readySince {
 			continue
 		}
 		s.seenEnd = now
-		showsItsEnd := p == nil || !p.Live() || p.FirstExit(s.readySince) != 0
+		showsItsEnd := p == nil || !p.Live() || firstExit(p, s.readySince) != 0
 		endWasSeen := sawItHappen && showsItsEnd
 		if s.node == t.node.latest.Name && !s.afterBoot && !endWasSeen {
 			s.downAt = t.node.downAt
@@ -155,7 +160,7 @@ func (t *tracker) updateSpans(w *workloadState, now time.Time, sawItHappen bool)
 	}
 	for _, s := range w.spans {
 		if p := byUID[s.uid]; p != nil && s.exitedAt == 0 {
-			s.exitedAt = p.FirstExit(s.readySince)
+			s.exitedAt = firstExit(p, s.readySince)
 		}
 	}
 	for _, p := range w.pods {

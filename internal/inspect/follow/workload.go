@@ -5,13 +5,13 @@ import (
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
-	"github.com/nodesweep/nodesweep/internal/record"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 )
 
 // workloadState is a workload that had a pod on the node.
 type workloadState struct {
 	workload.Key
-	owner record.Identity
+	owner nodewatch.Identity
 	// ofNode counts only its pods on this node. A static pod is so too.
 	ofNode, isStatic bool
 	// runsOnce is true if its pods do, and its owner keeps no count of them.
@@ -36,7 +36,7 @@ func newWorkloadState(g *workload.Group, before *baseline, ignored bool) *worklo
 	sample := g.Pods[0]
 	w := &workloadState{
 		Key:        g.Key,
-		owner:      sample.Identity(),
+		owner:      sample.State.Identity,
 		ofNode:     sample.OfNode(),
 		isStatic:   sample.Mirror,
 		runsOnce:   g.NotReplaced(),
@@ -64,7 +64,7 @@ func newWorkloadState(g *workload.Group, before *baseline, ignored bool) *worklo
 func (w *workloadState) openSpan(p *workload.Pod, s *span) {
 	s.uid = p.UID
 	s.node = p.Node
-	s.readySince = p.ReadySince()
+	s.readySince = p.State.ReadyFrom()
 	w.open[p.UID] = s
 	w.spans = append(w.spans, s)
 }

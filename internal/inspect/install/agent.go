@@ -10,9 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // State is a node's agent, or why it has none.
@@ -206,13 +206,13 @@ func containerState(c *corev1.ContainerStatus) (_ State, inTrouble bool) {
 	if waiting.Reason == "CrashLoopBackOff" {
 		end = c.LastTerminationState.Terminated
 	}
-	exitedWithError := end != nil && end.ExitCode != 0 && end.Reason != record.StatusUnknown
+	exitedWithError := end != nil && end.ExitCode != 0 && end.Reason != nodewatch.StatusUnknown
 	switch {
 	case strings.Contains(waiting.Reason, "Image"):
 		return State{Word: "cannot pull image", Detail: cmp.Or(waiting.Message, c.Image)}, true
 	case exitedWithError:
 		return exitState(end), true
-	case record.CannotStart(waiting):
+	case nodewatch.CannotStart(waiting):
 		return State{Word: "cannot start", Detail: waiting.Reason + ": " + waiting.Message}, true
 	}
 	return State{}, false

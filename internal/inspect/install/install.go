@@ -138,7 +138,7 @@ func ContainerOf(pod *corev1.Pod) kube.Container {
 // Agents reads the DaemonSet's pods, for ByNode.
 func (i *Install) Agents(ctx context.Context, r *kube.Reader) (map[string][]*corev1.Pod, error) {
 	var pods []*corev1.Pod
-	_, err := r.EachWholePod(ctx, kube.PodQuery{Namespace: i.Namespace, Labels: Label}, func(pod *corev1.Pod) { pods = append(pods, pod) })
+	_, err := r.EachPod(ctx, kube.PodQuery{Namespace: i.Namespace, Labels: Label}, func(pod *corev1.Pod) { pods = append(pods, pod) })
 	return i.ByNode(pods), err
 }
 

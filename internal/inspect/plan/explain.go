@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/nodesweep/nodesweep/internal/config"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 func meaning(reason policy.Reason) string {
@@ -52,7 +52,7 @@ func (p *Plan) explain(r row) [][]string {
 		}
 	}
 	add("Node:", r.Node)
-	add("Workload:", r.Workload())
+	add("Workload:", r.State.Workload)
 	add("Controller:", strings.TrimSpace(r.Owner.String()+" "+r.OwnerName))
 	add("Phase:", r.Phase)
 	add("Cause:", string(r.Cause))
@@ -67,12 +67,12 @@ func (p *Plan) explain(r row) [][]string {
 }
 
 // exitCodes shows a container with no reported end as ?.
-func exitCodes(pod *record.Pod, named bool) string {
+func exitCodes(pod *nodewatch.Pod, named bool) string {
 	var codes []string
-	for _, c := range pod.Runs {
+	for _, c := range pod.State.Containers {
 		code := "?"
-		if c.Exited {
-			code = fmt.Sprint(c.ExitCode)
+		if c.Now.HasEnd() {
+			code = fmt.Sprint(c.Now.Code)
 		}
 		if named {
 			code = cmp.Or(c.Name, "container") + "=" + code

@@ -6,20 +6,23 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodesweep/nodesweep/internal/history/judge"
+	"github.com/nodesweep/nodesweep/internal/history/notes"
+	"github.com/nodesweep/nodesweep/internal/history/record"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // Input is what a plan is made from.
 type Input struct {
-	Pods  []*record.Pod
+	Pods  []*nodewatch.Pod
 	Nodes map[string]policy.Node
 	// Live says that Nodes is complete, so a node that it lacks is missing and not merely unknown.
 	Live    bool
 	Skipped map[string]int
 	Policy  policy.Policy
-	Records record.Options
+	Records notes.Config
 	Now     time.Time
 	Node    string // only this node's pods, if set
 	All     bool   // show pods that have not terminated, and fold no rows
@@ -41,7 +44,7 @@ type Plan struct {
 }
 
 type row struct {
-	*record.Pod
+	*nodewatch.Pod
 	policy.Verdict
 	outcome record.Outcome
 }
@@ -89,7 +92,7 @@ func New(in Input) *Plan {
 			continue
 		}
 		node := in.nodeOf(pod)
-		r := row{Pod: pod, Verdict: policy.Decide(&pod.Pod, node, in.Policy, in.Now), outcome: in.Records.OutcomeOf(pod)}
+		r := row{Pod: pod, Verdict: policy.Decide(&pod.Pod, node, in.Policy, in.Now), outcome: in.outcomeOf(pod)}
 		p.Summary.count(r)
 		if node == nil && r.Action != policy.Keep {
 			unknownNodes[pod.Node] = true
@@ -106,8 +109,16 @@ func New(in Input) *Plan {
 	return p
 }
 
+// outcomeOf is empty for a pod that has not terminated.
+func (in *Input) outcomeOf(pod *nodewatch.Pod) record.Outcome {
+	if !pod.Terminated() {
+		return ""
+	}
+	return judge.Alone(in.Records.NoteOf(pod)).Outcome
+}
+
 // nodeOf is nil if nothing is known of the pod's node. One that a live cluster lacks is not Ready.
-func (in *Input) nodeOf(pod *record.Pod) *policy.Node {
+func (in *Input) nodeOf(pod *nodewatch.Pod) *policy.Node {
 	node, known := in.Nodes[pod.Node]
 	if !known && !in.Live {
 		return nil
@@ -116,11 +127,11 @@ func (in *Input) nodeOf(pod *record.Pod) *policy.Node {
 }
 
 // Notes are what a reader should know beside the plan, in any format.
-func (p *Plan) Notes() (notes []string) {
+func (p *Plan) Notes() (remarks []string) {
 	if n := p.forLackOfReplicaSets; n > 0 {
-		notes = append(notes, "the config's owners lacks ReplicaSet.apps, which owns every Deployment's pods; that alone keeps "+printable.Count(n, "pod"))
+		remarks = append(remarks, "the config's owners lacks ReplicaSet.apps, which owns every Deployment's pods; that alone keeps "+printable.Count(n, "pod"))
 	}
-	return notes
+	return remarks
 }
 
 func (s *Summary) count(r row) {

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 var (
@@ -162,7 +162,7 @@ func (c *Snapshot) addPod(o *object) error {
 	if !c.picks(whole) {
 		return nil
 	}
-	pod := record.NewPod(whole)
+	pod := nodewatch.NewPod(whole)
 	key := podKey{pod.Namespace, pod.Name, pod.UID}
 	if i, seen := c.index[key]; seen {
 		c.Pods[i] = pod

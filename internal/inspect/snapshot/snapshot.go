@@ -15,8 +15,8 @@ import (
 	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // The limits on input. A JSON file has none as a whole, since it is streamed.
@@ -34,7 +34,7 @@ const saveAgain = "save it with: " + SaveCommand + " > pods.json"
 
 // Snapshot is a cluster at one moment, from one file or several.
 type Snapshot struct {
-	Pods    []*record.Pod
+	Pods    []*nodewatch.Pod
 	Nodes   map[string]policy.Node
 	Skipped map[string]int // objects of other kinds, by kind
 

@@ -17,8 +17,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 func must[V any](v V, err error) V {
@@ -55,13 +55,13 @@ func TestEveryWayOfSavingGivesTheSameAnswer(t *testing.T) {
 	}
 
 	// The answer is what the agent would make of the real type.
-	var want []*record.Pod
+	var want []*nodewatch.Pod
 	var lines, docs, kindless []string
 	for _, item := range items {
 		var p corev1.Pod
 		line := must(json.Marshal(item))
 		must(0, json.Unmarshal(line, &p))
-		want = append(want, record.NewPod(&p))
+		want = append(want, nodewatch.NewPod(&p))
 		lines, docs = append(lines, string(line)), append(docs, string(must(yaml.Marshal(item))))
 		kindless = append(kindless, strings.Replace(string(line), `"apiVersion":"v1","kind":"Pod",`, "", 1))
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/nodesweep/nodesweep/internal/inspect/install"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 const (
@@ -95,8 +94,8 @@ func Read(ctx context.Context, r *kube.Reader, o Options) (*Report, error) {
 		return nil, err
 	}
 	pods := map[string][]*policy.Pod{}
-	_, err = r.EachPod(ctx, kube.PodQuery{Node: o.Node, Ended: true}, func(p *record.Pod) {
-		pods[p.Node] = append(pods[p.Node], new(p.Pod))
+	_, err = r.EachPod(ctx, kube.PodQuery{Node: o.Node, Ended: true}, func(p *corev1.Pod) {
+		pods[p.Spec.NodeName] = append(pods[p.Spec.NodeName], policy.NewPod(p))
 	})
 	if err != nil {
 		return nil, err

@@ -62,7 +62,7 @@ func (o *Owners) ReadCounts(ctx context.Context, groups []*Group) {
 		if !hasController || g.Unread != nil {
 			return
 		}
-		g.Desired, g.Unread = o.Desired(ctx, g.Pods[0].Identity())
+		g.Desired, g.Unread = o.Desired(ctx, g.Pods[0].State.Identity)
 		g.ofSets = map[string]int{}
 		for name := range g.siblingSets() {
 			desired, err := o.read(ctx, g.Namespace, metav1.OwnerReference{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: name})
@@ -101,7 +101,7 @@ func (g *Group) NotReplaced() bool {
 		return false // The next attempt may find a count.
 	}
 	hasNoCount := g.Desired.Pods == Unknown || g.Desired.Gone
-	return g.Pods[0].RunsOnce && hasNoCount && !g.HasBudget
+	return g.Pods[0].State.RunsOnce && hasNoCount && !g.HasBudget
 }
 
 // HasPodOn is true if one of its pods is on the node, or with no name, on any.

@@ -128,7 +128,7 @@ func ReadyNodes(pods []*Pod) (nodes []string) {
 
 // justRestarted is true of a pod that is Ready, but may only be between two crashes.
 func (p *Pod) justRestarted(now time.Time) bool {
-	readyFor := now.Sub(time.Unix(p.ReadySince(), 0)).Abs()
+	readyFor := now.Sub(time.Unix(p.State.ReadyFrom(), 0)).Abs()
 	return p.Ready() && p.Restarted && readyFor < Steady
 }
 

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
-	"github.com/nodesweep/nodesweep/internal/record"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 )
 
 // Unknown is the count of a controller that has none, or could not be asked.
@@ -53,7 +53,7 @@ func (o *Owners) KeyOf(ctx context.Context, p *Pod) (Key, error) {
 	if p.Mirror {
 		return Key{p.Namespace, "Pod/" + p.Name}, nil
 	}
-	key := Key{p.Namespace, cmp.Or(p.Workload(), "Pod/"+p.Name)}
+	key := Key{p.Namespace, cmp.Or(p.State.Workload, "Pod/"+p.Name)}
 	if !strings.HasPrefix(key.Workload, "ReplicaSet/") {
 		return key, nil
 	}
@@ -86,7 +86,7 @@ func (o *Owners) ownerOfReplicaSet(ctx context.Context, namespace, name string) 
 }
 
 // Desired reads what a pod's workload asks for. With an error, its count is Unknown.
-func (o *Owners) Desired(ctx context.Context, pod record.Identity) (Desired, error) {
+func (o *Owners) Desired(ctx context.Context, pod nodewatch.Identity) (Desired, error) {
 	top, err := o.topOwner(ctx, pod)
 	if err != nil {
 		return Desired{Pods: Unknown}, err
@@ -103,7 +103,7 @@ func (o *Owners) Desired(ctx context.Context, pod record.Identity) (Desired, err
 }
 
 // topOwner is nil unless the pod's controller is a ReplicaSet that has one of its own.
-func (o *Owners) topOwner(ctx context.Context, pod record.Identity) (*metav1.OwnerReference, error) {
+func (o *Owners) topOwner(ctx context.Context, pod nodewatch.Identity) (*metav1.OwnerReference, error) {
 	kind, name, _ := strings.Cut(pod.Workload, "/")
 	switch {
 	case pod.OwnerKind != "ReplicaSet":

@@ -6,13 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
-	"github.com/nodesweep/nodesweep/internal/record"
 )
 
 // Key names a workload, as in shop and Deployment/web.
@@ -26,17 +25,17 @@ func (k Key) Compare(other Key) int {
 }
 
 // KeyOf is that of a pod's workload, or of the pod itself if it has none.
-func KeyOf(pod *record.Identity) Key { return Key{pod.Namespace, pod.Subject()} }
+func KeyOf(pod *nodewatch.Identity) Key { return Key{pod.Namespace, pod.Subject()} }
 
 // IsKeptRunning is false of a Job's pod, a static one and a bare one.
-func IsKeptRunning(pod *record.Identity) bool {
+func IsKeptRunning(pod *nodewatch.Identity) bool {
 	ofJob := pod.OwnerKind == "Job" && (pod.OwnerAPIVersion == "" || strings.HasPrefix(pod.OwnerAPIVersion, "batch/"))
 	return pod.Workload != "" && pod.OwnerKind != "Node" && !ofJob
 }
 
 // Pod is one of the cluster's. It never changes.
 type Pod struct {
-	*record.Pod
+	*nodewatch.Pod
 	Labels      map[string]string
 	tolerations []corev1.Toleration
 	// Trouble is why it is not Ready, if anything says.
@@ -48,7 +47,7 @@ type Pod struct {
 
 // NewPod shrinks one.
 func NewPod(in *corev1.Pod) *Pod {
-	p := &Pod{Pod: record.NewWatchedPod(in), Labels: in.Labels, tolerations: in.Spec.Tolerations}
+	p := &Pod{Pod: nodewatch.NewPod(in), Labels: in.Labels, tolerations: in.Spec.Tolerations}
 	for _, c := range slices.Concat(in.Status.InitContainerStatuses, in.Status.ContainerStatuses) {
 		p.Containers += c.ContainerID
 		p.Restarted = p.Restarted || c.RestartCount > 0
@@ -94,11 +93,8 @@ func troubleOf(c *corev1.ContainerStatus) string {
 // Live is true of one that has neither terminated nor been deleted.
 func (p *Pod) Live() bool { return !p.Terminated() && !p.Deleting }
 
-// ReadySince is by its node's clock, and 0 if it is not Ready.
-func (p *Pod) ReadySince() int64 { return p.ReadyFrom(time.Time{}) }
-
 // Ready is false once a process of it has ended, whatever its condition says.
-func (p *Pod) Ready() bool { return p.ReadySince() != 0 }
+func (p *Pod) Ready() bool { return p.State.IsReady() }
 
 // OfNode is true of a DaemonSet's pod and of a static one, which no other node's can stand in for.
 func (p *Pod) OfNode() bool { return p.Mirror || p.Owner.Kind == "DaemonSet" }
@@ -108,7 +104,7 @@ func (p *Pod) ofJob() bool { return p.Owner == policy.Job() }
 // isMeantToRun is false of a Job's pod and of a bare one. A static pod has no replacement, so it counts though it has ended.
 func (p *Pod) isMeantToRun() bool {
 	if p.Mirror {
-		return p.Live() || !p.RunsOnce
+		return p.Live() || !p.State.RunsOnce
 	}
 	return p.Live() && p.Owner != policy.Owner{} && !p.ofJob()
 }

@@ -1,0 +1,178 @@
+package judge
+
+import (
+	"cmp"
+
+	"github.com/nodesweep/nodesweep/internal/history/notes"
+	"github.com/nodesweep/nodesweep/internal/history/record"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
+)
+
+// startTime is the seconds after its node became Ready within which an agent can start, and still learn every span from the pods' statuses.
+const startTime = 30
+
+// span is a time for which a pod's notes showed it Ready, or flapping, which counts as Ready and in doubt. Its to is 0 unless a note of the same boot ended it.
+type span struct {
+	boot     *boot
+	from, to int64
+	flapping bool
+}
+
+// readyFrom is 0 if the note does not show the pod Ready, or if a process of it dates from before the boot.
+func readyFrom(n *notes.Note, b *boot) int64 {
+	if n.Pod == nil || !n.Pod.IsReady() {
+		return 0
+	}
+	from := n.Date(n.Pod.ReadySince)
+	for _, c := range n.Pod.Containers {
+		if c.Role != nodewatch.App || c.Now == nil {
+			continue
+		}
+		start := n.Date(c.Now.Start)
+		if start < b.began {
+			return 0
+		}
+		from = max(from, start)
+	}
+	from = cmp.Or(from, n.Pod.CreatedAt)
+	if from < b.began {
+		return 0
+	}
+	return from
+}
+
+// takeReadiness takes the pod's next note, which may say that it has gone.
+func (p *pod) takeReadiness(n *notes.Note, b *boot) {
+	if !p.CanBeDown() {
+		return
+	}
+	from := readyFrom(n, b)
+	if open := p.openSpan(b); open != nil {
+		if from == open.from && !n.Flapping {
+			return
+		}
+		open.to = n.At
+		if n.Pod != nil && n.Date(n.Pod.ReadySince) > open.from && !open.flapping {
+			open.to = min(n.At, n.Date(n.Pod.ReadySince))
+		}
+	}
+	switch {
+	case n.Flapping:
+		p.spans = append(p.spans, &span{boot: b, from: n.At, flapping: true})
+	case from != 0:
+		p.spans = append(p.spans, &span{boot: b, from: from})
+	}
+}
+
+func (p *pod) openSpan(b *boot) *span {
+	if len(p.spans) == 0 {
+		return nil
+	}
+	if last := p.spans[len(p.spans)-1]; last.to == 0 && last.boot == b {
+		return last
+	}
+	return nil
+}
+
+func (t *timelines) spans() (all []record.Span) {
+	for _, p := range t.pods {
+		for _, s := range p.spans {
+			all = append(all, p.wasReady(s))
+			if s.flapping {
+				all = append(all, p.doubt(s.boot, s.from, cmp.Or(s.to, s.from+int64(notes.FlapTime.Seconds()))))
+			}
+		}
+	}
+	return all
+}
+
+// wasReady ends a span at the first of these: its pod was not Ready, was deleted, lost a process, or its boot gave its last sign.
+func (p *pod) wasReady(s *span) record.Span {
+	to := s.to
+	untilDown := to == 0 && s.boot.next != nil
+	endUnseen := untilDown
+	if untilDown {
+		to = s.boot.lastSign
+	}
+	if p.deleted >= s.from && p.deleted < to {
+		to = p.deleted
+		endUnseen = false
+	}
+	for c := range p.apps {
+		r := c.lastRun(s.from + 1)
+		if r.exited() && r.end >= s.from && (r.end < to || endUnseen) {
+			to = r.end
+			endUnseen = false
+		}
+	}
+	return record.Span{
+		Header: record.Header{Msg: record.PodWasReady, BootID: s.boot.id},
+		Stretch: record.Stretch{
+			Namespace: p.Namespace,
+			Workload:  p.Workload,
+			Pod:       record.IDOf(p.UID),
+			From:      record.Time(s.from),
+			To:        record.Time(to),
+			EndUnseen: endUnseen,
+			UntilDown: untilDown,
+		},
+	}
+}
+
+// doubts are the times, from the last look before a boot until its last watch, in which a pod may have been Ready with no note to show it.
+func (w *window) doubts(pods []*pod) (all []record.Span) {
+	b := w.after
+	from := w.before.lastWatch().lastLook()
+	switch {
+	case b.settledAt != 0:
+		from = b.settledAt
+	case w.watched || w.firstBoot():
+		from = b.began
+	}
+	startedPromptly := w.watched && b.listedAt() <= max(b.backAt(), b.began)+startTime
+	for i, x := range b.watches {
+		needsNone := from >= x.from || (i == 0 && (startedPromptly || (w.watched && b.readySince == 0)))
+		if !needsNone {
+			d := doubt(b, from, x.from)
+			d.First = i == 0 && !w.hasNotesBefore() && b.settledAt == 0
+			all = append(all, d)
+		}
+		from = x.lastLook()
+	}
+
+	// A prompt agent misses only the spans that had closed by its first list.
+	for _, p := range pods {
+		if b.settledAt == 0 && p.CanBeDown() && p.mayHaveBeenReady(b.began, b.listedAt()) {
+			all = append(all, p.doubt(b, b.began, b.listedAt()))
+		}
+	}
+	return all
+}
+
+// mayHaveBeenReady is true of a pod that started a run between two times, and had been deleted or had lost that run by the second.
+func (p *pod) mayHaveBeenReady(from, to int64) bool {
+	for c := range p.apps {
+		for _, r := range c.runs {
+			startedThen := from <= r.start && r.start <= to
+			endedThen := r.end != 0 && r.end <= to
+			if startedThen && (endedThen || p.deletedBy(to)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func doubt(b *boot, from, to int64) record.Span {
+	return record.Span{
+		Header:  record.Header{Msg: record.NotWatched, BootID: b.id},
+		Stretch: record.Stretch{From: record.Time(from), To: record.Time(to)},
+	}
+}
+
+func (p *pod) doubt(b *boot, from, to int64) record.Span {
+	d := doubt(b, from, to)
+	d.Namespace = p.Namespace
+	d.Workload = p.Workload
+	return d
+}

@@ -1,0 +1,98 @@
+package report
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodesweep/nodesweep/internal/history/downtime"
+	"github.com/nodesweep/nodesweep/internal/history/record"
+	"github.com/nodesweep/nodesweep/internal/history/report/group"
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
+)
+
+// Filter picks what is shown, and never changes a reboot's judgement. Its zero value is everything.
+type Filter struct {
+	Node, Namespace string
+	// BootID is that of the one reboot to show.
+	BootID string
+	// Name is a pod's or a workload's. Qualifier, if set, is its kind as kubectl takes one, or its namespace.
+	Qualifier, Name string
+	Since           time.Time
+	Unclean, Last   bool
+}
+
+func (f *Filter) picksNode(name string) bool { return f.Node == "" || f.Node == name }
+
+func (f *Filter) picksNamespace(name string) bool { return f.Namespace == "" || f.Namespace == name }
+
+// narrow takes the pods and outages that are not picked out of a period.
+func (f *Filter) narrow(p *group.Period) {
+	p.Pods = slices.DeleteFunc(p.Pods, func(l *record.Pod) bool {
+		tooOld := p.When == group.Up && l.TS.Before(f.Since)
+		return tooOld || !f.picksPod(l)
+	})
+	if p.When == group.Up && len(p.Pods) > 0 {
+		p.At = p.Pods[0].TS
+	}
+
+	picked := map[workload.Key]bool{}
+	for _, l := range p.Pods {
+		picked[keyOf(l)] = true
+	}
+	p.Outages = slices.DeleteFunc(p.Outages, func(o downtime.Outage) bool {
+		if f.Name != "" || f.Unclean {
+			return !picked[keyOfOutage(o)]
+		}
+		return !f.picksNamespace(o.Namespace)
+	})
+}
+
+// picksPeriod takes one that has been narrowed.
+func (f *Filter) picksPeriod(p *group.Period, isLatest bool) bool {
+	needsAPod := f.asksForPods() || p.When == group.Up
+	return f.picksTime(p, isLatest) && (len(p.Pods) > 0 || !needsAPod)
+}
+
+// picksTime goes by when and where a period was, whatever its pods.
+func (f *Filter) picksTime(p *group.Period, isLatest bool) bool {
+	switch {
+	case p.At.Before(f.Since) || !f.picksNode(p.Node):
+		return false
+	case f.Last && !isLatest:
+		return false
+	case f.BootID != "":
+		return p.When == group.Reboot && p.BootID == f.BootID
+	}
+	return true
+}
+
+func (f *Filter) asksForPods() bool { return f.Name != "" || f.Namespace != "" || f.Unclean }
+
+func (f *Filter) picksPod(l *record.Pod) bool {
+	if f.Unclean && !l.Outcome.Unclean() {
+		return false
+	}
+	return f.picksIdentity(&l.Identity)
+}
+
+func (f *Filter) picksIdentity(pod *nodewatch.Identity) bool {
+	if !f.picksNamespace(pod.Namespace) {
+		return false
+	}
+	kind, name, _ := strings.Cut(pod.Workload, "/")
+	if f.Name == "" || f.names(pod.Namespace, "Pod", pod.Pod) || f.names(pod.Namespace, kind, name) {
+		return true
+	}
+	// One run of a CronJob is found by its name alone, and a ReplicaSet only with its kind.
+	if pod.OwnerKind == "Job" || workload.IsKind(f.Qualifier, pod.OwnerKind) {
+		return f.names(pod.Namespace, pod.OwnerKind, pod.OwnerName)
+	}
+	return false
+}
+
+func (f *Filter) names(namespace, kind, name string) bool {
+	qualifies := f.Qualifier == "" || f.Qualifier == namespace || workload.IsKind(f.Qualifier, kind)
+	return name == f.Name && qualifies
+}

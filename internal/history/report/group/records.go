@@ -1,0 +1,165 @@
+package group
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nodesweep/nodesweep/internal/history/downtime"
+	"github.com/nodesweep/nodesweep/internal/history/record"
+	"github.com/nodesweep/nodesweep/internal/policy"
+)
+
+// oldBootsKept is the boot in which Since falls, and the one before it. No later period rests on an older one.
+const oldBootsKept = 2
+
+// Records takes whole journals, and holds only what the periods since some time rest on.
+type Records struct {
+	Since time.Time
+	// Node, if set, is the only one whose periods are wanted. The spans of the others still count.
+	Node string
+
+	nodes map[string]*node
+}
+
+type node struct {
+	recent []record.Line
+	old    []*oldBoot // the latest first
+	// settled are the pods whose final record was let go.
+	settled map[record.ID]bool
+	saved   []*Period
+
+	spans   spans
+	numbers numbers
+}
+
+// oldBoot is one boot's records from before Since.
+type oldBoot struct {
+	id    string
+	first time.Time
+	lines []record.Line
+}
+
+func (r *Records) node(name string) *node {
+	if r.nodes == nil {
+		r.nodes = map[string]*node{}
+	}
+	if r.nodes[name] == nil {
+		r.nodes[name] = &node{settled: map[record.ID]bool{}, numbers: numbers{}, spans: spans{lastOfBoot: map[string]time.Time{}}}
+	}
+	return r.nodes[name]
+}
+
+func (r *Records) wants(node string) bool { return r.Node == "" || r.Node == node }
+
+// Add may keep the line, which must not change after that.
+func (r *Records) Add(l record.Line) {
+	h := l.Head()
+	n := r.node(h.Node)
+	n.numbers.add(l)
+	n.spans.noteTime(h)
+	pod, isPod := l.(*record.Pod)
+	isPod = isPod && pod.UID != ""
+	switch {
+	case record.IsOfSpans(l) || h.Msg == record.NodeAlive:
+		n.spans.add(l, r.spansSince())
+	case !r.wants(h.Node):
+		return
+	case h.BootID == "" && !isPod:
+		return // such as the log's lines about the agent itself
+	case n.isARepeat(l):
+		return
+	case !h.TS.Before(r.Since):
+		n.recent = append(n.recent, l)
+	case isPod && !pod.OfAReboot():
+		n.letGo(l)
+	default:
+		n.addOld(l)
+	}
+}
+
+// AddSaved takes a period that was grouped before. Its pods stay in it, unless they have an earlier record.
+func (r *Records) AddSaved(p *Period) {
+	if n := r.node(p.Node); r.wants(p.Node) {
+		n.saved = append(n.saved, p)
+	}
+}
+
+// spansSince allows for a drain and an absence that began well before the node was back.
+func (r *Records) spansSince() time.Time {
+	if r.Since.IsZero() {
+		return r.Since
+	}
+	return r.Since.Add(-downtime.Longest)
+}
+
+func (n *node) addOld(l record.Line) {
+	at := slices.IndexFunc(n.old, func(b *oldBoot) bool { return b.id == l.Head().BootID })
+	if at < 0 {
+		at = len(n.old)
+		n.old = append(n.old, &oldBoot{id: l.Head().BootID, first: l.Head().TS})
+	}
+	boot := n.old[at]
+	boot.lines = append(boot.lines, l)
+	boot.first = policy.Earlier(boot.first, l.Head().TS)
+
+	slices.SortFunc(n.old, func(a, b *oldBoot) int { return cmp.Or(b.first.Compare(a.first), cmp.Compare(a.id, b.id)) })
+	if len(n.old) > oldBootsKept {
+		n.letGo(n.old[oldBootsKept].lines...)
+		n.old = slices.Delete(n.old, oldBootsKept, len(n.old))
+	}
+}
+
+func (n *node) letGo(lines ...record.Line) {
+	for _, l := range lines {
+		if pod, isPod := l.(*record.Pod); isPod && pod.Terminated() {
+			n.settled[record.IDOf(pod.UID)] = true
+		}
+	}
+}
+
+func (n *node) lines() []record.Line {
+	lines := slices.Clone(n.recent)
+	for _, boot := range n.old {
+		lines = append(lines, boot.lines...)
+	}
+	return slices.DeleteFunc(lines, n.isARepeat)
+}
+
+// isARepeat is true of the copy that a sweep makes of a record which was let go.
+func (n *node) isARepeat(l record.Line) bool {
+	pod, isPod := l.(*record.Pod)
+	return isPod && len(n.settled) > 0 && pod.Terminated() && !pod.Revised && n.settled[record.IDOf(pod.UID)]
+}
+
+// Nodes are those of which anything was read, by name.
+func (r *Records) Nodes() []string { return slices.Sorted(maps.Keys(r.nodes)) }
+
+// HasSpans is true of a node whose journal keeps them.
+func (r *Records) HasSpans(node string) bool {
+	return r.nodes[node] != nil && !r.nodes[node].spans.latest.IsZero()
+}
+
+// Periods returns them all, oldest first. It takes any further spans that are known, and the present time. For saved journals that is zero.
+func (r *Records) Periods(more []downtime.Span, now time.Time) (periods []*Period) {
+	spans := slices.Clone(more)
+	for name, n := range r.nodes {
+		spans = append(spans, n.spans.all(name, r.spansSince(), n.numbers.lost(record.SpansFile))...)
+		now = policy.Later(now, n.spans.latest)
+	}
+	readiness := downtime.NewReadiness(spans)
+
+	for _, name := range r.Nodes() {
+		n := r.nodes[name]
+		for _, p := range n.periods(name) {
+			if p.When == Reboot && n.spans.reachBackTo(p.Began) {
+				p.Measured = true
+				p.Outages = readiness.Outages(p.window(now))
+			}
+			periods = append(periods, p)
+		}
+	}
+	slices.SortStableFunc(periods, func(a, b *Period) int { return a.At.Compare(b.At) })
+	return periods
+}

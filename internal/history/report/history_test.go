@@ -1,0 +1,379 @@
+package report
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodesweep/nodesweep/internal/history/downtime"
+	"github.com/nodesweep/nodesweep/internal/history/record"
+	"github.com/nodesweep/nodesweep/internal/history/report/group"
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
+)
+
+func TestMain(m *testing.M) {
+	time.Local = time.UTC
+	os.Exit(m.Run())
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t *testing.T, f Filter, lines ...string) *History {
+	t.Helper()
+	files := Files{Into: NewSources(f)}
+	check(t, files.Read("file", strings.NewReader(strings.Join(lines, "\n"))))
+	return files.Into.Join()
+}
+
+func readPaths(t *testing.T, paths ...string) *History {
+	t.Helper()
+	files := Files{Into: NewSources(Filter{})}
+	for _, path := range paths {
+		check(t, files.ReadPath(path))
+	}
+	return files.Into.Join()
+}
+
+func text(t *testing.T, h *History) string {
+	t.Helper()
+	var out strings.Builder
+	check(t, h.WriteTable(&out))
+	return out.String()
+}
+
+func table(t *testing.T, f Filter, lines ...string) string {
+	t.Helper()
+	return text(t, read(t, f, lines...))
+}
+
+const noJournal = "; pods may be missing, as no journal followed them"
+
+func TestJournalOfFormat1OpensWhole(t *testing.T) {
+	h := readPaths(t, "testdata/format-1", "testdata/format-1") // Each pod counts once however often it is read.
+	const want = `node-2, rebooted, back at 2026-01-03 09:01 UTC: 41 pods, 3 unclean, 27 never started` + noJournal + `
+  NAMESPACE   WORKLOAD            PODS   OUTCOME         TOOK   WHY
+  shop        StatefulSet/db      1      killed          -      exit 137 (SIGKILL): "checkpoint starting"
+  shop        Deployment/orders   2      failed          -      exit 1: "could not flush 42 orders"
+  edge        Deployment/proxy    27     never-started   -      NodeShutdown
+  11 pods of 4 workloads stopped cleanly.
+`
+	if got := text(t, h); !strings.HasPrefix(got, want) || len(h.Notes) > 0 {
+		t.Errorf("%s%q", got, h.Notes)
+	}
+	var saved strings.Builder
+	var got struct {
+		Pods    []record.Pod
+		NotRead []NotRead
+	}
+	check(t, errors.Join(h.WriteJSON(&saved), json.Unmarshal([]byte(saved.String()), &got)))
+	pods := 0
+	for _, l := range got.Pods {
+		pods += l.Pods()
+	}
+	if db := got.Pods[len(got.Pods)-1]; pods != 41 || got.NotRead == nil || len(db.Containers[0].LastLines) != 3 || db.Containers[0].Image == "" {
+		t.Error(saved.String())
+	}
+}
+
+func TestJournalOfFormat2OpensWhole(t *testing.T) {
+	h := readPaths(t, "testdata/format-2")
+	const want = `node-2, rebooted, back at 2026-01-03 09:01 UTC after 1m32s: 12 pods, 4 unclean, 1 never started
+  NAMESPACE   WORKLOAD            PODS   OUTCOME         TOOK   WHY
+  shop        StatefulSet/db      1      killed          20s    asks for 120s; the node gave 20s
+`
+	if got := text(t, h); !strings.HasPrefix(got, want) || len(h.Notes) > 0 {
+		t.Errorf("%s%q", got, h.Notes)
+	}
+}
+
+func ready(at, since, boot string) string {
+	return fmt.Sprintf(`{"v":1,"ts":"2026-01-01T%s:00Z","msg":"node is ready","node":"n","bootID":%q,"since":"2026-01-01T%s:00Z"}`, at, boot, since)
+}
+
+func ended(at, boot string, seen record.Seen, uid, more string) string {
+	return fmt.Sprintf(`{"v":1,"ts":"2026-01-01T%s:00Z","msg":"pod ended","node":"n","namespace":"a","pod":%q,"uid":%[2]q,"bootID":%q,"seen":%q,`+
+		`"workload":"Deployment/web","phase":"Failed","cause":"shutdown","outcome":"clean"%s}`, at, uid, boot, seen, more)
+}
+
+const killed = `,"outcome":"killed","containers":[{"name":"fine","exitCode":0},{"name":"app","exitCode":137,"lastLines":["x\u001b[2J\u009b\u202e"," "]}]`
+
+func TestPodsOfFormat1AreGroupedByTheirReboot(t *testing.T) {
+	down, back := ended("02:00", "a", record.NodeDown, "1", ""), ended("02:11", "b", record.NodeBack, "2", "")
+	first := ready("01:00", "01:00", "a")
+	for want, lines := range map[string][]string{
+		"n, rebooted, back at 02:10: 2 pods, none unclean…": {
+			first, down, ready("02:11", "02:10", "b"), back, ended("02:12", "b", record.NodeBack, "1", ""), ready("05:00", "02:10", "b"),
+		},
+		"n, down since 02:00: 1 pod, none unclean": {first, down},
+		"n, while up, from 02:00: 1 pod, none unclean|n, rebooted or crashed, back at 03:00: no pod on record…": { // cancelled
+			first, down, ready("02:05", "02:05", "a"), ready("03:00", "03:00", "b"),
+		},
+		"n, rebooted, back at 02:11: 2 pods, none unclean…":    {first, down, ready("02:11", "00:01", "b"), back},                                          // The node's clock is behind.
+		"n, rebooted, back at 02:20: 2 pods, none unclean…":    {first, ended("23:00", "a", record.NodeDown, "1", ""), ready("02:20", "02:20", "b"), back}, // The cluster's stepped back.
+		"n, rebooted, back before 02:11: 1 pod, none unclean…": {back},
+	} {
+		got := strings.NewReplacer("2026-01-01 ", "", " UTC", "", noJournal, "…", "\n", "|").Replace(strings.TrimSpace(table(t, Filter{}, lines...)))
+		if got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestFiltersAndLateNewsOfAPod(t *testing.T) {
+	lines := []string{
+		ready("01:00", "01:00", "a"), ended("01:01", "a", record.NodeBack, "old", ""),
+		ended("02:00", "a", record.NodeDown, "1", `,"outcome":"unknown"`), ended("02:00", "a", record.NodeDown, "1", killed),
+		ready("02:10", "02:10", "b"), ended("02:11", "b", record.NodeBack, "1", `,"outcome":"unknown"`), ended("02:11", "b", record.NodeBack, "2", ""),
+	}
+	const second, rows = "n, rebooted, back at 2026-01-01 02:10 UTC: ", "WHEN NODE PODS OUTCOME TOOK WHY "
+	for filter, want := range map[Filter]string{
+		{}: "n, rebooted, back at 2026-01-01 01:00 UTC: 1 pod, none unclean" + noJournal + " " + second + "2 pods, 1 unclean",
+		{Since: time.Date(2026, 1, 1, 2, 5, 0, 0, time.UTC)}: second + "2 pods, 1 unclean",
+		{Last: true}:     second + "2 pods, 1 unclean",
+		{Unclean: true}:  second + "1 unclean pod",
+		{Namespace: "b"}: "No pod is on record.",
+		{Node: "other"}:  "No reboot or pod is on record.",
+		{Name: "1"}:      rows + "2026-01-01 02:10 UTC n 1 killed - app: exit 137 (SIGKILL): \"x",
+		{Name: "web"}:    rows + "2026-01-01 01:00 UTC n 1 clean - 2026-01-01 02:10 UTC n 1 killed",
+		{Qualifier: "deploy", Name: "web", Unclean: true}: rows + "2026-01-01 02:10 UTC n 1 killed",
+		{Qualifier: "sts", Name: "web"}:                   "No pod or workload named sts/web is on record.",
+	} {
+		got := table(t, filter, lines...)
+		if !strings.HasPrefix(strings.Join(strings.Fields(got), " "), want) || strings.ContainsFunc(got, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+			t.Errorf("%+v: %q", filter, got)
+		}
+	}
+}
+
+func TestLastWordsCarryTheError(t *testing.T) {
+	for name, want := range map[string]string{
+		"go-panic": "panic: assignment to entry in nil map",
+		"go-json":  "could not flush 42 orders: connection refused",
+		"python":   "RuntimeError: could not flush 42 orders",
+		"node":     "Error: could not flush 42 orders",
+		"java":     "Caused by: java.io.IOException: could not flush 42 orders",
+	} {
+		text, err := os.ReadFile("testdata/last-words/" + name + ".txt")
+		check(t, err)
+		for _, c := range []record.Container{{Message: string(text)}, {LastLines: strings.Split(string(text), "\n")}} {
+			if got := lastWords(c); got != want {
+				t.Errorf("%s: got %q", name, got)
+			}
+		}
+	}
+}
+
+func TestEachEndingGetsItsOwnReasonAndAdvice(t *testing.T) {
+	const killed = `,"outcome":"killed","container":"app","containers":[{"name":"app","exitCode":137%s}]`
+	for more, want := range map[string][2]string{
+		`,"graceSeconds":5,"stopSeconds":5,"limit":"pod"` + fmt.Sprintf(killed, ""):                   {"used up its own 5s", "Raise its terminationGracePeriodSeconds"},
+		`,"graceSeconds":120,"stopSeconds":20,"limit":"node"` + fmt.Sprintf(killed, ""):               {"asks for 120s; the node gave 20s", "raise the kubelet's shutdownGracePeriod. nodesweep doctor --reboot"},
+		`,"graceSeconds":60,"stopSeconds":22,"limit":"node"` + fmt.Sprintf(killed, `,"preStop":true`): {"with a preStop hook", "a shorter hook"},
+		`,"statusReason":"Evicted"` + fmt.Sprintf(killed, ""):                                         {"evicted by the kubelet", "resources.requests"},
+		fmt.Sprintf(killed, ""): {"exit 137", "nothing says at whose deadline"},
+		`,"outcome":"failed","container":"b","containers":[{"name":"a"},{"name":"b","exitCode":2}]`:               {"b: exit 2", "cleanExits"},
+		`,"outcome":"failed","container":"a","containers":[{"name":"a","exitCode":139}]`:                          {"exit 139 (SIGSEGV)", "died of a signal"},
+		`,"outcome":"already-failing","container":"a","containers":[{"name":"a","exitCode":7,"message":"no db"}]`: {`exit 7: "no db"`, "none unclean, 1 already failing"},
+		`,"graceSeconds":120,"stopSeconds":60,"limit":"drain","drainSeconds":60` + fmt.Sprintf(killed, ""):        {"asks for 120s; the drain gave 60s", "kubectl drain"},
+		`,"graceSeconds":5,"stopSeconds":60,"limit":"drain","drainSeconds":60` + fmt.Sprintf(killed, ""):          {"asks for 5s; the drain gave 60s", "ignores SIGTERM"},
+		`,"graceSeconds":30,"stopSeconds":20,"limit":"node"` + fmt.Sprintf(killed, ""):                            {"asks for 30s; the node gave 20s", "web most likely ignores SIGTERM"},
+		`,"graceSeconds":60,"critical":true` + fmt.Sprintf(killed, ""):                                            {"exit 137", "raise the kubelet's shutdownGracePeriodCriticalPods."},
+		`,"outcome":"killed","graceSeconds":600,"limit":"node","container":"a","containers":[{"name":"a"}]`:       {"asks for 600s; it was still stopping", "doctor --reboot"},
+		`,"outcome":"unknown","container":"a","containers":[{"name":"a","lastLines":["started"]}]`:                {`its end was not seen; it last wrote "started"`, ""},
+		`,"ownerKind":"Job","outcome":"failed","container":"a","containers":[{"name":"a","exitCode":3}]`:          {"exit 3", "was interrupted"},
+		`,"outcome":"never-started"`: {"1 never started", "never started are of a/Deployment/web."},
+		`,"stopSeconds":17`:          {"The slowest was a/Deployment/web, at 17s.", ""},
+	} {
+		if got := table(t, Filter{}, ended("02:11", "b", record.NodeBack, "1", more)); !strings.Contains(got, want[0]) || !strings.Contains(got, want[1]) {
+			t.Errorf("no %q in:\n%s", want, got)
+		}
+	}
+}
+
+func TestAdviceEndsOnceAWorkloadStopsCleanly(t *testing.T) {
+	lines := []string{ready("01:00", "01:00", "a"), ended("01:01", "a", record.NodeBack, "1", killed), ready("02:00", "02:00", "b")}
+	for outcome, want := range map[string]bool{"": false, `,"outcome":"unknown"`: true} {
+		if got := table(t, Filter{}, append(lines, ended("02:01", "b", record.NodeBack, "2", outcome))...); strings.Contains(got, "web was killed") != want {
+			t.Error(got)
+		}
+	}
+}
+
+func TestJournalOfFormat3OpensWhole(t *testing.T) {
+	h := readPaths(t, "testdata/format-3")
+	got := strings.Join(strings.Fields(text(t, h)), " ")
+	for _, want := range []string{"after 1m32s: 11 pods, 4 unclean; 4 workloads were down", "asks for 120s; the node gave 20s", "0 of 1 1m24s"} {
+		if !strings.Contains(got, want) || !h.Complete() {
+			t.Errorf("no %q in %s", want, got)
+		}
+	}
+}
+
+func TestJournalThatAReleasedAgentWroteReadsAsItDidThen(t *testing.T) {
+	want, err := os.ReadFile("testdata/written-by-af7a998.txt")
+	check(t, err)
+	got := text(t, readPaths(t, "testdata/written-by-af7a998"))
+	for line := range strings.Lines(string(want)) {
+		isAHeadingOrARow := strings.HasPrefix(line, "node-") || strings.HasPrefix(line, "  shop")
+		if isAHeadingOrARow && !strings.Contains(got, strings.TrimSpace(line)) {
+			t.Errorf("no %q in\n%s", line, got)
+		}
+	}
+}
+
+// An agent of format 3 that started before its boot ID was posted began its spans anew.
+func TestSpansThatBeginAgainDoNotDoubtTheTimeBefore(t *testing.T) {
+	const again = `{"v":3,"ts":"2026-01-05T03:11:59Z","msg":"node is ready","node":"node-1","bootID":"stale"}
+{"v":3,"ts":"2026-01-05T03:12:00Z","msg":"pods were not watched","node":"node-1","bootID":"late","span":{"to":"2026-01-05T03:12:00Z","first":true}}`
+	files := Files{Into: NewSources(Filter{Node: "node-2"})}
+	check(t, errors.Join(files.ReadPath("testdata/format-3"), files.Read("more", strings.NewReader(again))))
+	if got := text(t, files.Into.Join()); !strings.Contains(got, "1m24s") || strings.Contains(got, "1m24s?") {
+		t.Error(got)
+	}
+}
+
+func TestCodeThatIsListedNowGetsNoAdvice(t *testing.T) {
+	h := read(t, Filter{}, example(t)...)
+	for code, want := range map[int32]bool{1: false, 2: true} {
+		h.harmless = map[workload.Key][]int32{{Namespace: "shop", Workload: "Deployment/orders"}: {code}}
+		if got := text(t, h); strings.Contains(got, "cleanExits") != want {
+			t.Errorf("with %d listed:\n%s", code, got)
+		}
+	}
+}
+
+func TestSinceDoesNotCutOffAPodsFirstRecord(t *testing.T) {
+	lines := []string{
+		ready("01:00", "01:00", "a"), ended("01:30", "a", record.NodeUp, "kept", killed),
+		ready("02:00", "02:00", "b"), ready("03:00", "03:00", "c"), ready("04:00", "04:00", "d"), ready("05:00", "05:00", "e"),
+		ended("05:01", "e", record.NodeBack, "kept", killed), ended("05:01", "e", record.NodeBack, "2", ""),
+	}
+	if got := table(t, Filter{Since: time.Date(2026, 1, 1, 4, 30, 0, 0, time.UTC)}, lines...); !strings.Contains(got, "1 pod, none unclean") {
+		t.Error(got)
+	}
+}
+
+func TestJournalThatHasWrappedSaysWhereItsRecordBegins(t *testing.T) {
+	whole := example(t)
+	wrapped := slices.DeleteFunc(slices.Clone(whole), func(line string) bool {
+		return strings.Contains(line, `"firstBoot"`) && strings.Contains(line, "node-2")
+	})
+	const note = "The record begins: node-2 at 2026-01-03 09:01 UTC"
+	if notes := fmt.Sprint(read(t, Filter{}, wrapped...).Notes); !strings.Contains(notes, note) || strings.Contains(fmt.Sprint(read(t, Filter{}, whole...).Notes), "begins") {
+		t.Error(notes)
+	}
+}
+
+func TestOutageIsUncertainWhereAJournalDoesNotCoverIt(t *testing.T) {
+	for without, want := range map[string]string{
+		"nothing": "3m41s\n", `"node is alive","node":"node-1"`: "3m41s?\n", `"pods were not watched","node":"node-3"`: "3m41s?\n",
+	} {
+		lines := slices.DeleteFunc(example(t), func(line string) bool { return strings.Contains(line, without) })
+		if got := table(t, Filter{Node: "node-2"}, lines...); !strings.Contains(got, want) {
+			t.Errorf("without %s:\n%s", without, got)
+		}
+	}
+}
+
+func TestWithNoSpansThereIsNoFigure(t *testing.T) {
+	var out strings.Builder
+	h := readPaths(t, "testdata/format-2")
+	check(t, errors.Join(Summary{h}.WriteTable(&out), h.WriteJSON(&out)))
+	if got := text(t, h); !strings.Contains(got, "For 1 reboot the journal has no Ready times") {
+		t.Error(got)
+	}
+	if got := out.String(); strings.Contains(got, "never down") || strings.Contains(got, "outageSeconds") || !strings.Contains(got, "1 had no outages measured") {
+		t.Error(got)
+	}
+}
+
+func TestFilterDoesNotHideThatPodsMayBeMissing(t *testing.T) {
+	lines := []string{ready("01:00", "01:00", "a"), ended("01:01", "a", record.NodeBack, "1", "")}
+	for _, filter := range []Filter{{Unclean: true}, {Namespace: "b"}, {Name: "web"}} {
+		if got := table(t, filter, lines...); !strings.Contains(got, "Pods may be missing from 1 reboot.") {
+			t.Errorf("%+v: %s", filter, got)
+		}
+	}
+}
+
+func TestSavedRebootKeepsAPodThatAnotherSourceCouldNotPlace(t *testing.T) {
+	drained := ended("02:00", "a", record.NodeUp, "1", killed+`,"drained":true`)
+	var saved strings.Builder
+	check(t, read(t, Filter{}, ready("01:00", "01:00", "a"), drained, ready("02:10", "02:10", "b")).WriteJSON(&saved))
+	files := Files{Into: NewSources(Filter{})}
+	check(t, errors.Join(files.Read("log", strings.NewReader(drained)), files.Read("saved", strings.NewReader(saved.String()))))
+	if got := files.Into.Join().Periods; len(got) != 1 || got[0].When != group.Reboot || len(got[0].Pods) != 1 {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestSummaryOfOutagesWhosePodsAreNotOnRecord(t *testing.T) {
+	at := func(seconds int64) time.Time { return time.Unix(1_800_000_000+seconds, 0) }
+	rebootWith := func(readyBefore int, steps ...downtime.Step) *group.Period {
+		outage := downtime.Outage{Namespace: "shop", Workload: "StatefulSet/db", ReadyBefore: readyBefore, LostOnNode: 1, Steps: steps}
+		return &group.Period{When: group.Reboot, Measured: true, Outages: []downtime.Outage{outage}}
+	}
+	// The second node goes down while the first's pod is still away, so the lone Ready pod is not the only replica.
+	first := rebootWith(2, downtime.Step{At: at(0), Ready: 1}, downtime.Step{At: at(30)}, downtime.Step{At: at(50), Ready: 2})
+	second := rebootWith(1, downtime.Step{At: at(30)}, downtime.Step{At: at(50), Ready: 2})
+	var out strings.Builder
+	check(t, Summary{&History{Periods: []*group.Period{first, second}}}.WriteTable(&out))
+	if got := strings.Join(strings.Fields(out.String()), " "); !strings.Contains(got, "StatefulSet/db 2 0 20s unknown, 20s wait for it between reboots") {
+		t.Error(got)
+	}
+}
+
+func TestStaticPodThatIsNotBackIsShown(t *testing.T) {
+	etcd := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "etcd-node-2", Annotations: map[string]string{corev1.MirrorPodAnnotationKey: "x"}},
+		Spec:       corev1.PodSpec{NodeName: "node-2"},
+		Status:     corev1.PodStatus{Phase: corev1.PodFailed},
+	}
+	for _, filter := range []Filter{{Last: true}, {Name: "etcd-node-2"}} {
+		h := read(t, filter, example(t)...)
+		h.notReady = h.staticPodsNotBack(&live{static: []*workload.Pod{workload.NewPod(etcd)}})
+		if got := text(t, h); strings.Count(got, "Not ready now: kube-system/Pod/etcd-node-2, 0 of 1 (it has not been started again).") != 1 {
+			t.Error(got)
+		}
+	}
+}
+
+func TestPodOfANodeThatIsDownNowCountsInEarlierReboots(t *testing.T) {
+	downSince := time.Date(2026, 1, 9, 0, 0, 0, 0, time.UTC)
+	for unreadyAt, wantDown := range map[time.Time]bool{downSince: false, downSince.AddDate(0, 0, -7): true} {
+		pod := workload.NewPod(&corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", UID: "db-1", OwnerReferences: []metav1.OwnerReference{
+				{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "db", Controller: new(true)},
+			}},
+			Spec: corev1.PodSpec{NodeName: "node-4", Containers: []corev1.Container{{Name: "app"}}},
+			Status: corev1.PodStatus{
+				Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(unreadyAt)}},
+				ContainerStatuses: []corev1.ContainerStatus{{Name: "app", State: corev1.ContainerState{
+					Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(downSince.AddDate(0, 0, -8))},
+				}}},
+			},
+		})
+		db := workload.Key{Namespace: "shop", Workload: "StatefulSet/db"}
+		now := &live{pods: map[workload.Key][]*workload.Pod{db: {pod}}, downSince: map[string]time.Time{"node-4": downSince}}
+		files := Files{Into: NewSources(Filter{Node: "node-2"})}
+		check(t, files.ReadPath("../../../examples/journal.jsonl"))
+		h := files.Into.join(now.spansWhereNoJournal(&files.Into.records), downSince)
+		if outage, found := h.Periods[0].OutageOf(db.Namespace, db.Workload); !found || (outage.Down() > 0) != wantDown {
+			t.Errorf("unready from %s: %+v", unreadyAt, outage)
+		}
+	}
+}

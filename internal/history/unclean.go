@@ -1,0 +1,42 @@
+package history
+
+import (
+	"github.com/nodesweep/nodesweep/internal/history/judge"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
+)
+
+// This file picks the moment at which an unclean pod gets its Event and its count, so that only one agent gives them.
+
+// uncleanInAReboot leaves a pod to the agent of the next boot, which lives long enough to be scraped.
+// With no journal, that agent cannot know of a pod that has gone, so this one takes it once the shutdown has begun.
+func (k *Keeper) uncleanInAReboot(h judge.History) (due []judge.End) {
+	isLastChance := !k.HasJournal && k.View.Node().State.ShuttingDown
+	for _, end := range h.Ends {
+		if !end.Outcome.Unclean() || !end.OfAReboot() {
+			continue
+		}
+		ledToThisBoot := end.Reboot == k.taker.BootID()
+		underWay := end.Reboot == "" && end.EndedIn == k.taker.BootID()
+		isGoing := end.Note.Pod.Deleting || !k.taker.Has(end.Note.Pod.UID)
+		isDue := ledToThisBoot || (isLastChance && underWay && isGoing)
+		if known := k.written.find(end); isDue && !known.counted {
+			known.counted = true
+			due = append(due, end)
+		}
+	}
+	return due
+}
+
+// uncleanWhileUp takes each pod that a sweep may delete, and that no shutdown ended, as it goes.
+func (k *Keeper) uncleanWhileUp(changes []nodewatch.Change) (due []judge.End) {
+	for _, c := range changes {
+		if !c.DeadPodWent() {
+			continue
+		}
+		end, isKnown := k.EndOf(c.Pod)
+		if isKnown && end.Outcome.Unclean() && end.Note.Candidate && !end.OfAReboot() {
+			due = append(due, end)
+		}
+	}
+	return due
+}

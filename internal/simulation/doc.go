@@ -1,5 +1,0 @@
-// Package simulation is a test. It plays random lives of a node, keeps the truth, and holds the history against that.
-//
-// The kubelet, the controllers and the disk are models, after what real ones were seen to do. The view, the
-// observer and package reboot are the real ones. There is no cluster, and nothing sleeps.
-package simulation
