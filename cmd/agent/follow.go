@@ -109,11 +109,11 @@ func (f *followFlags) run(cmd *cobra.Command, args []string) error {
 	if err := cmp.Or(unfinished, context.Cause(ctx), f.write(cmd, h, result)); err != nil {
 		return failed(err)
 	}
-	needsHistory := slices.ContainsFunc(f.failOn, func(word string) bool { return word != failOnOutage })
+	needsHistory := slices.ContainsFunc(f.failOn.words, func(word string) bool { return word != failOnOutage })
 	if unread != nil && needsHistory {
 		return failed(fmt.Errorf("--fail-on cannot be judged: %w", unread))
 	}
-	return f.failOn.check(h, result.HasOutage())
+	return f.failOn.check(h, result)
 }
 
 // newCommand is nil for no words.
@@ -171,11 +171,9 @@ func (f *followFlags) readHistory(ctx context.Context, client *kube.Reader, resu
 		return none, err
 	}
 	sources := report.NewSources(report.Filter{Node: f.node, BootID: result.BootID})
-	sources.ReadNodes(ctx, client, cluster.Only(f.node), func([]string) {})
+	sources.ReadReboots(ctx, client, cluster.Only(f.node), func([]string) {})
 	h, err := sources.JoinLive(ctx, client, cluster)
-	for _, p := range h.Periods {
-		p.Outages = nil // follow has watched these itself, on every node.
-	}
+	h.OutagesAreElsewhere = true // follow has watched these itself, on every node.
 	if !h.Complete() || len(h.Periods) == 0 {
 		return h, errors.New("the history of this reboot could not be read whole")
 	}

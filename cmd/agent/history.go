@@ -17,7 +17,7 @@ import (
 type historyFlags struct {
 	common
 	output                 format
-	since                  duration
+	since                  since
 	fromFiles              []string
 	failOn                 failOn
 	unclean, last, summary bool
@@ -47,10 +47,10 @@ Exits 1 if a node could not be read, or by --fail-on.`,
 	f.output.register(cmd)
 	f.registerNamespace(cmd)
 	f.failOn.register(cmd)
-	cmd.Flags().Var(&f.since, "since", "show only this last `duration`, such as 12h or 7d")
+	cmd.Flags().Var(&f.since, "since", "show only what came after `when`: a duration such as 12h or 7d, or a time such as \"2026-01-03 08:00\"")
 	cmd.Flags().BoolVar(&f.last, "last", false, "show only each node's latest reboot")
 	cmd.Flags().BoolVar(&f.unclean, "unclean", false, "show only pods that were killed, ran out of memory or failed")
-	cmd.Flags().BoolVar(&f.summary, "summary", false, "show a row for each workload that was down or unclean, worst first")
+	cmd.Flags().BoolVar(&f.summary, "summary", false, "show a row for each workload that was down or unclean, by how it went last time")
 	cmd.Flags().StringArrayVarP(&f.fromFiles, "from-file", "f", nil, "a saved journal or agent log: a `file`, folder or archive, or - for standard input; may be repeated")
 	cmd.MarkFlagsMutuallyExclusive("summary", "unclean")
 	return cmd
@@ -89,7 +89,7 @@ func (f *historyFlags) run(cmd *cobra.Command, args []string) error {
 	if !h.Complete() || nameNotFound {
 		return errReported
 	}
-	return f.failOn.check(h, h.HasOutage())
+	return f.failOn.check(h, h)
 }
 
 // filter lacks Since, which depends on whose clock is asked.
@@ -109,18 +109,11 @@ func (f *historyFlags) filter(args []string) (report.Filter, error) {
 	return filter, nil
 }
 
-func (f *historyFlags) sinceAt(now time.Time) time.Time {
-	if !f.since.given() {
-		return time.Time{}
-	}
-	return now.Add(-f.since.value)
-}
-
 func (f *historyFlags) readFiles(cmd *cobra.Command, filter report.Filter) (*report.History, error) {
 	if f.failOn.has(failOnNotReady) {
 		return nil, errors.New("--fail-on not-ready needs the live cluster, so leave out --from-file")
 	}
-	filter.Since = f.sinceAt(time.Now())
+	filter.Since = f.since.before(time.Now())
 	files := report.Files{Into: report.NewSources(filter)}
 	for _, path := range f.fromFiles {
 		var err error
@@ -153,7 +146,7 @@ func (f *historyFlags) readCluster(cmd *cobra.Command, filter report.Filter) (*r
 		return nil, failed(err)
 	}
 
-	filter.Since = f.sinceAt(client.Now())
+	filter.Since = f.since.before(client.Now())
 	sources := report.NewSources(filter)
 	line := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout())
 	sources.ReadNodes(ctx, client, cluster.Nodes, func(left []string) {

@@ -14,7 +14,7 @@ func TestHistoryTakesNamesAsItsTableAndKubectlGiveThem(t *testing.T) {
 		"sts/db": true, "cronjob/backup": true, "job/backup-29457175": true, "backup-29457175": true, "job/backup": false, "pod/db-0": true, "edge/orders": false, "StatefulSet/orders": false, "deploy/db": false,
 	} {
 		r := nodesweep(t, "", "history", "-f", exampleJournal, name)
-		if strings.HasPrefix(r.stdout, "WHEN") != found || (r.status == 0) != found || strings.Contains(r.stdout, "UID") {
+		if strings.Contains(r.stdout, "WHEN") != found || (r.status == 0) != found || strings.Contains(r.stdout, "UID") {
 			t.Errorf("%s: %+v", name, r)
 		}
 	}
@@ -24,6 +24,8 @@ func TestHistoryFailsOnlyOnWhatItShows(t *testing.T) {
 	for args, want := range map[string]int{
 		"--last": 0, "--fail-on outage": 1, "--fail-on outage web": 0, "--fail-on outage -n infra": 0, "--summary --fail-on outage": 1, "--fail-on unclean,crash --node node-1": 0, "--fail-on unclean": 1, "--fail-on crash --node node-2": 0,
 		"--fail-on unclean --node node-3": 0, "--fail-on unclean --fail-on crash --node node-3": 1, "--fail-on dirty": 2, "--fail-on=": 2,
+		"--fail-on outage=10m": 0, "--fail-on outage=9m": 1, "--fail-on outage=soon": 2, "--fail-on crash=1m": 2,
+		"--fail-on crash --since 2026-01-05": 0, "--fail-on crash --since 2026-01-04T03:00:00Z": 1, "--since tomorrow": 2,
 	} {
 		if r := nodesweep(t, "", append([]string{"history", "-f", exampleJournal}, strings.Fields(args)...)...); r.status != want {
 			t.Errorf("%s: %+v", args, r)
@@ -37,6 +39,26 @@ func TestHistoryPointsOnlyToLastLinesThatWereSaved(t *testing.T) {
 	for saved, want := range map[string]bool{"": false, `,"lastLines":["oops"]`: true} {
 		if r := nodesweep(t, fmt.Sprintf(line, saved), "history", "-f", "-"); strings.Contains(r.stdout, "last lines") != want {
 			t.Errorf("%+v", r)
+		}
+	}
+}
+
+func TestWhatCannotBeKnownPassesNoCheck(t *testing.T) {
+	const log = `{"level":"info","ts":"2026-01-01T00:00:00Z","msg":"node booted","node":"n","bootID":"b","firstBoot":true,"kind":"unknown","gap":"no-journal"}`
+	const lostItsPod = `{"v":4,"ts":"2026-01-01T00:00:00Z","msg":"node booted","node":"n","bootID":"b","previousBootID":"a","kind":"graceful","ended":1}`
+	for want, c := range map[string][2]string{"downtime needs the journal": {log, "outage"}, "the journal has lost records of 1 reboot": {lostItsPod, "unclean"}} {
+		if r := nodesweep(t, c[0], "history", "-f", "-", "--fail-on", c[1]); r.status != 1 || !strings.Contains(r.stderr, want) {
+			t.Errorf("%s: %+v", c[1], r)
+		}
+	}
+}
+
+func TestEditedHistoryIsRefused(t *testing.T) {
+	saved := nodesweep(t, "", "history", "-f", exampleJournal, "-o", "json").stdout
+	for _, edit := range [][2]string{{`"readyBefore":1`, `"readyBefore":-1`}, {`"ready":0`, `"ready":-3`}, {`"waitedForNode":true`, `"waitedForNode":null`}} {
+		r := nodesweep(t, strings.Replace(saved, edit[0], edit[1], 1), "history", "-f", "-", "--summary")
+		if r.status != 2 || !strings.Contains(r.stderr, "give the file as history wrote it") {
+			t.Errorf("%s: %+v", edit[1], r)
 		}
 	}
 }

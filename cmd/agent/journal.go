@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,14 +18,7 @@ func newJournal() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(&cobra.Command{
-		Use:   "dump DIR",
-		Short: "Print the whole journal as JSON lines",
-		Args:  cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return journalFailure("dump", journal.Dump(args[0], cmd.OutOrStdout()))
-		},
-	})
+	cmd.AddCommand(newDump())
 	cmd.AddCommand(&cobra.Command{
 		Use:   "prepare DIR",
 		Short: "Let this process' group write to the directory",
@@ -33,6 +27,23 @@ func newJournal() *cobra.Command {
 			return journalFailure("prepare", journal.Prepare(args[0]))
 		},
 	})
+	return cmd
+}
+
+func newDump() *cobra.Command {
+	var part journal.Part
+	cmd := &cobra.Command{
+		Use:   "dump DIR",
+		Short: "Print the journal's records as JSON lines: all of them, or those that the flags ask for",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return journalFailure("dump", journal.Dump(args[0], part, cmd.OutOrStdout()))
+		},
+	}
+	formats := []string{time.RFC3339}
+	cmd.Flags().TimeVar(&part.RebootsSince, "reboots-since", time.Time{}, formats, "the reboots and pods from this `time` on")
+	cmd.Flags().BoolVar(&part.LastReboot, "last-reboot", false, "the last reboot and its pods")
+	cmd.Flags().TimeVar(&part.SpansSince, "spans-since", time.Time{}, formats, "the spans that were open at this `time` or later")
 	return cmd
 }
 

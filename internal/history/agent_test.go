@@ -89,16 +89,18 @@ func (m *machine) periods() []*group.Period {
 		for _, l := range m.log {
 			records.Add(l)
 		}
-		return records.Periods(nil, time.Now())
+		return records.Periods()
 	}
 	var dump bytes.Buffer
-	m.check(journal.Dump(m.dir, &dump))
+	m.check(journal.Dump(m.dir, m.part, &dump))
 	for text := range bytes.Lines(dump.Bytes()) {
 		if l, err := record.Parse(text); err == nil {
 			records.Add(l)
 		}
 	}
-	return records.Periods(nil, time.Now())
+	periods := records.Periods()
+	records.Measure(periods, m.cluster, time.Now())
+	return periods
 }
 
 // expect takes a line for each period, and under it one for each pod and each outage.

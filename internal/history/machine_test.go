@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodesweep/nodesweep/internal/history/downtime"
+	"github.com/nodesweep/nodesweep/internal/history/journal"
 	"github.com/nodesweep/nodesweep/internal/history/notes"
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
@@ -24,6 +26,9 @@ type machine struct {
 	*testing.T
 	dir    string // the journal's, or empty for none
 	config notes.Config
+	// What history asks the agent for, and knows beside.
+	part    journal.Part
+	cluster downtime.Cluster
 
 	boots    int
 	bootedAt time.Time

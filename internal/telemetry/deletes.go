@@ -87,7 +87,7 @@ type evidence struct {
 func (e *evidence) Journal(ctx context.Context) error {
 	line := *e.pod
 	line.TS = e.deletes.Now().UTC().Truncate(time.Millisecond)
-	line.Msg = sweep.Deleting
+	line.Msg = record.DeletingPod
 	return e.deletes.Journal.Commit(ctx, &line)
 }
 

@@ -30,9 +30,9 @@ type bench struct {
 }
 
 func main() {
-	only := flag.String("only", "flood,peers,large,memory,growth,abuse,blocked,journal,writes,history,latency,idle,fleet,plan,doctor,budgets,status", "the parts to run")
+	only := flag.String("only", "flood,peers,large,memory,growth,abuse,blocked,journal,writes,history,window,latency,idle,fleet,plan,doctor,budgets,status", "the parts to run")
 	runs := flag.Int("runs", 9, "repeats of each timing; the slow ones stop at 2 or 3")
-	baseline := flag.String("baseline", "", "the absolute `path` of another build, such as the last release, to time beside this one in the flood, writes, history and plan")
+	baseline := flag.String("baseline", "", "the absolute `path` of another build, such as the last release, to time beside this one in the flood, writes, history, window and plan")
 	flag.Parse()
 	os.Exit(cluster.Main(func(t cluster.T) {
 		binary := filepath.Join(cluster.Root(t), "bin", "nodesweep")
@@ -43,7 +43,7 @@ func main() {
 
 		for part := range strings.SplitSeq(*only, ",") {
 			run := map[string]func(*bench){
-				"flood": flood, "peers": peers, "memory": memory, "growth": growth, "abuse": abuse, "blocked": blocked, "journal": journal, "writes": writes, "history": history,
+				"flood": flood, "peers": peers, "memory": memory, "growth": growth, "abuse": abuse, "blocked": blocked, "journal": journal, "writes": writes, "window": window, "history": history,
 				"large": large, "latency": latency, "idle": idle, "fleet": fleet, "plan": plan, "doctor": doctor, "budgets": budgets, "status": status,
 			}[part]
 			if run == nil {

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -16,9 +17,11 @@ import (
 )
 
 type outage struct {
-	Reboot, Namespace, Workload string
-	OutageSeconds               float64
-	Uncertain                   bool
+	Reboot, Namespace, Workload                      string
+	OutageSeconds                                    float64
+	Uncertain                                        bool
+	WaitingSeconds, StartingSeconds, StoppingSeconds *float64
+	WaitedForNode                                    *bool
 }
 
 func (l *lab) outageIn(t trip, namespace, workload string) outage {
@@ -49,6 +52,26 @@ func (l *lab) expectOutages(t trip) {
 		if got.OutageSeconds < truth-2 || got.OutageSeconds > truth+most || (t.kind == "crash" && !got.Uncertain) {
 			l.Error("those differ")
 		}
+		if t.kind == "graceful" {
+			l.expectParts(got, t, truth, float64(last.last-last.told))
+		}
+	}
+}
+
+// expectParts takes the seconds until the next container started, and those from SIGTERM to the last one's end. The shop's pods are pinned to their node.
+func (l *lab) expectParts(got outage, t trip, waiting, stopping float64) {
+	l.Helper()
+	if t.drained {
+		stopping = 0
+	}
+	if got.WaitingSeconds == nil || got.StoppingSeconds == nil {
+		l.Errorf("it does not say where its time went: %+v", got)
+		return
+	}
+	l.Logf("  waiting %v s for a true %v, and stopping %v s for a true %v", *got.WaitingSeconds, waiting, *got.StoppingSeconds, stopping)
+	addsUp := *got.WaitingSeconds+*got.StartingSeconds == got.OutageSeconds
+	if math.Abs(*got.WaitingSeconds-waiting) > 2 || math.Abs(*got.StoppingSeconds-stopping) > 2 || !addsUp || !*got.WaitedForNode {
+		l.Error("those differ")
 	}
 }
 
@@ -104,6 +127,10 @@ spec:
 	l.Logf("the history has an outage of %v s, and the test watched one of %s", got.OutageSeconds, watched.Round(100*time.Millisecond))
 	if got.Uncertain || watched < 5*time.Second || (time.Duration(got.OutageSeconds)*time.Second-watched).Abs() > 2*time.Second {
 		l.Errorf("%+v", got)
+	}
+	// Its probe waits for 6 s.
+	if got.StartingSeconds == nil || *got.StartingSeconds < 5 || *got.StartingSeconds > 9 || *got.WaitedForNode {
+		l.Errorf("it moved to another node, and took 6 s to become Ready: %s", record.Encode(got))
 	}
 	return t
 }

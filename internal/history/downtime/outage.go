@@ -1,4 +1,9 @@
-// Package downtime works out outages from every node's spans. It does no I/O and reads no clock.
+// Package downtime works out outages from every node's spans, for history and for follow. It does no I/O and reads no clock.
+//
+//	readiness.go   adds the spans up, into each workload's Ready pods over time
+//	outage.go      cuts one reboot's outage out of that
+//	account.go     says whether its figure will be the same tomorrow
+//	parts.go       says where its time went
 package downtime
 
 import (
@@ -6,7 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
@@ -25,7 +29,9 @@ type Window struct {
 	BootID string // the one that it ended
 	// Began is the start of its drain or its shutdown. Nothing is known after Until.
 	Began, BackAt, Until time.Time
-	Uncertain            bool
+	// ShutdownAt is zero unless its start was seen. Crashed is true if there was none.
+	ShutdownAt         time.Time
+	Crashed, Uncertain bool
 }
 
 // Outage is how a workload that lost a Ready pod in a reboot got through it. It may never have been down.
@@ -37,21 +43,29 @@ type Outage struct {
 	// Back is when it had as many as before. It is zero if it has not.
 	Back      time.Time
 	Uncertain bool
-	// Steps begin with its first loss. The last is where it is no longer followed.
-	Steps []Step
+	// Steps begin with its first loss. The last is where it is no longer followed. With NoFigure there are none.
+	Steps    []Step
+	NoFigure NoFigure
+	Parts
 }
 
 // Outages has one for each workload that lost a Ready pod on the node, by name.
-func (r *Readiness) Outages(w Window) (outages []Outage) {
-	lost := map[workloadKey][]Span{}
+func (r *Readiness) Outages(w Window, c Cluster) (outages []Outage) {
+	lost := map[workloadKey][]*Span{}
 	for _, s := range r.closed[nodeBoot{w.Node, w.BootID}] {
 		if s.UntilDown || !s.To.Before(w.Began.Add(-headStart)) {
 			lost[s.workload()] = append(lost[s.workload()], s)
 		}
 	}
 	for key, spans := range lost {
-		o := r.outage(key, firstToLastEnd(spans), w)
-		o.LostOnNode = countPods(spans)
+		l := &loss{Readiness: r, window: w, key: key, spans: spans, now: c.now(key)}
+		l.leaveOutTheUnwanted()
+		if len(l.spans) == 0 {
+			continue
+		}
+		o := l.outage()
+		o.Parts = l.parts(o)
+		l.account(&o, c)
 		outages = append(outages, o)
 	}
 	slices.SortFunc(outages, func(a, b Outage) int {
@@ -60,40 +74,47 @@ func (r *Readiness) Outages(w Window) (outages []Outage) {
 	return outages
 }
 
-// firstToLastEnd takes at least one span.
-func firstToLastEnd(spans []Span) interval {
-	ends := interval{spans[0].To, spans[0].To}
-	for _, s := range spans {
+// loss is the spans of one workload that one reboot ended.
+type loss struct {
+	*Readiness
+	window Window
+	key    workloadKey
+	spans  []*Span
+	// unwanted are those that ended as it was scaled down.
+	unwanted []*Span
+	now      Now
+}
+
+// ends is from its first loss to its last.
+func (l *loss) ends() interval {
+	ends := interval{l.spans[0].To, l.spans[0].To}
+	for _, s := range l.spans {
 		ends = interval{policy.Earlier(ends.from, s.To), policy.Later(ends.to, s.To)}
 	}
 	return ends
 }
 
-// countPods allows for a pod that has several of the spans.
-func countPods(spans []Span) int {
-	pods := map[record.ID]bool{}
-	for _, s := range spans {
-		pods[s.Pod] = true
+// lastOfEachPod allows for a pod that has several of the spans. They are in the order of their ends.
+func lastOfEachPod(spans []*Span) (last []*Span) {
+	for _, s := range slices.SortedFunc(slices.Values(spans), func(a, b *Span) int { return a.To.Compare(b.To) }) {
+		last = append(slices.DeleteFunc(last, func(earlier *Span) bool { return earlier.Pod == s.Pod }), s)
 	}
-	return len(pods)
+	return last
 }
 
-// outage takes the time from the workload's first loss on the node to its last.
-func (r *Readiness) outage(key workloadKey, lost interval, w Window) Outage {
-	began := policy.Earlier(w.Began, lost.from)
-	atTheStart, _ := splitAt(r.steps[key], began)
-	beforeItsLoss, steps := splitAt(r.steps[key], lost.from)
+func (l *loss) outage() Outage {
+	lost := l.ends()
+	atTheStart, _ := splitAt(l.steps[l.key], policy.Earlier(l.window.Began, lost.from))
+	beforeItsLoss, steps := splitAt(l.steps[l.key], lost.from)
 	// A rollout on a cordoned node starts a new pod first, and that one was not there before.
-	o := Outage{Namespace: key.namespace, Workload: key.workload, ReadyBefore: max(1, min(atTheStart, beforeItsLoss))}
-	o.follow(steps, lost.to, w)
+	readyBefore := min(atTheStart-len(l.unwanted), beforeItsLoss)
+	o := Outage{Namespace: l.key.namespace, Workload: l.key.workload, ReadyBefore: max(1, readyBefore), LostOnNode: len(lastOfEachPod(l.spans))}
+	o.follow(steps, lost.to, l.window)
 
 	o.FewestReady = o.ReadyBefore
 	for _, step := range o.Steps {
 		o.FewestReady = min(o.FewestReady, step.Ready)
 	}
-	last := o.Steps[len(o.Steps)-1]
-	mayNotBeWanted := last.Ready == 0
-	o.Uncertain = w.Uncertain || mayNotBeWanted || r.inDoubt(key, interval{lost.from, last.At})
 	return o
 }
 
@@ -120,24 +141,38 @@ func (o *Outage) follow(steps []Step, lastLoss time.Time, w Window) {
 	o.Steps = append(o.Steps, Step{end, ready})
 }
 
-// Until is when it was back, or was no longer followed.
+// Until is when it was back, or was no longer followed. It is for an outage that has a figure.
 func (o Outage) Until() time.Time { return o.Steps[len(o.Steps)-1].At }
+
+// HasFigure is false of the zero Outage too.
+func (o Outage) HasFigure() bool { return len(o.Steps) > 0 }
+
+// IsStillDown is true if it had no Ready pod when it was no longer followed.
+func (o Outage) IsStillDown() bool { return o.HasFigure() && o.Steps[len(o.Steps)-1].Ready == 0 }
+
+// FellBelowHalf is true of a quorum that was lost, whether or not the workload was down.
+func (o Outage) FellBelowHalf() bool { return o.HasFigure() && 2*o.FewestReady < o.ReadyBefore }
 
 // Down is the time for which it had no Ready pod.
 func (o Outage) Down() time.Duration { return TotalDown([]Outage{o}) }
+
+func (o Outage) downTimes() (down intervals) {
+	for i := 1; i < len(o.Steps); i++ {
+		if o.Steps[i-1].Ready == 0 {
+			down = append(down, interval{o.Steps[i-1].At, o.Steps[i].At})
+		}
+	}
+	return down
+}
 
 // TotalDown is for one workload's outages. What two reboots share counts once.
 func TotalDown(outages []Outage) (total time.Duration) {
 	var down intervals
 	for _, o := range outages {
-		for i := 1; i < len(o.Steps); i++ {
-			if o.Steps[i-1].Ready == 0 {
-				down = append(down, interval{o.Steps[i-1].At, o.Steps[i].At})
-			}
-		}
+		down = append(down, o.downTimes()...)
 	}
 	for _, each := range down.merged() {
-		total += each.to.Sub(each.from)
+		total += each.length()
 	}
 	return total
 }

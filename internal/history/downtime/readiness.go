@@ -20,9 +20,12 @@ type Span struct {
 
 // Readiness is how many Ready pods each workload had, over time.
 type Readiness struct {
+	spans  map[workloadKey][]*Span // by their starts
 	steps  map[workloadKey][]Step
-	doubts map[workloadKey]intervals // The zero key has those of every workload.
-	closed map[nodeBoot][]Span
+	doubts map[workloadKey]intervals // The zero key has those of every workload, on any node.
+	// unwatched has those again, by node.
+	unwatched map[string]intervals
+	closed    map[nodeBoot][]*Span
 }
 
 type workloadKey struct{ namespace, workload string }
@@ -37,53 +40,67 @@ type Step struct {
 	Ready int       `json:"ready"`
 }
 
-// NewReadiness takes spans in any order.
+// NewReadiness takes spans in any order, and keeps them.
 func NewReadiness(spans []Span) *Readiness {
-	r := &Readiness{steps: map[workloadKey][]Step{}, doubts: map[workloadKey]intervals{}, closed: map[nodeBoot][]Span{}}
-	var ready []Span
-	for _, s := range spans {
-		if s.NotWatched {
-			r.doubt(s.workload(), s.From, s.To)
-		} else {
-			ready = append(ready, s)
-		}
+	r := &Readiness{spans: map[workloadKey][]*Span{}, steps: map[workloadKey][]Step{}, doubts: map[workloadKey]intervals{}, closed: map[nodeBoot][]*Span{}}
+	r.unwatched = map[string]intervals{}
+	for i := range spans {
+		r.add(&spans[i])
 	}
-
-	changes := map[workloadKey][]change{}
-	for _, s := range ready {
-		key := s.workload()
-		changes[key] = append(changes[key], change{s.From, +1})
-		if s.To.IsZero() {
-			continue
-		}
-		changes[key] = append(changes[key], change{policy.Later(s.From, s.To), -1})
-		where := nodeBoot{s.Node, s.BootID}
-		r.closed[where] = append(r.closed[where], s)
-		if s.EndUnseen {
-			r.doubt(key, s.To, s.To.Add(record.HeartbeatEvery))
-		}
-	}
-	for key, own := range changes {
+	for key, own := range r.spans {
+		slices.SortFunc(own, func(a, b *Span) int { return cmp.Or(a.From.Compare(b.From), cmp.Compare(a.Pod, b.Pod)) })
 		r.steps[key] = stepsOf(own)
 	}
 	for key, own := range r.doubts {
 		r.doubts[key] = own.merged()
 	}
+	for node, own := range r.unwatched {
+		r.unwatched[node] = own.merged()
+	}
 	return r
 }
 
-// doubt takes a zero end for none.
-func (r *Readiness) doubt(key workloadKey, from, to time.Time) {
-	never := time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
-	r.doubts[key] = append(r.doubts[key], interval{from, cmp.Or(to, never)})
+func (r *Readiness) add(s *Span) {
+	key := s.workload()
+	if s.NotWatched {
+		never := time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+		during := interval{s.From, cmp.Or(s.To, never)}
+		r.doubts[key] = append(r.doubts[key], during)
+		if key == (workloadKey{}) {
+			r.unwatched[s.Node] = append(r.unwatched[s.Node], during)
+		}
+		return
+	}
+	r.spans[key] = append(r.spans[key], s)
+	if !s.To.IsZero() {
+		where := nodeBoot{s.Node, s.BootID}
+		r.closed[where] = append(r.closed[where], s)
+	}
+	if s.EndUnseen {
+		r.doubts[key] = append(r.doubts[key], interval{s.To, s.To.Add(record.HeartbeatEvery)})
+	}
 }
 
-type change struct {
-	at time.Time
-	by int
+// startsBetween returns a workload's spans that start at either time, or between them.
+func (r *Readiness) startsBetween(key workloadKey, from, to time.Time) []*Span {
+	own := r.spans[key]
+	first := sort.Search(len(own), func(i int) bool { return !own[i].From.Before(from) })
+	end := sort.Search(len(own), func(i int) bool { return own[i].From.After(to) })
+	return own[first:max(first, end)]
 }
 
-func stepsOf(changes []change) (steps []Step) {
+func stepsOf(spans []*Span) (steps []Step) {
+	type change struct {
+		at time.Time
+		by int
+	}
+	var changes []change
+	for _, s := range spans {
+		changes = append(changes, change{s.From, +1})
+		if !s.To.IsZero() {
+			changes = append(changes, change{policy.Later(s.From, s.To), -1})
+		}
+	}
 	slices.SortFunc(changes, func(a, b change) int { return a.at.Compare(b.at) })
 	ready := 0
 	for i, c := range changes {
@@ -105,11 +122,9 @@ func splitAt(steps []Step, at time.Time) (readyBefore int, rest []Step) {
 	return steps[i-1].Ready, steps[i:]
 }
 
-func (r *Readiness) inDoubt(key workloadKey, during interval) bool {
-	return r.doubts[key].overlap(during) || r.doubts[workloadKey{}].overlap(during)
-}
-
 type interval struct{ from, to time.Time }
+
+func (i interval) length() time.Duration { return i.to.Sub(i.from) }
 
 type intervals []interval
 

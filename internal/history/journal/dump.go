@@ -1,17 +1,19 @@
 package journal
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
-	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/nodesweep/nodesweep/internal/history/record"
 )
+import "io/fs"
 
 // A dump has these as its first line and its last, since exec can be cut short and still report success.
 const (
@@ -19,67 +21,86 @@ const (
 	DumpEnds   = `{"msg":"dump ends"}`
 )
 
-// Dump writes all of the records in a directory.
-func Dump(dir string, out io.Writer) error {
+// Dump writes the records in a directory, or a part of them.
+func Dump(dir string, part Part, out io.Writer) error {
 	// The heartbeats are read first, so that they speak of no line which the rest lacks.
-	head := []byte(DumpBegins + "\n")
-	for _, name := range []string{record.Format3Running, record.Format3Alive, heartbeatName} {
-		if text, err := os.ReadFile(filepath.Join(dir, name)); err == nil {
-			head = append(append(head, bytes.TrimSpace(text)...), '\n')
-		}
-	}
-	return read(dir, func(lines io.Reader) error {
-		_, err := io.Copy(out, io.MultiReader(bytes.NewReader(head), lines, strings.NewReader(DumpEnds+"\n")))
+	head := append([]byte(DumpBegins+"\n"), heartbeats(dir, part)...)
+	files, err := openRings(dir)
+	defer files.close()
+	if err != nil {
 		return err
-	})
+	}
+	buffered := bufio.NewWriterSize(out, 64<<10)
+	_, _ = buffered.Write(head) // The flush returns its error.
+	if err := part.copy(files, buffered); err != nil {
+		return err
+	}
+	_, _ = buffered.WriteString(DumpEnds + "\n")
+	return buffered.Flush()
 }
 
-// read passes on the rings' files as they stood at one moment, and holds up no writer meanwhile.
-func read(path string, do func(io.Reader) error) error {
+func heartbeats(dir string, part Part) (lines []byte) {
+	for _, name := range []string{record.Format3Running, record.Format3Alive, heartbeatName} {
+		text, _ := os.ReadFile(filepath.Join(dir, name))
+		line, _ := record.Parse(text)
+		if h, isOne := line.(*record.Heartbeat); isOne && name == heartbeatName {
+			maps.DeleteFunc(h.Last, func(file string, _ int64) bool { return !part.has(file) })
+			text = record.Encode(h)
+		}
+		if len(text) > 0 && (name == heartbeatName || part.has(record.SpansFile)) {
+			lines = append(append(lines, bytes.TrimSpace(text)...), '\n')
+		}
+	}
+	return lines
+}
+
+// openFiles are each ring's, oldest first, as they stood at one moment.
+type openFiles struct {
+	byRing map[string][]*io.SectionReader
+	all    []*os.File
+}
+
+func (o *openFiles) close() {
+	for _, f := range o.all {
+		_ = f.Close()
+	}
+}
+
+// openRings holds up no writer once it has returned.
+func openRings(path string) (*openFiles, error) {
+	files := &openFiles{byRing: map[string][]*io.SectionReader{}}
 	dir, err := lock(path, syscall.LOCK_SH)
 	if err != nil {
-		return err
+		return files, err
 	}
 	defer dir.Close()
-	paths, err := pathsOf(dir)
+	if err := files.add(record.FloodsFile, filepath.Join(path, record.Format1Floods)); err != nil {
+		return files, err
+	}
+	for _, r := range rings() {
+		segments, err := r.segments(dir)
+		for _, s := range segments {
+			err = cmp.Or(err, files.add(r.name, r.path(dir, s)))
+		}
+		if err != nil {
+			return files, err
+		}
+	}
+	return files, nil
+}
+
+func (o *openFiles) add(ring, path string) error {
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	if err != nil {
 		return err
 	}
-
-	var parts []io.Reader
-	for _, path := range paths {
-		f, err := os.Open(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		info, err := f.Stat()
-		if err != nil {
-			return err
-		}
-		parts = append(parts, io.LimitReader(f, info.Size()), strings.NewReader("\n")) // The newline ends a torn last line.
+	o.all = append(o.all, f)
+	info, err := f.Stat()
+	if err == nil {
+		o.byRing[ring] = append(o.byRing[ring], io.NewSectionReader(f, 0, info.Size()))
 	}
-	if err := dir.Close(); err != nil {
-		return err
-	}
-	return do(io.MultiReader(parts...))
-}
-
-func pathsOf(dir *os.File) (paths []string, _ error) {
-	for _, r := range rings() {
-		segments, err := r.segments(dir)
-		if err != nil {
-			return nil, err
-		}
-		for _, s := range segments {
-			paths = append(paths, r.path(dir, s))
-		}
-		if r.name == record.FloodsFile {
-			paths = append(paths, filepath.Join(dir.Name(), record.Format1Floods))
-		}
-	}
-	return paths, nil
+	return err
 }

@@ -5,6 +5,7 @@
 //	numbers.go   numbers each file's lines, so that a loss shows
 //	notes.go     the notes and the heartbeat, which are all that an agent reads
 //	dump.go      the records, for history
+//	part.go      picks those that a window of time needs
 //	podlogs.go   a dead pod's last lines
 package journal
 

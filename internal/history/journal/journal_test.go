@@ -43,7 +43,7 @@ func killed(uid any) *record.Pod { return pod(uid, record.NodeDown, record.Kille
 
 func dumped(t *testing.T, dir string) (lines []record.Line, damaged int) {
 	var all bytes.Buffer
-	check(t, Dump(dir, &all))
+	check(t, Dump(dir, Part{}, &all))
 	check(t, record.ScanText(&all, func(text []byte) {
 		l, err := record.Parse(text)
 		if errors.Is(err, record.ErrDamaged) {
@@ -221,11 +221,11 @@ func TestOtherFormatsAreLeftAsTheyAre(t *testing.T) {
 	check(t, os.CopyFS(dir, os.DirFS("../report/testdata/format-1")))
 	check(t, os.WriteFile(dir+"/00000002.jsonl", []byte(`{"v":3,"pods":"in another shape"}`+"\n"), 0o600))
 	var before, after strings.Builder
-	check(t, Dump(dir, &before))
+	check(t, Dump(dir, Part{}, &before))
 	j := start(dir)
 	j.Add(killed("a"))
 	j.Save(t.Context(), someNotes(1))
-	check(t, errors.Join(j.Commit(t.Context(), killed("a")), Dump(dir, &after)))
+	check(t, errors.Join(j.Commit(t.Context(), killed("a")), Dump(dir, Part{}, &after)))
 	for line := range strings.Lines(before.String()) {
 		if !strings.Contains(after.String(), line) {
 			t.Errorf("this is gone: %s", line)

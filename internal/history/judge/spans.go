@@ -8,14 +8,14 @@ import (
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
 )
 
-// startTime is the seconds after its node became Ready within which an agent can start, and still learn every span from the pods' statuses.
-const startTime = 30
-
 // span is a time for which a pod's notes showed it Ready, or flapping, which counts as Ready and in doubt. Its to is 0 unless a note of the same boot ended it.
 type span struct {
 	boot     *boot
 	from, to int64
+	started  int64
 	flapping bool
+	// underTheCordon is true if it ended on a cordoned node that was not shutting down.
+	underTheCordon bool
 }
 
 // readyFrom is 0 if the note does not show the pod Ready, or if a process of it dates from before the boot.
@@ -52,6 +52,7 @@ func (p *pod) takeReadiness(n *notes.Note, b *boot) {
 			return
 		}
 		open.to = n.At
+		open.underTheCordon = b.cordon.by != 0 && b.shutdown.by == 0
 		if n.Pod != nil && n.Date(n.Pod.ReadySince) > open.from && !open.flapping {
 			open.to = min(n.At, n.Date(n.Pod.ReadySince))
 		}
@@ -60,7 +61,7 @@ func (p *pod) takeReadiness(n *notes.Note, b *boot) {
 	case n.Flapping:
 		p.spans = append(p.spans, &span{boot: b, from: n.At, flapping: true})
 	case from != 0:
-		p.spans = append(p.spans, &span{boot: b, from: from})
+		p.spans = append(p.spans, &span{boot: b, from: from, started: n.Date(n.Pod.LastStart())})
 	}
 }
 
@@ -105,6 +106,10 @@ func (p *pod) wasReady(s *span) record.Span {
 			endUnseen = false
 		}
 	}
+	var removed int64
+	if s.underTheCordon && p.deletedBy(to) && p.Mark == "" && !p.evicted {
+		removed = p.seenOver
+	}
 	return record.Span{
 		Header: record.Header{Msg: record.PodWasReady, BootID: s.boot.id},
 		Stretch: record.Stretch{
@@ -113,6 +118,11 @@ func (p *pod) wasReady(s *span) record.Span {
 			Pod:       record.IDOf(p.UID),
 			From:      record.Time(s.from),
 			To:        record.Time(to),
+			Name:      record.IDOf(p.Pod),
+			Created:   record.Time(p.CreatedAt),
+			Started:   record.Time(s.started),
+			Critical:  p.Critical,
+			Removed:   record.Time(removed),
 			EndUnseen: endUnseen,
 			UntilDown: untilDown,
 		},
@@ -126,12 +136,12 @@ func (w *window) doubts(pods []*pod) (all []record.Span) {
 	switch {
 	case b.settledAt != 0:
 		from = b.settledAt
-	case w.watched || w.firstBoot():
+	case w.firstBoot():
 		from = b.began
 	}
-	startedPromptly := w.watched && b.listedAt() <= max(b.backAt(), b.began)+startTime
 	for i, x := range b.watches {
-		needsNone := from >= x.from || (i == 0 && (startedPromptly || (w.watched && b.readySince == 0)))
+		// After a reboot that was watched, the pods' own times say what happened before the first list.
+		needsNone := from >= x.from || (i == 0 && w.watched)
 		if !needsNone {
 			d := doubt(b, from, x.from)
 			d.First = i == 0 && !w.hasNotesBefore() && b.settledAt == 0
@@ -140,7 +150,7 @@ func (w *window) doubts(pods []*pod) (all []record.Span) {
 		from = x.lastLook()
 	}
 
-	// A prompt agent misses only the spans that had closed by its first list.
+	// They do not show a span that had closed by then.
 	for _, p := range pods {
 		if b.settledAt == 0 && p.CanBeDown() && p.mayHaveBeenReady(b.began, b.listedAt()) {
 			all = append(all, p.doubt(b, b.began, b.listedAt()))

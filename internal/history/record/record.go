@@ -15,6 +15,8 @@ const Version = 4
 // The messages.
 const (
 	PodEnded = "pod ended"
+	// DeletingPod is a pod's record again, just before its delete.
+	DeletingPod = "deleting pod"
 
 	NodeBooted     = "node booted"
 	NodeReady      = "node is ready"
@@ -134,6 +136,14 @@ type Stretch struct {
 	Pod       ID        `json:"pod,omitempty"`
 	From      time.Time `json:"from,omitzero"`
 	To        time.Time `json:"to,omitzero"`
+	// Name is short for the pod's. Created is when the pod was, and Started when its containers had. Format 3 has none of them.
+	Name    ID        `json:"name,omitempty"`
+	Created time.Time `json:"created,omitzero"`
+	Started time.Time `json:"started,omitzero"`
+	// Critical is true of a pod that a shutdown stops last, at a time that nothing reports.
+	Critical bool `json:"critical,omitempty"`
+	// Removed is when the pod was over, if it was deleted from the cordoned node with no disruption mark and before any shutdown.
+	Removed time.Time `json:"removed,omitzero"`
 	// EndUnseen says that To is only when the pod was last seen Ready.
 	EndUnseen bool `json:"endUnseen,omitempty"`
 	// UntilDown says that the pod was still Ready at the last that was seen of its boot.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/history/report/group"
 	"github.com/nodesweep/nodesweep/internal/printable"
@@ -23,7 +24,8 @@ func (h *History) details() []block {
 	}
 	last := len(h.Periods) - 1
 	latest := h.Periods[last]
-	blocks := []block{append(h.rowForEachPeriod(), h.uncertainty()...)}
+	rows := h.rowForEachPeriod()
+	blocks := []block{append(rows, h.doubts(rows)...)}
 	if !slices.ContainsFunc(latest.Pods, isUnclean) {
 		blocks = append(blocks, latestUnclean(h.Periods))
 	}
@@ -44,8 +46,9 @@ func (h *History) rowForEachPeriod() block {
 	outside := map[group.When]string{group.Up: "while up", group.Earlier: "earlier", group.Down: "still down"}
 	for _, p := range h.Periods {
 		for _, r := range rowsOf(p.Pods) {
-			why := joined("; ", outside[p.When], r.why)
-			table = append(table, []string{clock(p.At), p.Node, strconv.Itoa(r.pods), string(r.outcome), seconds(r.took), downCell(p, r), why})
+			outage, _ := p.OutageOf(r.Namespace, r.Workload)
+			why := joined("; ", outside[p.When], r.why, WhyDown(outage))
+			table = append(table, []string{clock(p.At), p.Node, strconv.Itoa(r.pods), string(r.outcome), seconds(r.took), downCell(outage), why})
 		}
 	}
 	if slices.ContainsFunc(h.Periods, func(p *group.Period) bool { return p.Measured }) {
@@ -57,18 +60,12 @@ func (h *History) rowForEachPeriod() block {
 	return table
 }
 
-// downCell has a dash where there is no figure.
-func downCell(p *group.Period, r row) string {
-	o, found := p.OutageOf(r.Namespace, r.Workload)
-	switch {
-	case !found:
-		return "-"
-	case o.Down() > 0:
-		return timeDown(o)
-	case o.Uncertain:
-		return "no?"
+// downCell has the fewest pods too, of a workload that was never down and fell below half.
+func downCell(o downtime.Outage) string {
+	if o.Down() == 0 && o.FellBelowHalf() {
+		return timeDown(o) + ", " + fewest(o)
 	}
-	return "no"
+	return timeDown(o)
 }
 
 func latestUnclean(periods []*group.Period) block {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,10 +12,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodesweep/nodesweep/internal/history/downtime"
+	"github.com/nodesweep/nodesweep/internal/history/journal"
 	"github.com/nodesweep/nodesweep/internal/history/report/dump"
+	"github.com/nodesweep/nodesweep/internal/history/report/group"
 	"github.com/nodesweep/nodesweep/internal/inspect/install"
 	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
 var errNodeDown = errors.New("the node is not Ready")
@@ -90,10 +93,40 @@ func (n *Node) journal() string {
 	return install.JournalOf(&n.agent.Spec)
 }
 
-// ReadNodes reads each agent's journal, or its log where it has none. Of a node that the filter leaves
-// out only the journal is read, for its spans. Progress hears which nodes are left.
+// ReadNodes reads the journal of each node that the filter picks, or its agent's log where it has none.
+// Where the filter asks for a part, it reads that, and then every node's spans from the first of those reboots on. Progress hears which nodes are left.
 func (s *Sources) ReadNodes(ctx context.Context, r *kube.Reader, nodes []Node, progress func(left []string)) {
+	s.ReadReboots(ctx, r, nodes, progress)
+	began := s.firstRebootBegan()
+	if s.filter.part() == (journal.Part{}) || began.IsZero() {
+		return
+	}
+	s.readEach(nodes, progress, func(n Node) error {
+		if n.journal() == "" || s.unread[n.Name] != nil {
+			return nil
+		}
+		return s.readJournal(ctx, r, n, journal.Part{SpansSince: began})
+	})
+}
+
+// ReadReboots is the first half of that.
+func (s *Sources) ReadReboots(ctx context.Context, r *kube.Reader, nodes []Node, progress func(left []string)) {
 	s.nodes = nodes
+	s.readEach(nodes, progress, func(n Node) error {
+		switch {
+		case !n.ready:
+			return errNodeDown
+		case n.agent == nil:
+			return errors.New("no agent is running on it")
+		case !s.filter.picksNode(n.Name):
+			return nil
+		}
+		return s.readJournalOrLog(ctx, r, n)
+	})
+	s.noteReach()
+}
+
+func (s *Sources) readEach(nodes []Node, progress func(left []string), read func(Node) error) {
 	var left []string
 	for _, n := range nodes {
 		left = append(left, n.Name)
@@ -101,51 +134,68 @@ func (s *Sources) ReadNodes(ctx context.Context, r *kube.Reader, nodes []Node, p
 	progress(left)
 
 	var mu sync.Mutex
+	unread := map[string]error{}
 	kube.InParallel(nodes, func(n Node) {
-		var err error
-		if s.filter.picksNode(n.Name) || n.journal() != "" {
-			err = s.readNode(ctx, r, n)
-		}
-		if err != nil && s.filter.picksNode(n.Name) {
-			s.failed(n.Name, err)
-		}
-
+		err := read(n)
 		mu.Lock()
 		defer mu.Unlock()
-		if err != nil || n.journal() == "" {
-			s.unseen = append(s.unseen, downtime.Span{Node: n.Name, NotWatched: true})
+		if err != nil {
+			unread[n.Name] = err
 		}
 		left = slices.DeleteFunc(left, func(name string) bool { return name == n.Name })
 		if len(left) > 0 {
 			progress(left)
 		}
 	})
-	s.noteReach()
+	for name, err := range unread {
+		s.unread[name] = err
+		if s.filter.picksNode(name) {
+			s.failed(name, err)
+		}
+	}
 }
 
-func (s *Sources) readNode(ctx context.Context, r *kube.Reader, n Node) error {
-	if !n.ready {
-		return errNodeDown
+// firstRebootBegan is zero if none that is picked can have an outage.
+func (s *Sources) firstRebootBegan() (first time.Time) {
+	periods := s.records.Periods()
+	latest := latestOf(periods)
+	for _, p := range periods {
+		if p.When == group.Reboot && !p.Began.IsZero() && s.filter.picksTime(p, p == latest[p.Node]) {
+			first = policy.Earlier(cmp.Or(first, p.Began), p.Began)
+		}
 	}
-	if n.agent == nil {
-		return errors.New("no agent is running on it")
-	}
-	agent := install.ContainerOf(n.agent)
-	log := func(out io.Writer) error { return r.ReadLog(ctx, agent, 0, out) }
+	return first
+}
+
+func (s *Sources) readJournalOrLog(ctx context.Context, r *kube.Reader, n Node) error {
+	log := func(out io.Writer) error { return r.ReadLog(ctx, install.ContainerOf(n.agent), 0, out) }
 	if n.journal() == "" {
 		return s.fetchLog(n.Name, log)
 	}
-
-	read, err := s.fetchDump(func(out io.Writer) error { return dump.Journal(ctx, r, agent, n.journal(), out) })
-	if err == nil {
-		s.noteTorn(n.Name, read)
-		return read.problem()
-	}
-	execFailed := !errors.Is(err, dump.ErrSilent) && !errors.Is(err, errCutShort)
-	if execFailed && s.fetchLog(n.Name, log) == nil {
+	err := s.readJournal(ctx, r, n, s.filter.part())
+	if errors.Is(err, dump.ErrNoExec) && s.fetchLog(n.Name, log) == nil {
 		return fmt.Errorf("%w; only its agent's current log is shown", err)
 	}
 	return err
+}
+
+func (s *Sources) readJournal(ctx context.Context, r *kube.Reader, n Node, part journal.Part) error {
+	return s.fetchDump(n.Name, func(out io.Writer) error {
+		return dump.Journal(ctx, r, install.ContainerOf(n.agent), n.journal(), part, out)
+	})
+}
+
+// fetchDump is an error unless the dump is whole.
+func (s *Sources) fetchDump(node string, write func(io.Writer) error) error {
+	read, err := s.fetch(write)
+	if err != nil {
+		return err
+	}
+	if read.wholeDumps == 0 {
+		return errCutShort
+	}
+	s.noteTorn(node, read)
+	return read.problem()
 }
 
 func (s *Sources) fetchLog(node string, write func(io.Writer) error) error {
@@ -158,15 +208,6 @@ func (s *Sources) fetchLog(node string, write func(io.Writer) error) error {
 		return errNoRecords
 	}
 	return read.problem()
-}
-
-// fetchDump is an error unless the dump is whole.
-func (s *Sources) fetchDump(write func(io.Writer) error) (*parser, error) {
-	read, err := s.fetch(write)
-	if err == nil && read.wholeDumps == 0 {
-		return nil, errCutShort
-	}
-	return read, err
 }
 
 // fetch parses what a function writes.

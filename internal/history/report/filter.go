@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/history/downtime"
+	"github.com/nodesweep/nodesweep/internal/history/journal"
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/history/report/group"
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
@@ -15,7 +16,7 @@ import (
 // Filter picks what is shown, and never changes a reboot's judgement. Its zero value is everything.
 type Filter struct {
 	Node, Namespace string
-	// BootID is that of the one reboot to show.
+	// BootID is that of the one reboot to show, which must be its node's last.
 	BootID string
 	// Name is a pod's or a workload's. Qualifier, if set, is its kind as kubectl takes one, or its namespace.
 	Qualifier, Name string
@@ -23,20 +24,33 @@ type Filter struct {
 	Unclean, Last   bool
 }
 
+// part is as much of a journal as the filter can pick anything from.
+func (f *Filter) part() journal.Part {
+	part := journal.Part{RebootsSince: f.Since, LastReboot: f.Last || f.BootID != ""}
+	if f.Node != "" && part == (journal.Part{}) {
+		part.RebootsSince = time.Unix(0, 0) // The other nodes' reboots are not needed.
+	}
+	return part
+}
+
 func (f *Filter) picksNode(name string) bool { return f.Node == "" || f.Node == name }
 
 func (f *Filter) picksNamespace(name string) bool { return f.Namespace == "" || f.Namespace == name }
 
-// narrow takes the pods and outages that are not picked out of a period.
-func (f *Filter) narrow(p *group.Period) {
-	p.Pods = slices.DeleteFunc(p.Pods, func(l *record.Pod) bool {
-		tooOld := p.When == group.Up && l.TS.Before(f.Since)
-		return tooOld || !f.picksPod(l)
-	})
-	if p.When == group.Up && len(p.Pods) > 0 {
+// dropOldPods is for the time between two reboots, which may begin before Since and go on after it.
+func (f *Filter) dropOldPods(p *group.Period) {
+	if p.When != group.Up {
+		return
+	}
+	p.Pods = slices.DeleteFunc(p.Pods, func(l *record.Pod) bool { return l.TS.Before(f.Since) || !f.picksPod(l) })
+	if len(p.Pods) > 0 {
 		p.At = p.Pods[0].TS
 	}
+}
 
+// narrow takes the pods and outages that are not picked out of a period.
+func (f *Filter) narrow(p *group.Period) {
+	p.Pods = slices.DeleteFunc(p.Pods, func(l *record.Pod) bool { return !f.picksPod(l) })
 	picked := map[workload.Key]bool{}
 	for _, l := range p.Pods {
 		picked[keyOf(l)] = true
@@ -49,11 +63,7 @@ func (f *Filter) narrow(p *group.Period) {
 	})
 }
 
-// picksPeriod takes one that has been narrowed.
-func (f *Filter) picksPeriod(p *group.Period, isLatest bool) bool {
-	needsAPod := f.asksForPods() || p.When == group.Up
-	return f.picksTime(p, isLatest) && (len(p.Pods) > 0 || !needsAPod)
-}
+func (f *Filter) needsAPod(p *group.Period) bool { return f.asksForPods() || p.When == group.Up }
 
 // picksTime goes by when and where a period was, whatever its pods.
 func (f *Filter) picksTime(p *group.Period, isLatest bool) bool {

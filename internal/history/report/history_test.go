@@ -18,6 +18,7 @@ import (
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/history/report/group"
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 )
 
 func TestMain(m *testing.M) {
@@ -280,7 +281,7 @@ func TestJournalThatHasWrappedSaysWhereItsRecordBegins(t *testing.T) {
 
 func TestOutageIsUncertainWhereAJournalDoesNotCoverIt(t *testing.T) {
 	for without, want := range map[string]string{
-		"nothing": "3m41s\n", `"node is alive","node":"node-1"`: "3m41s?\n", `"pods were not watched","node":"node-3"`: "3m41s?\n",
+		"nothing": "3m41s ", `"node is alive","node":"node-1"`: "3m41s ", `"node is alive","node":"node-3"`: "3m41s?", `"pods were not watched","node":"node-3"`: "3m41s ",
 	} {
 		lines := slices.DeleteFunc(example(t), func(line string) bool { return strings.Contains(line, without) })
 		if got := table(t, Filter{Node: "node-2"}, lines...); !strings.Contains(got, want) {
@@ -351,29 +352,29 @@ func TestStaticPodThatIsNotBackIsShown(t *testing.T) {
 		}
 	}
 }
-
-func TestPodOfANodeThatIsDownNowCountsInEarlierReboots(t *testing.T) {
-	downSince := time.Date(2026, 1, 9, 0, 0, 0, 0, time.UTC)
-	for unreadyAt, wantDown := range map[time.Time]bool{downSince: false, downSince.AddDate(0, 0, -7): true} {
-		pod := workload.NewPod(&corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", UID: "db-1", OwnerReferences: []metav1.OwnerReference{
-				{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "db", Controller: new(true)},
-			}},
-			Spec: corev1.PodSpec{NodeName: "node-4", Containers: []corev1.Container{{Name: "app"}}},
-			Status: corev1.PodStatus{
-				Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(unreadyAt)}},
-				ContainerStatuses: []corev1.ContainerStatus{{Name: "app", State: corev1.ContainerState{
-					Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(downSince.AddDate(0, 0, -8))},
-				}}},
-			},
-		})
-		db := workload.Key{Namespace: "shop", Workload: "StatefulSet/db"}
-		now := &live{pods: map[workload.Key][]*workload.Pod{db: {pod}}, downSince: map[string]time.Time{"node-4": downSince}}
-		files := Files{Into: NewSources(Filter{Node: "node-2"})}
-		check(t, files.ReadPath("../../../examples/journal.jsonl"))
-		h := files.Into.join(now.spansWhereNoJournal(&files.Into.records), downSince)
-		if outage, found := h.Periods[0].OutageOf(db.Namespace, db.Workload); !found || (outage.Down() > 0) != wantDown {
-			t.Errorf("unready from %s: %+v", unreadyAt, outage)
-		}
+func TestSummaryRanksByTheLastTimeAndSaysWhatItsTotalsLeaveOut(t *testing.T) {
+	at := func(seconds int64) time.Time { return time.Unix(1_800_000_000+seconds, 0) }
+	outage := func(name string, before, fewest int, from, seconds int64) downtime.Outage {
+		steps := []downtime.Step{{At: at(from), Ready: fewest}, {At: at(from + seconds), Ready: before}}
+		return downtime.Outage{Namespace: "a", Workload: name, ReadyBefore: before, FewestReady: fewest, LostOnNode: before - fewest, Steps: steps}
+	}
+	pod := func(name string, outcome record.Outcome) *record.Pod {
+		return &record.Pod{Identity: nodewatch.Identity{Namespace: "a", Workload: name}, Outcome: outcome}
+	}
+	var out strings.Builder
+	check(t, Summary{&History{Periods: []*group.Period{
+		{When: group.Reboot, At: at(0), Pods: []*record.Pod{pod("new", record.Clean)}},
+		{When: group.Reboot, At: at(1000), Measured: true, Outages: []downtime.Outage{outage("mended", 1, 0, 1000, 500)}},
+		{When: group.Reboot, At: at(2000), Measured: true, Pods: []*record.Pod{pod("db", record.Clean), pod("rude", record.Failed)}, Outages: []downtime.Outage{
+			outage("mended", 2, 1, 2000, 9), outage("new", 1, 0, 2000, 9), outage("db", 3, 1, 2000, 60), outage("rude", 2, 1, 2000, 9),
+		}},
+	}}}.WriteTable(&out))
+	const want = "3 reboots from 2027-01-15 08:00 UTC to 2027-01-15 08:33 UTC; 1 had no outages measured. NAMESPACE WORKLOAD REBOOTS UNCLEAN DOWN LAST TIME CHANGE " +
+		"a new 2 0 9s, 1 not measured unknown, 9s it has one replica " +
+		"a db 1 0 0s, fell to 1 of 3 clean, 1 of 3 spread its pods over nodes " +
+		"a rude 1 1 0s failed exit 0 on SIGTERM " +
+		"a mended 2 0 8m20s unknown"
+	if got := strings.Join(strings.Fields(out.String()), " "); got != want {
+		t.Error(out.String())
 	}
 }

@@ -7,35 +7,56 @@ import (
 
 	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/report/group"
-	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
 // Join groups the records of saved files, and picks what is shown. It is called once, when all has been read.
-func (s *Sources) Join() *History { return s.join(nil, time.Time{}) }
+func (s *Sources) Join() *History {
+	h := s.pick()
+	s.records.Measure(h.Periods, downtime.Cluster{}, time.Time{})
+	if !s.anySaved {
+		h.fromJournalsOf = s.records.Nodes()
+	}
+	return s.narrow(h)
+}
 
-// join takes any spans that the live cluster adds, and its time.
-func (s *Sources) join(spans []downtime.Span, now time.Time) *History {
-	periods := s.records.Periods(append(spans, s.unseen...), now)
-
+// pick goes by when and where each period was.
+func (s *Sources) pick() *History {
+	periods := s.records.Periods()
 	h := &History{Filter: s.filter, latest: latestOf(periods), anyRecords: len(periods) > 0 || len(s.records.Nodes()) > 0}
 	for _, p := range periods {
-		h.Filter.narrow(p)
-		if h.Filter.picksPeriod(p, p == h.latest[p.Node]) {
+		h.Filter.dropOldPods(p)
+		if h.Filter.picksTime(p, p == h.latest[p.Node]) {
 			h.Periods = append(h.Periods, p)
 		}
-		if p.Gap != "" && h.Filter.picksTime(p, p == h.latest[p.Node]) {
-			h.incomplete++
-		}
 	}
+	slices.SortStableFunc(h.Periods, func(a, b *group.Period) int { return a.At.Compare(b.At) })
+	return h
+}
+
+// narrow goes by their pods, once they have been measured.
+func (s *Sources) narrow(h *History) *History {
+	for _, p := range h.Periods {
+		h.lacks.add(p)
+		h.Filter.narrow(p)
+	}
+	h.Periods = slices.DeleteFunc(h.Periods, func(p *group.Period) bool { return len(p.Pods) == 0 && h.Filter.needsAPod(p) })
 	h.downNodes = s.downNodes()
+	h.lacks.noJournal = s.nodesWithNoJournal()
 
 	s.noteBeginnings()
-	if fromFiles := len(s.nodes) == 0; fromFiles && !s.anySaved && h.HasOutage() {
-		s.note("outages count only the pods on %s, so give the journal of every node", printable.FewAnd(s.records.Nodes()))
-	}
 	h.Notes = slices.Compact(slices.Sorted(slices.Values(s.notes)))
 	h.NotRead = slices.SortedStableFunc(slices.Values(s.notRead), func(a, b NotRead) int { return cmp.Compare(a.Node, b.Node) })
 	return h
+}
+
+// nodesWithNoJournal are those that the filter picks, and of which only a log was read.
+func (s *Sources) nodesWithNoJournal() (names []string) {
+	for name := range s.logsFrom {
+		if !s.records.HasSpans(name) {
+			names = append(names, name)
+		}
+	}
+	return slices.Sorted(slices.Values(names))
 }
 
 func latestOf(periods []*group.Period) map[string]*group.Period {

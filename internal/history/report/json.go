@@ -1,9 +1,6 @@
 package report
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
 	"io"
 	"time"
 
@@ -12,14 +9,6 @@ import (
 	"github.com/nodesweep/nodesweep/internal/history/report/group"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
-
-// savedHistory is the part of history -o json that can be read back.
-type savedHistory struct {
-	Pods      []jsonPod
-	Reboots   []jsonReboot
-	Workloads []jsonOutage
-	NotRead   []NotRead
-}
 
 type jsonPod struct {
 	record.Pod
@@ -46,29 +35,50 @@ type jsonReboot struct {
 
 // Workload is how one took a reboot, in the JSON of history and of follow.
 type Workload struct {
-	Namespace     string     `json:"namespace"`
-	Workload      string     `json:"workload"`
-	ReadyBefore   int        `json:"readyBefore"`
-	FewestReady   int        `json:"fewestReady"`
-	OutageSeconds float64    `json:"outageSeconds"` // with no Ready pod
-	Back          *time.Time `json:"back"`          // nil if it is not, or was never short
-	Uncertain     bool       `json:"uncertain"`
+	Namespace   string `json:"namespace"`
+	Workload    string `json:"workload"`
+	ReadyBefore int    `json:"readyBefore"`
+	FewestReady int    `json:"fewestReady"`
+	// OutageSeconds is the time with no Ready pod. It is nil where NoFigure says why, and its parts where they are not known.
+	OutageSeconds   *float64          `json:"outageSeconds"`
+	NoFigure        downtime.NoFigure `json:"noFigure,omitempty"`
+	WaitingSeconds  *float64          `json:"waitingSeconds"`
+	StartingSeconds *float64          `json:"startingSeconds"`
+	WaitedForNode   *bool             `json:"waitedForNode"`
+	StoppingSeconds *float64          `json:"stoppingSeconds"`
+	Back            *time.Time        `json:"back"` // nil if it is not, or was never short
+	Uncertain       bool              `json:"uncertain"`
 	// Short is true if it has not had as many Ready pods again.
 	Short bool `json:"short"`
 }
 
 // WorkloadOf gives an outage those fields.
 func WorkloadOf(o downtime.Outage) Workload {
-	return Workload{
-		Namespace:     o.Namespace,
-		Workload:      o.Workload,
-		ReadyBefore:   o.ReadyBefore,
-		FewestReady:   o.FewestReady,
-		OutageSeconds: o.Down().Round(100 * time.Millisecond).Seconds(),
-		Back:          orNull(o.Back.UTC().Truncate(time.Second)),
-		Uncertain:     o.Uncertain,
-		Short:         o.Back.IsZero(),
+	w := Workload{
+		Namespace:       o.Namespace,
+		Workload:        o.Workload,
+		ReadyBefore:     o.ReadyBefore,
+		FewestReady:     o.FewestReady,
+		NoFigure:        o.NoFigure,
+		WaitingSeconds:  inSeconds(o.Waiting),
+		StartingSeconds: inSeconds(o.Starting),
+		WaitedForNode:   o.WaitedForNode,
+		StoppingSeconds: inSeconds(o.Stopping),
+		Back:            orNull(o.Back.UTC().Truncate(time.Second)),
+		Uncertain:       o.Uncertain,
+		Short:           o.Back.IsZero() && o.NoFigure == "",
 	}
+	if o.HasFigure() {
+		w.OutageSeconds = inSeconds(new(o.Down()))
+	}
+	return w
+}
+
+func inSeconds(d *time.Duration) *float64 {
+	if d == nil {
+		return nil
+	}
+	return new(d.Round(100 * time.Millisecond).Seconds())
 }
 
 type jsonOutage struct {
@@ -86,20 +96,13 @@ func orNull(t time.Time) *time.Time {
 	return &t
 }
 
-func orZero(t *time.Time) time.Time {
-	if t == nil {
-		return time.Time{}
-	}
-	return *t
-}
-
 // WriteJSON writes each pod once, oldest first, one a line.
 func (h *History) WriteJSON(out io.Writer) error {
 	list := h.JSON(out)
 	list.Next("workloads")
 	for _, p := range h.Periods {
 		for _, o := range p.Outages {
-			list.Add(jsonOutage{p.Node, p.BootID, WorkloadOf(o), o.LostOnNode, o.Steps})
+			list.Add(jsonOutage{p.Node, p.BootID, WorkloadOf(o), o.LostOnNode, append([]downtime.Step{}, o.Steps...)})
 		}
 	}
 	return list.End("notRead", append([]NotRead{}, h.NotRead...))
@@ -149,28 +152,6 @@ func encodePod(p *group.Period, l *record.Pod) jsonPod {
 	return pod
 }
 
-// period is the one that it was encoded from, with no pod yet.
-func (pod *jsonPod) period() *group.Period {
-	p := &group.Period{When: group.Up, At: pod.TS}
-	p.Node = pod.Node
-	p.BootID = pod.BootID
-	switch {
-	case pod.Reboot != "": // This stands in if somebody has taken the reboot out of the file.
-		p.When = group.Reboot
-		p.BootID = pod.Reboot
-		p.Kind = record.UnknownKind
-		p.Gap = record.NoJournal
-		p.BackAt = pod.BackAt
-		p.At = cmp.Or(pod.BackAt, pod.TS)
-	case !pod.DownSince.IsZero():
-		p.When = group.Down
-		p.At = pod.DownSince
-	case pod.Earlier || pod.Seen == record.NodeBack:
-		p.When = group.Earlier
-	}
-	return p
-}
-
 func encodeReboot(p *group.Period) jsonReboot {
 	return jsonReboot{
 		Node:            p.Node,
@@ -186,82 +167,4 @@ func encodeReboot(p *group.Period) jsonReboot {
 		Dropped:         p.Missing,
 		Measured:        p.Measured,
 	}
-}
-
-func (r *jsonReboot) period() *group.Period {
-	p := &group.Period{When: group.Reboot, At: orZero(r.BackAt), Drained: r.Drained, Missing: r.Dropped, Measured: r.Measured}
-	p.Reboot = record.Reboot{
-		Header:          record.Header{Node: r.Node, BootID: r.BootID},
-		PreviousBootID:  r.PreviousBootID,
-		Kind:            r.Kind,
-		DownAt:          orZero(r.DownAt),
-		DownAtUncertain: r.DownAtUncertain || r.Kind == record.Crash,
-		BackAt:          orZero(r.BackAt),
-		Gap:             r.Gap,
-	}
-	if !r.Complete {
-		p.Gap = cmp.Or(r.Gap, record.NoJournal)
-	}
-	return p
-}
-
-func (o *jsonOutage) outage() downtime.Outage {
-	return downtime.Outage{
-		Namespace:   o.Namespace,
-		Workload:    o.Workload.Workload,
-		ReadyBefore: o.ReadyBefore,
-		FewestReady: o.FewestReady,
-		Back:        orZero(o.Back),
-		Uncertain:   o.Uncertain,
-		LostOnNode:  o.LostOnNode,
-		Steps:       o.Steps,
-	}
-}
-
-// asSavedHistory is nil for any other JSON value.
-func asSavedHistory(value []byte) *savedHistory {
-	if !bytes.Contains(value, []byte(`"pods"`)) { // This saves decoding each line twice.
-		return nil
-	}
-	var saved savedHistory
-	if json.Unmarshal(value, &saved) != nil || saved.Pods == nil {
-		return nil
-	}
-	return &saved
-}
-
-type periodKey struct {
-	node, bootID string
-	when         group.When
-}
-
-func keyOfPeriod(p *group.Period) periodKey { return periodKey{p.Node, p.BootID, p.When} }
-
-func (s *savedHistory) periods() (periods []*group.Period) {
-	known := map[periodKey]*group.Period{}
-	add := func(p *group.Period) *group.Period {
-		if known[keyOfPeriod(p)] == nil {
-			known[keyOfPeriod(p)] = p
-			periods = append(periods, p)
-		}
-		return known[keyOfPeriod(p)]
-	}
-	for _, r := range s.Reboots {
-		add(r.period())
-	}
-	for _, pod := range s.Pods {
-		if pod.UID == "" {
-			continue
-		}
-		p := add(pod.period())
-		p.Pods = append(p.Pods, &pod.Pod)
-		p.At = cmp.Or(p.At, pod.TS)
-	}
-	for _, o := range s.Workloads {
-		p := known[periodKey{o.Node, o.Reboot, group.Reboot}]
-		if p != nil && len(o.Steps) > 0 {
-			p.Outages = append(p.Outages, o.outage())
-		}
-	}
-	return periods
 }

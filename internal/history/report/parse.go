@@ -72,7 +72,9 @@ func (p *parser) values(in *json.Decoder, arrays int) error {
 			return fmt.Errorf("it is not whole JSON: %w", err)
 		}
 		if value[0] != '[' {
-			p.value(value)
+			if err := p.value(value); err != nil {
+				return err
+			}
 			continue
 		}
 		if arrays == maxArrays {
@@ -87,15 +89,15 @@ func (p *parser) values(in *json.Decoder, arrays int) error {
 	return nil
 }
 
-func (p *parser) value(value []byte) {
+func (p *parser) value(value []byte) error {
 	if saved := asSavedHistory(value); saved != nil {
 		p.lines++
-		p.into.addSaved(saved)
-		return
+		return p.into.addSaved(saved)
 	}
 	var text bytes.Buffer
 	_ = json.Compact(&text, value) // It has been decoded once.
 	p.line(text.Bytes())
+	return nil
 }
 
 func (p *parser) line(text []byte) {

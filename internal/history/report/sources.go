@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/history/report/group"
 	"github.com/nodesweep/nodesweep/internal/printable"
@@ -30,7 +29,7 @@ type Sources struct {
 
 	// Of the live cluster.
 	nodes  []Node
-	unseen []downtime.Span // for the nodes whose journals could not be read
+	unread map[string]error // by node, whether or not the filter picks it
 }
 
 // NewSources has read nothing yet.
@@ -38,6 +37,7 @@ func NewSources(f Filter) *Sources {
 	return &Sources{
 		filter:    f,
 		records:   group.Records{Since: f.Since, Node: f.Node},
+		unread:    map[string]error{},
 		logsFrom:  map[string]time.Time{},
 		firstBoot: map[string]*record.Reboot{},
 	}
@@ -61,7 +61,10 @@ func (s *Sources) add(l record.Line) {
 	}
 }
 
-func (s *Sources) addSaved(saved *savedHistory) {
+func (s *Sources) addSaved(saved *savedHistory) error {
+	if err := saved.check(); err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, p := range saved.periods() {
@@ -69,6 +72,7 @@ func (s *Sources) addSaved(saved *savedHistory) {
 	}
 	s.anySaved = true
 	s.notRead = append(s.notRead, saved.NotRead...)
+	return nil
 }
 
 // failed notes a node or a file that could not be read.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -22,88 +21,8 @@ const mostInSummary = 16
 // Summary is the history by workload.
 type Summary struct{ *History }
 
-// tally is how one workload took the reboots that ended a pod of it.
-type tally struct {
-	workload.Key
-	reboots, unclean int
-	outages          []downtime.Outage
-	// notAllKnown is true if any of its pods was not seen to stop, or any outage may be missing.
-	notAllKnown bool
-
-	// Of the last of them.
-	worst  *record.Pod
-	outage downtime.Outage
-	// earlierOutage is of the one before that.
-	earlierOutage downtime.Outage
-	// lastStop is the worst pod of the last reboot in which one was seen to stop. A crash does not show whether that has been mended.
-	lastStop record.Pod
-}
-
-func (t *tally) add(p *group.Period, worst *record.Pod) {
-	t.reboots++
-	if isUnclean(worst) {
-		t.unclean++
-	}
-	t.worst = worst
-	if isUnclean(worst) || worst.Outcome == record.Clean {
-		t.lastStop = *worst
-	}
-	outage, found := p.OutageOf(t.Namespace, t.Workload)
-	t.earlierOutage = t.outage
-	t.outage = outage
-	if found {
-		t.outages = append(t.outages, outage)
-	}
-	wellSeen := p.Gap == "" && p.Measured && !outage.Uncertain
-	if !wellSeen || worst.Outcome != record.Clean {
-		t.notAllKnown = true
-	}
-}
-
-func (t *tally) wasInTrouble() bool { return t.unclean > 0 || downtime.TotalDown(t.outages) > 0 }
-
-func (t *tally) uncertain() bool {
-	return slices.ContainsFunc(t.outages, func(o downtime.Outage) bool { return o.Uncertain && o.Down() > 0 })
-}
-
-// tallies has the worst first.
-func (s Summary) tallies() []*tally {
-	byKey := map[workload.Key]*tally{}
-	for _, p := range s.Periods {
-		if p.When != group.Reboot {
-			continue
-		}
-		for key, worst := range worstOfEach(p) {
-			if byKey[key] == nil {
-				byKey[key] = &tally{Key: key}
-			}
-			byKey[key].add(p, worst)
-		}
-	}
-	down := map[*tally]int64{}
-	for _, t := range byKey {
-		down[t] = int64(downtime.TotalDown(t.outages))
-	}
-	return slices.SortedFunc(maps.Values(byKey), func(a, b *tally) int {
-		return cmp.Or(cmp.Compare(down[b], down[a]), cmp.Compare(b.unclean, a.unclean), a.Compare(b.Key))
-	})
-}
-
-// worstOfEach has a pod for each workload of a reboot. One that has only an outage on record gets one whose end is unknown.
-func worstOfEach(p *group.Period) map[workload.Key]*record.Pod {
-	worst := map[workload.Key]*record.Pod{}
-	for _, l := range p.Pods {
-		held := worst[keyOf(l)]
-		if held == nil || l.Outcome.Rank() < held.Outcome.Rank() {
-			worst[keyOf(l)] = l
-		}
-	}
-	for _, o := range p.Outages {
-		if worst[keyOfOutage(o)] == nil {
-			worst[keyOfOutage(o)] = &record.Pod{Outcome: record.Unknown}
-		}
-	}
-	return worst
+func (s Summary) reboots() []*group.Period {
+	return slices.DeleteFunc(slices.Clone(s.Periods), func(p *group.Period) bool { return p.When != group.Reboot })
 }
 
 // change is for the last time, so that it goes once that is mended.
@@ -114,102 +33,107 @@ func (s Summary) change(t *tally) string {
 // WriteTable writes a row for each workload that was down or unclean.
 func (s Summary) WriteTable(out io.Writer) error {
 	tallies := s.tallies()
-	troubled := slices.DeleteFunc(slices.Clone(tallies), func(t *tally) bool { return !t.wasInTrouble() })
+	inTrouble := slices.DeleteFunc(slices.Clone(tallies), func(t *tally) bool { return !t.wasInTrouble() })
 	var table block
-	if len(troubled) > 0 {
+	if len(inTrouble) > 0 {
 		table = block{{"NAMESPACE", "WORKLOAD", "REBOOTS", "UNCLEAN", "DOWN", "LAST TIME", "CHANGE"}}
 	}
-	shown := troubled[:min(len(troubled), mostInSummary)]
+	shown := inTrouble[:min(len(inTrouble), mostInSummary)]
 	for _, t := range shown {
 		table = append(table, s.cells(t))
 	}
-	if folded := len(troubled) - len(shown); folded > 0 {
+	if folded := len(inTrouble) - len(shown); folded > 0 {
 		table = append(table, []string{fmt.Sprintf("And %s with less trouble. -o json lists them all.", printable.Count(folded, "more workload"))})
 	}
-	table = slices.Concat(table, theOthers(tallies, len(troubled) > 0), s.caveats(), s.uncertainty())
+	table = slices.Concat(table, theOthers(tallies, len(inTrouble) > 0), s.doubts(table))
 
-	blocks := append([]block{table, s.notReadyNow()}, s.downNodeBlocks()...)
+	blocks := append([]block{slices.Concat(s.openingLines(), s.heading()), table, s.notReadyNow()}, s.downNodeBlocks()...)
 	return printable.Fit(s.Width).Rows(out, append(blocks, s.closingLines())...)
 }
 
-func (s Summary) cells(t *tally) []string {
-	down := "-"
-	if total := downtime.TotalDown(t.outages); total > 0 {
-		down = marked(total, t.uncertain())
+// heading says which reboots the table covers, and of how many it cannot tell all.
+func (s Summary) heading() block {
+	reboots := s.reboots()
+	if len(reboots) == 0 {
+		if len(s.Periods) == 0 {
+			return nil // The closing lines say so.
+		}
+		return line("No reboot is on record.")
 	}
-	lastTime := string(t.worst.Outcome)
-	if t.outage.Down() > 0 {
-		lastTime += ", " + timeDown(t.outage)
+	some := func(words string, is func(*group.Period) bool) string {
+		n := len(slices.DeleteFunc(slices.Clone(reboots), func(p *group.Period) bool { return !is(p) }))
+		if n == 0 {
+			return ""
+		}
+		return fmt.Sprint(n, " ", words)
 	}
-	return []string{t.Namespace, t.Workload, strconv.Itoa(t.reboots), strconv.Itoa(t.unclean), down, lastTime, s.change(t)}
+	caveats := joined(", ",
+		some("crashed", func(p *group.Period) bool { return p.Kind == record.Crash }),
+		some("may lack pods", func(p *group.Period) bool { return p.Gap != "" }),
+		some("had no outages measured", func(p *group.Period) bool { return !p.Measured }))
+	return line(joined("; ", printable.Count(len(reboots), "reboot")+" "+s.period(reboots), caveats) + ".")
 }
 
-func theOthers(tallies []*tally, afterATable bool) (lines block) {
-	var well, notAllKnown int
+func (s Summary) period(reboots []*group.Period) string {
+	first, last := clock(reboots[0].At), clock(reboots[len(reboots)-1].At)
+	switch {
+	case !s.Filter.Since.IsZero():
+		return "since " + clock(s.Filter.Since)
+	case first == last:
+		return "at " + last
+	}
+	return "from " + first + " to " + last
+}
+
+func (s Summary) cells(t *tally) []string {
+	lastTime := string(t.worst.Outcome)
+	switch {
+	case t.outage.Down() > 0:
+		lastTime += ", " + timeDown(t.outage)
+	case t.outage.FellBelowHalf():
+		lastTime += ", " + fewest(t.outage)
+	}
+	return []string{t.Namespace, t.Workload, strconv.Itoa(t.reboots), strconv.Itoa(t.unclean), totalDown(t), lastTime, s.change(t)}
+}
+
+func totalDown(t *tally) string {
+	if len(t.outages) == 0 {
+		return "-"
+	}
+	text := marked(t.down(), t.uncertain())
+	if at := slices.IndexFunc(t.outages, downtime.Outage.FellBelowHalf); at >= 0 && t.down() == 0 {
+		text += ", fell to " + fewest(t.outages[at])
+	}
+	if t.unmeasured > 0 {
+		text += fmt.Sprintf(", %d not measured", t.unmeasured)
+	}
+	return text
+}
+
+func theOthers(tallies []*tally, afterATable bool) block {
+	var others, notAllSeen int
 	for _, t := range tallies {
-		switch {
-		case t.wasInTrouble():
+		if t.wasInTrouble() {
 			continue
-		case t.notAllKnown:
-			notAllKnown++
-		default:
-			well++
+		}
+		others++
+		if t.notAllSeen {
+			notAllSeen++
 		}
 	}
 	noun := "workload"
 	if afterATable {
 		noun = "other workload"
 	}
-	if well > 0 {
-		lines = line(fmt.Sprintf("%s stopped cleanly and %s never down.", printable.Count(well, noun), wasOrWere(well)))
-		noun = "other workload"
-	}
-	if notAllKnown > 0 {
-		text := fmt.Sprintf("For %s no unclean stop or outage is on record, but not every stop was seen or measured.", printable.Count(notAllKnown, noun))
-		lines = append(lines, []string{text})
-	}
-	return lines
-}
-
-func wasOrWere(n int) string {
-	if n == 1 {
-		return "was"
-	}
-	return "were"
-}
-
-// caveats count the reboots of which the table cannot tell all.
-func (s Summary) caveats() block {
-	var reboots, crashes, notComplete, notMeasured int
-	for _, p := range s.Periods {
-		if p.When != group.Reboot {
-			continue
-		}
-		reboots++
-		if p.Kind == record.Crash {
-			crashes++
-		}
-		if p.Gap != "" {
-			notComplete++
-		}
-		if !p.Measured {
-			notMeasured++
-		}
-	}
-	some := func(n int, words string) string {
-		if n == 0 {
-			return ""
-		}
-		return fmt.Sprint(n, " ", words)
-	}
-	text := joined(", ", some(crashes, "crashed"), some(notComplete, "may lack pods"), some(notMeasured, "had no outages measured"))
-	if reboots == 0 && len(s.Periods) > 0 {
-		return line("No reboot is on record.")
-	}
-	if text == "" {
+	switch {
+	case others == 0:
 		return nil
+	case notAllSeen == 0:
+		return line(printable.Count(others, noun) + " stopped cleanly, with no outage.")
+	case notAllSeen == others:
+		return line(hasOrHave(others, noun) + " no unclean stop or outage on record, but not every stop was seen or measured.")
 	}
-	return line(fmt.Sprintf("Of %s, %s.", printable.Count(reboots, "reboot"), text))
+	return line(fmt.Sprintf("%s no unclean stop or outage on record. For %d of them, not every stop was seen or measured.", hasOrHave(others, noun), notAllSeen))
 }
 
 // notReadyNow names each workload once.
@@ -231,6 +155,7 @@ type jsonTally struct {
 	Reboots           int            `json:"reboots"`
 	Unclean           int            `json:"unclean"`
 	OutageSeconds     *float64       `json:"outageSeconds"` // null where there is no figure
+	Unmeasured        int            `json:"unmeasured"`
 	Uncertain         bool           `json:"uncertain"`
 	LastOutcome       record.Outcome `json:"lastOutcome"`
 	LastOutageSeconds *float64       `json:"lastOutageSeconds"`
@@ -243,12 +168,12 @@ func (s Summary) WriteJSON(out io.Writer) error {
 	for _, t := range s.tallies() {
 		item := jsonTally{
 			Namespace: t.Namespace, Workload: t.Workload, Reboots: t.reboots, Unclean: t.unclean,
-			Uncertain: t.uncertain(), LastOutcome: t.worst.Outcome, Change: s.change(t),
+			Unmeasured: t.unmeasured, Uncertain: t.uncertain(), LastOutcome: t.worst.Outcome, Change: s.change(t),
 		}
 		if len(t.outages) > 0 {
-			item.OutageSeconds = new(downtime.TotalDown(t.outages).Seconds())
+			item.OutageSeconds = new(t.down().Seconds())
 		}
-		if len(t.outage.Steps) > 0 {
+		if t.outage.HasFigure() {
 			item.LastOutageSeconds = new(t.outage.Down().Seconds())
 		}
 		list.Add(item)

@@ -30,10 +30,11 @@ func (h *History) WriteTable(out io.Writer) error {
 
 // Blocks are its rows.
 func (h *History) Blocks() (blocks [][][]string) {
+	blocks = []block{h.openingLines()}
 	if h.Filter.Name != "" {
-		blocks = h.details()
+		blocks = append(blocks, h.details()...)
 	} else {
-		blocks = h.overview()
+		blocks = append(blocks, h.overview()...)
 	}
 	return append(blocks, h.closingLines())
 }
@@ -47,7 +48,7 @@ func (h *History) overview() (blocks []block) {
 		switch {
 		case bareHeading && afterBareHeading: // Those need no blank line between them.
 			blocks[len(blocks)-1] = append(blocks[len(blocks)-1], pods...)
-		case len(pods) > 1 && len(wentDown(p)) > 0: // Two tables do.
+		case len(pods) > 1 && len(troubled(p)) > 0: // Two tables do.
 			blocks = append(blocks, pods, after)
 		default:
 			blocks = append(blocks, append(pods, after...))
@@ -55,7 +56,7 @@ func (h *History) overview() (blocks []block) {
 		afterBareHeading = bareHeading
 	}
 	blocks = append(blocks, h.downNodeBlocks()...)
-	return append(blocks, slices.Concat(h.uncertainty(), h.adviceLines(h.Periods), h.notMeasured()))
+	return append(blocks, slices.Concat(h.doubts(blocks...), h.adviceLines(h.Periods), h.notMeasured()))
 }
 
 // podRows is a table of the pods that were not clean, and a line on the rest.
@@ -162,15 +163,20 @@ func (h *History) closingLines() (lines block) {
 			lines = append(lines, []string{n.sentence()})
 		}
 	}
-	if h.Filter.asksForPods() && h.incomplete > 0 { // Not every such reboot has a heading to say so.
-		lines = append(lines, []string{fmt.Sprintf("Pods may be missing from %s. With no filter, history says why.", printable.Count(h.incomplete, "reboot"))})
+	if h.Filter.asksForPods() && h.lacks.incomplete > 0 { // Not every such reboot has a heading to say so.
+		lines = append(lines, []string{fmt.Sprintf("Pods may be missing from %s. With no filter, history says why.", printable.Count(h.lacks.incomplete, "reboot"))})
 	}
+	return lines
+}
+
+// openingLines say what was read and what could not be, since all that follows depends on it.
+func (h *History) openingLines() (lines block) {
 	for _, n := range h.NotRead {
 		if !h.isDown(n.Node) {
 			lines = append(lines, []string{n.Node + " was not read: " + n.Error})
 		}
 	}
-	return lines
+	return append(lines, h.journalsRead()...)
 }
 
 func (h *History) nothing() string {

@@ -231,3 +231,10 @@ func exitCode(c record.Container) string {
 	}
 	return fmt.Sprintf("%d (%s)", *c.ExitCode, c.Signal())
 }
+
+func hasOrHave(n int, noun string) string {
+	if n == 1 {
+		return printable.Count(n, noun) + " has"
+	}
+	return printable.Count(n, noun) + " have"
+}

@@ -223,12 +223,24 @@ func (w *world) periods(since time.Time) []*group.Period {
 	if w.disk.left.Heartbeat != nil {
 		records.Add(w.disk.left.Heartbeat)
 	}
-	var elsewhere []downtime.Span
+	w.addTheOtherNode(&records)
+	periods := records.Periods()
+	records.Measure(periods, downtime.Cluster{}, time.Unix(w.now, 0))
+	return periods
+}
+
+func (w *world) addTheOtherNode(records *group.Records) {
+	header := func(msg string, at int64) record.Header {
+		return record.Header{V: record.Version, TS: record.Time(at), Msg: msg, Node: "other"}
+	}
+	records.Add(&record.Span{Header: header(record.NotWatched, 1), Stretch: record.Stretch{From: record.Time(1), To: record.Time(1), First: true}})
+	records.Add(&record.Heartbeat{Header: header(record.NodeAlive, w.now)})
 	for _, s := range w.truth.spans {
 		if s.boot == 0 {
-			stretch := record.Stretch{Namespace: "shop", Workload: s.workload, Pod: record.IDOf(s.pod), From: time.Unix(s.from, 0)}
-			elsewhere = append(elsewhere, downtime.Span{Node: "other", Stretch: stretch})
+			id := record.IDOf(s.pod)
+			records.Add(&record.Span{Header: header(record.PodWasReady, s.from), Stretch: record.Stretch{
+				Namespace: "shop", Workload: s.workload, Pod: id, Name: id, Created: record.Time(s.created), Started: record.Time(s.started), From: record.Time(s.from),
+			}})
 		}
 	}
-	return records.Periods(elsewhere, time.Unix(w.now, 0))
 }

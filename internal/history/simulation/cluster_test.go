@@ -62,8 +62,9 @@ func (w *world) replace(s spec) {
 	if s.name == "refused" {
 		return
 	}
+	created := w.now // It waits unscheduled until the node takes it.
 	if s.kind == "ReplicaSet" && w.chance(50) {
-		w.after(w.between(2, 40), func() { w.truth.startElsewhere(w, s) })
+		w.after(w.between(2, 40), func() { w.truth.startElsewhere(w, s, created) })
 		return
 	}
 	var try func()
@@ -75,7 +76,7 @@ func (w *world) replace(s spec) {
 		case s.isAgent:
 			w.bind(s, w.agentDelay())
 		default:
-			w.bind(s, w.between(1, 4))
+			w.bindCreatedAt(s, w.between(1, 4), created)
 		}
 	}
 	w.after(1, try)

@@ -79,9 +79,11 @@ func (p *pod) running() bool  { return p.latest != nil && p.latest.ended == 0 }
 func (p *pod) runsOnce() bool { return p.kind == "Job" }
 
 // bind puts a new pod on the node. Its container starts when its image has been pulled.
-func (w *world) bind(s spec, pull int64) {
+func (w *world) bind(s spec, pull int64) { w.bindCreatedAt(s, pull, w.now) }
+
+func (w *world) bindCreatedAt(s spec, pull, created int64) {
 	w.serial++
-	p := &pod{spec: s, uid: fmt.Sprint(s.name, "-", w.serial), created: w.now}
+	p := &pod{spec: s, uid: fmt.Sprint(s.name, "-", w.serial), created: created}
 	p.phase = corev1.PodPending
 	p.stored = p.status
 	w.pods = append(w.pods, p)

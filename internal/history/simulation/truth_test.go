@@ -42,10 +42,12 @@ type trueReboot struct {
 }
 
 type trueSpan struct {
-	workload string
-	pod      string
-	boot     int // 0 for another node
-	from, to int64
+	workload         string
+	pod              string
+	boot             int // 0 for another node
+	from, to         int64
+	created, started int64
+	toldAt           int64 // to stop, by a shutdown
 }
 
 // truth is kept apart from all that an agent sees.
@@ -218,20 +220,24 @@ func (t *truth) noteReadiness(w *world, p *pod) {
 	case ready && p.readyAt == 0:
 		t.changed(w, p)
 		p.readyAt = w.now
-		t.spans = append(t.spans, trueSpan{p.kind + "/" + p.name, p.uid, w.boot, w.now, 0})
+		t.spans = append(t.spans, trueSpan{workload: p.kind + "/" + p.name, pod: p.uid, boot: w.boot, from: w.now, created: p.created, started: p.latest.started})
 	case !ready && p.readyAt != 0:
 		t.changed(w, p)
 		p.readyAt = 0
 		open := slices.IndexFunc(t.spans, func(s trueSpan) bool { return s.pod == p.uid && s.to == 0 })
 		t.spans[open].to = w.now
+		if p.deletedAt == 0 {
+			t.spans[open].toldAt = p.latest.stopBegan
+		}
 	}
 }
 
 // startElsewhere gives a workload a pod on another node, which stays Ready.
-func (t *truth) startElsewhere(w *world, s spec) {
+func (t *truth) startElsewhere(w *world, s spec, created int64) {
 	w.log("%s has a pod on another node", s.name)
 	w.serial++
-	t.spans = append(t.spans, trueSpan{s.kind + "/" + s.name, s.name + "-elsewhere-" + strconv.Itoa(w.serial), 0, w.now, 0})
+	name := s.name + "-elsewhere-" + strconv.Itoa(w.serial)
+	t.spans = append(t.spans, trueSpan{workload: s.kind + "/" + s.name, pod: name, from: w.now, created: created, started: max(created, w.now-s.readyAfter)})
 }
 
 // readyAt counts a workload's Ready pods in one second.

@@ -137,7 +137,7 @@ func (w *watching) look(ctx context.Context, t *tracker) (awaited string, _ erro
 		t.cutOff(now)
 		return kube.TheServer(cmp.Or(w.nodes.Trouble(), w.pods.Trouble())), nil
 	}
-	t.see(now, named(nodes, w.Node), pods, func(p *workload.Pod) workload.Key {
+	t.see(now, nodes, pods, func(p *workload.Pod) workload.Key {
 		key, _ := w.owners.KeyOf(ctx, p) // The next look asks again.
 		return key
 	})

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodesweep/nodesweep/internal/history/report"
 	"github.com/nodesweep/nodesweep/internal/inspect/status"
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 )
@@ -25,7 +26,7 @@ func at(seconds int64) time.Time { return time.Unix(1_800_000_000+seconds, 0) }
 
 func newPlay() *play {
 	p := &play{pod: &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "db-0", UID: types.UID("db-0"), OwnerReferences: []metav1.OwnerReference{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "db-0", UID: types.UID("db-0"), CreationTimestamp: metav1.NewTime(at(-9000)), OwnerReferences: []metav1.OwnerReference{
 			{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "db", Controller: new(true)},
 		}},
 		Spec: corev1.PodSpec{NodeName: "n"},
@@ -33,7 +34,7 @@ func newPlay() *play {
 	p.setNode("old", corev1.ConditionTrue, "")
 	p.start(-9000, nil)
 	group := &workload.Group{Key: workload.Key{Namespace: "shop", Workload: "StatefulSet/db"}, Pods: []*workload.Pod{workload.NewPod(p.pod)}}
-	p.tracker = newTracker(&baseline{at: at(0), node: p.node, groups: []*workload.Group{group}}, nil, true)
+	p.tracker = newTracker(&baseline{at: at(0), node: p.node, nodes: []*corev1.Node{p.node}, groups: []*workload.Group{group}}, nil, true)
 	return p
 }
 
@@ -56,13 +57,13 @@ func (p *play) start(seconds int64, last *corev1.ContainerStateTerminated) {
 }
 
 func (p *play) look(seconds int64) {
-	p.see(at(seconds), p.node, []*workload.Pod{workload.NewPod(p.pod)}, func(*workload.Pod) workload.Key { return p.workloads[0].Key })
+	p.see(at(seconds), []*corev1.Node{p.node}, []*workload.Pod{workload.NewPod(p.pod)}, func(*workload.Pod) workload.Key { return p.workloads[0].Key })
 }
 
 func (p *play) expect(t *testing.T, seconds int64, want string) {
 	t.Helper()
 	w := p.result(at(seconds)).Workloads[0]
-	if got := fmt.Sprintf("%vs uncertain=%t short=%t", w.OutageSeconds, w.Uncertain, w.Short); got != want {
+	if got := fmt.Sprintf("%vs uncertain=%t short=%t", *w.OutageSeconds, w.Uncertain, w.Short); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -80,6 +81,34 @@ func TestPodWhoseEndIsNeverPostedIsDownFromThatEnd(t *testing.T) {
 	p.start(58, ended(137, "Error", 30))
 	p.look(58)
 	p.expect(t, 70, "28s uncertain=false short=false")
+}
+
+func TestStatusThatIsPostedLateChangesNoFigure(t *testing.T) {
+	p := newPlay()
+	p.setNode("old", corev1.ConditionFalse, "node is shutting down")
+	p.look(1)
+	end := ended(0, "Completed", 16)
+	p.pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Terminated: end}
+	p.look(24)
+	p.setNode("new", corev1.ConditionTrue, "")
+	p.look(40)
+	p.start(47, end)
+	p.look(50)
+	p.expect(t, 70, "31s uncertain=false short=false")
+	if got := report.WhyDown(p.result(at(70)).Workloads[0].outage); got != "waited 31s for its node; stopping for 15s before" {
+		t.Error(got)
+	}
+}
+
+func TestSoleControlPlaneThatCrashesShowsItsOldStateAtFirst(t *testing.T) {
+	p := newPlay()
+	p.cutOff(at(2))
+	p.look(72)
+	p.start(81, ended(255, "Unknown", 73))
+	p.look(81)
+	p.setNode("new", corev1.ConditionTrue, "")
+	p.look(83)
+	p.expect(t, 100, "79s uncertain=true short=false")
 }
 
 func TestCrashIsCountedFromTheCommand(t *testing.T) {

@@ -1,13 +1,16 @@
 package follow
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/inspect/install"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
+	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
 // silenceNoticed is how long Kubernetes takes to notice that a node has gone silent.
@@ -21,55 +24,60 @@ type nodeState struct {
 	notBefore time.Time
 	// began is the start of the command, or else the first sign of a drain or a reboot.
 	began time.Time
-	// downAt is when it went down, as well as that is known. It is zero until then.
-	downAt time.Time
-	// bootSeenAt is when its new boot ID was first seen.
-	bootSeenAt     time.Time
-	silent, booted bool
+	// downAt is when it went down, as well as that is known, and zero until then. shutdownAt is the same if its shutdown was seen.
+	downAt, shutdownAt time.Time
+	// silentAt is when it was first seen to be so, and bootSeenAt when its new boot ID was.
+	silentAt, bootSeenAt time.Time
+	silent, booted       bool
 }
 
-// see takes nil for a Node that is gone, and when the watch was cut if it has only now come back.
-func (n *nodeState) see(node *corev1.Node, now, cutAt time.Time) {
+// see takes nil for a Node that is gone, and the last time for which the watches were closed.
+func (n *nodeState) see(node *corev1.Node, now time.Time, lastBlind record.Stretch) {
 	if node == nil {
 		return
 	}
 	n.latest = node
-	ready := readyOf(node)
 	n.booted = node.Status.NodeInfo.BootID != n.oldBootID
-	if n.booted && n.bootSeenAt.IsZero() {
-		n.bootSeenAt = now
+	n.silent = policy.ReadyCondition(node).Status == corev1.ConditionUnknown
+	shuttingDown := nodewatch.NewNode(node).State.ShuttingDown
+	if n.booted {
+		n.bootSeenAt = cmp.Or(n.bootSeenAt, now)
 	}
-	n.silent = ready.Status == corev1.ConditionUnknown
-	shuttingDown := strings.Contains(ready.Message, "node is shutting down")
+	if n.silent {
+		n.silentAt = cmp.Or(n.silentAt, now)
+	}
 
+	unnoticedSince := now.Add(-silenceNoticed)
 	switch {
-	case !n.booted && !n.silent && !shuttingDown:
-		n.downAt = time.Time{} // It is up, or up again.
+	case !n.booted && !n.silent && !shuttingDown: // It is up, or up again.
+		n.downAt, n.shutdownAt, n.silentAt = time.Time{}, time.Time{}, time.Time{}
 	case !n.downAt.IsZero():
 		return
-	case !cutAt.IsZero():
-		n.downAt = cutAt // The API server may have gone down with it.
-	case shuttingDown:
-		n.downAt = now
+	case shuttingDown && !n.booted && lastBlind.To.Before(now):
+		n.downAt, n.shutdownAt = now, now
+	case lastBlind.To.After(unnoticedSince):
+		n.downAt = lastBlind.From // The API server may have gone down with it, and then shows its old state at first.
 	default:
-		n.downAt = slices.MaxFunc([]time.Time{n.notBefore, now.Add(-silenceNoticed)}, time.Time.Compare)
+		n.downAt = policy.Later(n.notBefore, unnoticedSince)
 	}
 
-	if n.began.IsZero() {
-		n.began = n.downAt
-	}
-	if n.began.IsZero() && node.Spec.Unschedulable {
-		n.began = now
+	n.began = cmp.Or(n.began, n.downAt)
+	if node.Spec.Unschedulable {
+		n.began = cmp.Or(n.began, now)
 	}
 }
 
-func readyOf(node *corev1.Node) corev1.NodeCondition {
-	for _, c := range node.Status.Conditions {
-		if c.Type == corev1.NodeReady {
-			return c
-		}
+// lastSign is the last time at which its old boot is known to have run. It is zero while that may still.
+func (n *nodeState) lastSign() time.Time {
+	switch {
+	case !n.booted && n.silentAt.IsZero():
+		return time.Time{}
+	case n.shutdownAt.IsZero():
+		return n.downAt
+	case !n.silentAt.IsZero():
+		return policy.Later(n.shutdownAt, n.silentAt.Add(-silenceNoticed))
 	}
-	return corev1.NodeCondition{}
+	return policy.Later(n.shutdownAt, n.bootSeenAt.Add(-silenceNoticed))
 }
 
 // taintedForAbsence is true while a DaemonSet may want no pod on the node for that reason alone.

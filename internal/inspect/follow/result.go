@@ -32,6 +32,7 @@ type Workload struct {
 
 	// goesWithItsNode is true of what has no outage: a DaemonSet's pod, a static one, and one that runs once.
 	goesWithItsNode bool
+	outage          downtime.Outage
 }
 
 func (t *tracker) result(now time.Time) *Result {
@@ -45,8 +46,9 @@ func (t *tracker) result(now time.Time) *Result {
 		r.Blind += blind.To.Sub(blind.From)
 		doubts = append(doubts, downtime.Span{Stretch: blind, NotWatched: true})
 	}
+	spans := t.notebook.spans(t.node.latest.Name, t.node.lastSign())
 	for _, w := range t.workloads {
-		r.Workloads = append(r.Workloads, t.resultOf(w, doubts, now))
+		r.Workloads = append(r.Workloads, t.resultOf(w, slices.Concat(doubts, t.spansThatLasted(w, spans, now)), now))
 	}
 	return r
 }
@@ -58,12 +60,28 @@ func (t *tracker) blindTimes(now time.Time) []record.Stretch {
 	return append(slices.Clone(t.blind), record.Stretch{From: t.cutAt, To: now})
 }
 
-func (t *tracker) resultOf(w *workloadState, doubts []downtime.Span, now time.Time) Workload {
+// spansThatLasted are one workload's, without each new moment of Ready that did not.
+func (t *tracker) spansThatLasted(w *workloadState, all []downtime.Span, now time.Time) (own []downtime.Span) {
+	for _, s := range all {
+		wasThereBefore := !s.From.After(t.node.notBefore)
+		if w.has[s.Pod] && (wasThereBefore || cmp.Or(s.To, now).Sub(s.From) >= w.steadyTime) {
+			s.Namespace, s.Workload = w.Namespace, w.Workload
+			own = append(own, s)
+		}
+	}
+	return own
+}
+
+func (t *tracker) resultOf(w *workloadState, spans []downtime.Span, now time.Time) Workload {
 	steady := w.steady(now)
 	out := Workload{Ignored: w.ignored, NotReplaced: t.swept != nil && w.notReplaced(), goesWithItsNode: w.ofNode || w.runsOnce}
-	out.Workload = report.Workload{Namespace: w.Namespace, Workload: w.Workload, FewestReady: min(w.before, steady), Uncertain: len(doubts) > 0}
-	if outage, lostAPod := t.outageOf(w, doubts, now); lostAPod {
-		out.Workload = report.WorkloadOf(outage)
+	out.Workload = report.Workload{Namespace: w.Namespace, Workload: w.Workload, FewestReady: w.fewest, OutageSeconds: new(0.0), Uncertain: len(t.blindTimes(now)) > 0}
+	if steady >= w.before && w.fewest < w.before {
+		out.Back = new(w.lastReadyAt().UTC().Truncate(time.Second))
+	}
+	if outages := downtime.NewReadiness(spans).Outages(t.window(w, now), downtime.Cluster{Watched: true}); len(outages) > 0 && !out.goesWithItsNode {
+		out.outage = outages[0]
+		out.Workload = report.WorkloadOf(out.outage)
 		out.FewestReady = min(out.FewestReady, steady)
 	}
 	out.ReadyBefore = w.before
@@ -71,37 +89,30 @@ func (t *tracker) resultOf(w *workloadState, doubts []downtime.Span, now time.Ti
 	if out.Short {
 		out.Back = nil
 	}
-	if out.goesWithItsNode {
-		out.OutageSeconds = 0
-	}
 	return out
 }
 
-// outageOf leaves out each moment of Ready that did not last.
-func (t *tracker) outageOf(w *workloadState, doubts []downtime.Span, now time.Time) (_ downtime.Outage, lostAPod bool) {
-	spans := slices.Clone(doubts)
-	for _, s := range w.spans {
-		if s.lasted(w.steadyTime, now) {
-			spans = append(spans, s.forOutages(w, t.node.oldBootID))
-		}
+func (t *tracker) window(w *workloadState, now time.Time) downtime.Window {
+	return downtime.Window{
+		Node:       t.node.latest.Name,
+		BootID:     oldBoot,
+		Began:      cmp.Or(t.node.began, now),
+		ShutdownAt: t.node.shutdownAt.Truncate(time.Second),
+		BackAt:     now,
+		Until:      cmp.Or(w.noneWantedAt, now),
 	}
-	outages := downtime.NewReadiness(spans).Outages(downtime.Window{
-		Node:   t.node.latest.Name,
-		BootID: t.node.oldBootID,
-		Began:  cmp.Or(t.node.began, now),
-		BackAt: now,
-		Until:  cmp.Or(w.noneWantedAt, now),
-	})
-	if len(outages) == 0 {
-		return downtime.Outage{}, false
-	}
-	return outages[0], true
 }
 
-// HasOutage is true if a workload was down.
-func (r *Result) HasOutage() bool {
-	return slices.ContainsFunc(r.Workloads, func(w Workload) bool { return w.OutageSeconds > 0 })
+// LongestOutage is that of any of its workloads.
+func (r *Result) LongestOutage() (longest time.Duration) {
+	for _, w := range r.Workloads {
+		longest = max(longest, w.outage.Down())
+	}
+	return longest
 }
+
+// WhyOutagesAreNotKnown is nil, since follow needs no journal for them.
+func (*Result) WhyOutagesAreNotKnown() error { return nil }
 
 // Rows are a table of the workloads that were short, and what else there is to say.
 func (r *Result) Rows() (rows [][]string) {
@@ -116,7 +127,7 @@ func (r *Result) Rows() (rows [][]string) {
 	}
 	switch {
 	case len(rows) > 0:
-		rows = slices.Insert(rows, 0, []string{"NAMESPACE", "WORKLOAD", "FEWEST READY", "OUTAGE", "BACK"})
+		rows = slices.Insert(rows, 0, []string{"NAMESPACE", "WORKLOAD", "FEWEST READY", "OUTAGE", "BACK", "WHY"})
 	case r.Ending != "":
 		rows = [][]string{{"No workload was seen short of a Ready pod, except those that go down with their node."}}
 	}
@@ -125,7 +136,7 @@ func (r *Result) Rows() (rows [][]string) {
 	}
 	if r.Blind > 0 {
 		rows = append(rows, []string{fmt.Sprintf("The API server was away for %s, so times with a ? are uncertain, and an outage may be missing.", r.Blind.Round(time.Second))})
-	} else if slices.ContainsFunc(r.Workloads, func(w Workload) bool { return w.Uncertain && w.OutageSeconds > 0 }) {
+	} else if slices.ContainsFunc(r.Workloads, func(w Workload) bool { return w.Uncertain && w.outage.Down() > 0 }) {
 		rows = append(rows, []string{"A time with a ? is uncertain, as its start or its end was not seen."})
 	}
 	return rows
@@ -134,12 +145,12 @@ func (r *Result) Rows() (rows [][]string) {
 func (w *Workload) cells() []string {
 	outage := "-"
 	if w.FewestReady == 0 && !w.goesWithItsNode {
-		outage = time.Duration(w.OutageSeconds * float64(time.Second)).Round(time.Second).String()
+		outage = w.outage.Down().Round(time.Second).String()
 		if w.Uncertain {
 			outage += "?"
 		}
 	}
-	return []string{w.Namespace, w.Workload.Workload, fmt.Sprint(w.FewestReady, " of ", w.ReadyBefore), outage, w.back()}
+	return []string{w.Namespace, w.Workload.Workload, fmt.Sprint(w.FewestReady, " of ", w.ReadyBefore), outage, w.back(), report.WhyDown(w.outage)}
 }
 
 func (w *Workload) back() string {

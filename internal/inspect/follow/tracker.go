@@ -24,6 +24,8 @@ type tracker struct {
 	// oldContainers are those of the node's pods, by UID. After a crash they read as ready until the kubelet says otherwise.
 	oldContainers map[string]sighting
 
+	notebook notebook
+
 	cutAt   time.Time // zero while the watches are open
 	blind   []record.Stretch
 	askedAt time.Time
@@ -41,6 +43,7 @@ const bootReportLag = 10 * time.Second
 func newTracker(before *baseline, ignore Ignored, hasCommand bool) *tracker {
 	t := &tracker{
 		node:          nodeState{latest: before.node, oldBootID: before.node.Status.NodeInfo.BootID, notBefore: before.at},
+		notebook:      notebook{},
 		byKey:         map[workload.Key]*workloadState{},
 		namespaces:    map[string]bool{},
 		oldContainers: map[string]sighting{},
@@ -48,6 +51,7 @@ func newTracker(before *baseline, ignore Ignored, hasCommand bool) *tracker {
 	if hasCommand {
 		t.node.began = before.at
 	}
+	var followed []*workload.Pod
 	for _, g := range before.groups {
 		w := newWorkloadState(g, before, ignore.Has(g.Key))
 		t.workloads = append(t.workloads, w)
@@ -55,8 +59,11 @@ func newTracker(before *baseline, ignore Ignored, hasCommand bool) *tracker {
 		t.namespaces[g.Namespace] = true
 		for _, p := range g.Pods {
 			t.noteContainers(p, time.Time{})
+			w.has[record.IDOf(p.UID)] = t.countsFor(w, p)
 		}
+		followed = append(followed, g.Pods...)
 	}
+	t.notebook.see(before.at, before.nodes, followed)
 	return t
 }
 
@@ -71,17 +78,18 @@ func isCutOff(closedAt, now time.Time) bool {
 	return !closedAt.IsZero() && now.Sub(closedAt) > notes.RenewalTime
 }
 
-// see takes the node, or nil, and every pod of the cluster.
-func (t *tracker) see(now time.Time, node *corev1.Node, pods []*workload.Pod, keyOf func(*workload.Pod) workload.Key) {
-	var cutAt time.Time
-	if isCutOff(t.cutAt, now) {
-		cutAt = t.cutAt
-		t.blind = append(t.blind, record.Stretch{From: cutAt, To: now})
-	}
+// see takes every node and every pod of the cluster.
+func (t *tracker) see(now time.Time, nodes []*corev1.Node, pods []*workload.Pod, keyOf func(*workload.Pod) workload.Key) {
+	t.blind = t.blindTimes(now)
 	t.cutAt = time.Time{}
-	t.node.see(node, now, cutAt)
+	var lastBlind record.Stretch
+	if len(t.blind) > 0 {
+		lastBlind = t.blind[len(t.blind)-1]
+	}
+	t.node.see(named(nodes, t.node.latest.Name), now, lastBlind)
 
 	own := map[*workloadState][]*workload.Pod{}
+	var followed []*workload.Pod
 	for _, p := range pods {
 		if !t.namespaces[p.Namespace] {
 			continue
@@ -89,13 +97,13 @@ func (t *tracker) see(now time.Time, node *corev1.Node, pods []*workload.Pod, ke
 		w := t.byKey[keyOf(p)]
 		if w != nil && t.countsFor(w, p) {
 			own[w] = append(own[w], p)
+			followed = append(followed, p)
 			t.noteContainers(p, now)
 		}
 	}
-	sawItHappen := cutAt.IsZero() && !t.node.booted && !t.node.silent
+	t.notebook.see(now, nodes, followed)
 	for _, w := range t.workloads {
-		w.pods = own[w]
-		t.updateSpans(w, now, sawItHappen)
+		w.see(own[w], t.isReady, now)
 	}
 }
 
@@ -140,36 +148,6 @@ func (t *tracker) isReady(p *workload.Pod) bool {
 	return !t.node.silent && !t.showsOldContainers(p)
 }
 
-func (t *tracker) updateSpans(w *workloadState, now time.Time, sawItHappen bool) {
-	byUID := map[string]*workload.Pod{}
-	for _, p := range w.pods {
-		byUID[p.UID] = p
-	}
-	for uid, s := range w.open {
-		p := byUID[uid]
-		if t.isReady(p) && p.State.ReadyFrom() == s.readySince {
-			continue
-		}
-		s.seenEnd = now
-		showsItsEnd := p == nil || !p.Live() || firstExit(p, s.readySince) != 0
-		endWasSeen := sawItHappen && showsItsEnd
-		if s.node == t.node.latest.Name && !s.afterBoot && !endWasSeen {
-			s.downAt = t.node.downAt
-		}
-		delete(w.open, uid)
-	}
-	for _, s := range w.spans {
-		if p := byUID[s.uid]; p != nil && s.exitedAt == 0 {
-			s.exitedAt = firstExit(p, s.readySince)
-		}
-	}
-	for _, p := range w.pods {
-		if w.open[p.UID] == nil && t.isReady(p) {
-			w.openSpan(p, &span{from: now, isNew: true, afterBoot: t.node.booted})
-		}
-	}
-}
-
 // dueToBeAsked are the workloads that are not back to as many pods as they had, every few seconds.
 func (t *tracker) dueToBeAsked(now time.Time) (short []*workloadState) {
 	if now.Sub(t.askedAt).Abs() < askEvery {
@@ -193,10 +171,10 @@ func (t *tracker) awaited(now time.Time) string {
 		switch {
 		case w.ignored || w.steady(now) >= w.wants():
 			continue
-		case len(w.open) >= w.wants():
+		case len(w.ready) >= w.wants():
 			states = append(states, fmt.Sprintf("%s to stay Ready for %s", w.Key, w.steadyTime))
 		default:
-			states = append(states, fmt.Sprintf("%s, %d of %d Ready (%s)", w.Key, len(w.open), w.wants(), w.trouble()))
+			states = append(states, fmt.Sprintf("%s, %d of %d Ready (%s)", w.Key, len(w.ready), w.wants(), w.trouble()))
 			stuck = append(stuck, w.String())
 		}
 	}

@@ -4,8 +4,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
+	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
 // workloadState is a workload that had a pod on the node.
@@ -27,9 +29,20 @@ type workloadState struct {
 	// elsewhere are the pods that it had on other nodes, by UID.
 	elsewhere map[string]bool
 
-	pods  []*workload.Pod
-	spans []*span
-	open  map[string]*span // by the pod's UID
+	pods []*workload.Pod
+	// has is true of each pod that has been one of them.
+	has   map[record.ID]bool
+	ready map[string]readyPod // by UID
+	// fewest is the least that steady has been. It stands in where there are no spans, as for a DaemonSet.
+	fewest int
+}
+
+// readyPod is one that is Ready now.
+type readyPod struct {
+	// from is its own account of since when, by its node's clock. That changes if it was not Ready between two looks.
+	from int64
+	// seenAt is zero for one that was Ready before the reboot.
+	seenAt time.Time
 }
 
 func newWorkloadState(g *workload.Group, before *baseline, ignored bool) *workloadState {
@@ -43,7 +56,8 @@ func newWorkloadState(g *workload.Group, before *baseline, ignored bool) *worklo
 		ignored:    ignored,
 		steadyTime: max(workload.Steady, g.Desired.MinReady),
 		lastAnswer: workload.Unknown,
-		open:       map[string]*span{},
+		has:        map[record.ID]bool{},
+		ready:      map[string]readyPod{},
 		elsewhere:  map[string]bool{},
 	}
 	onlyThisNode := w.ofNode || w.runsOnce
@@ -53,20 +67,32 @@ func newWorkloadState(g *workload.Group, before *baseline, ignored bool) *worklo
 			continue
 		}
 		if p.Ready() {
-			w.openSpan(p, &span{from: before.at.Add(-time.Hour)})
+			w.ready[p.UID] = readyPod{from: p.State.ReadyFrom()}
 		}
 	}
-	w.before = len(w.open)
+	w.before = len(w.ready)
+	w.fewest = w.before
 	w.wanted = w.before
 	return w
 }
 
-func (w *workloadState) openSpan(p *workload.Pod, s *span) {
-	s.uid = p.UID
-	s.node = p.Node
-	s.readySince = p.State.ReadyFrom()
-	w.open[p.UID] = s
-	w.spans = append(w.spans, s)
+func (w *workloadState) see(pods []*workload.Pod, isReady func(*workload.Pod) bool, now time.Time) {
+	wasReady := w.ready
+	w.pods = pods
+	w.ready = map[string]readyPod{}
+	for _, p := range pods {
+		w.has[record.IDOf(p.UID)] = true
+		was, isKnown := wasReady[p.UID]
+		switch {
+		case !isReady(p):
+			continue
+		case isKnown && was.from == p.State.ReadyFrom():
+			w.ready[p.UID] = was
+		default:
+			w.ready[p.UID] = readyPod{from: p.State.ReadyFrom(), seenAt: now}
+		}
+	}
+	w.fewest = min(w.fewest, w.steady(now))
 }
 
 // noteDesired believes a lower count only when it has been read twice in a row.
@@ -100,16 +126,27 @@ func (w *workloadState) notReplaced() bool {
 
 // steady counts its pods that are Ready, and have stayed so.
 func (w *workloadState) steady(now time.Time) (n int) {
-	for _, s := range w.open {
-		if s.lasted(w.steadyTime, now) {
+	for _, p := range w.ready {
+		if now.Sub(p.seenAt) >= w.steadyTime {
 			n++
 		}
 	}
 	return n
 }
 
+// lastReadyAt is when the last of its Ready pods was first seen so.
+func (w *workloadState) lastReadyAt() (last time.Time) {
+	for _, p := range w.ready {
+		last = policy.Later(last, p.seenAt)
+	}
+	return last
+}
+
 func (w *workloadState) trouble() string {
-	notYetStarted := func(p *workload.Pod) bool { return p.Ready() && w.open[p.UID] == nil }
+	notYetStarted := func(p *workload.Pod) bool {
+		_, counts := w.ready[p.UID]
+		return p.Ready() && !counts
+	}
 	if slices.ContainsFunc(w.pods, notYetStarted) {
 		return "it has yet to start again"
 	}

@@ -40,6 +40,8 @@ type Owners struct {
 	// above has each ReplicaSet's controller, or nil for none.
 	above  map[Key]*metav1.OwnerReference
 	served map[string][]metav1.APIResource // by API path
+	// listed is nil unless the counts are read once.
+	listed *listed
 }
 
 // NewOwners sends no request.
@@ -120,6 +122,15 @@ func (o *Owners) topOwner(ctx context.Context, pod nodewatch.Identity) (*metav1.
 
 // read takes a controller of any kind, by the fields that most have in common.
 func (o *Owners) read(ctx context.Context, namespace string, owner metav1.OwnerReference) (Desired, error) {
+	if desired, isListed := o.lookUp(ctx, namespace, owner); isListed {
+		return desired, nil
+	}
+	desired, err := o.get(ctx, namespace, owner)
+	o.remember(namespace, owner, desired, err)
+	return desired, err
+}
+
+func (o *Owners) get(ctx context.Context, namespace string, owner metav1.OwnerReference) (Desired, error) {
 	desired := Desired{Pods: Unknown}
 	at, hasScale, err := o.pathOf(ctx, namespace, owner)
 	if err != nil || at == "" {
@@ -134,21 +145,26 @@ func (o *Owners) read(ctx context.Context, namespace string, owner metav1.OwnerR
 		return desired, err
 	}
 
+	desired, hasReplicas := desiredOf(&controller)
+	if !hasReplicas && hasScale {
+		desired.Pods, err = o.readScale(ctx, at)
+	}
+	return desired, err
+}
+
+func desiredOf(controller *unstructured.Unstructured) (desired Desired, hasReplicas bool) {
 	// A field that is not a number counts as absent.
 	minReady, _, _ := unstructured.NestedInt64(controller.Object, "spec", "minReadySeconds")
 	replicas, hasReplicas, _ := unstructured.NestedInt64(controller.Object, "spec", "replicas")
 	scheduled, isLikeADaemonSet, _ := unstructured.NestedInt64(controller.Object, "status", "desiredNumberScheduled")
-	desired.MinReady = time.Duration(minReady) * time.Second
-	desired.Failure = replicaFailure(&controller)
+	desired = Desired{Pods: Unknown, MinReady: time.Duration(minReady) * time.Second, Failure: replicaFailure(controller)}
 	switch {
 	case hasReplicas:
 		desired.Pods = int(replicas)
-	case hasScale:
-		desired.Pods, err = o.readScale(ctx, at)
 	case isLikeADaemonSet:
 		desired.Pods = int(scheduled)
 	}
-	return desired, err
+	return desired, hasReplicas
 }
 
 func (o *Owners) readScale(ctx context.Context, controller string) (pods int, _ error) {

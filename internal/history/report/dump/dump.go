@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/streaming/pkg/httpstream"
 
+	"github.com/nodesweep/nodesweep/internal/history/journal"
 	"github.com/nodesweep/nodesweep/internal/kube"
 )
 
@@ -25,15 +27,22 @@ const silence = 30 * time.Second
 // ErrSilent is a node that did.
 var ErrSilent = errors.New("the node sent nothing for 30s")
 
-// Journal copies one to out, which must fail once its caller has stopped reading.
-func Journal(ctx context.Context, r *kube.Reader, of kube.Container, dir string, out io.Writer) error {
+// ErrNoExec is any failure but the other two.
+var ErrNoExec = errors.New("reading the journal through pods/exec")
+
+// ErrOldAgent is one that can only send the whole of its journal.
+var ErrOldAgent = errors.New("its agent is of an earlier release, which cannot send a part of its journal; upgrade it, or leave out --since, --last and --node")
+
+// Journal copies one, or a part of it, to out, which must fail once its caller has stopped reading.
+func Journal(ctx context.Context, r *kube.Reader, of kube.Container, dir string, part journal.Part, out io.Writer) error {
+	command := slices.Concat([]string{"/nodesweep", "journal", "dump"}, part.Flags(), []string{"--", dir})
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	deadline := time.AfterFunc(silence, func() { cancel(ErrSilent) })
 	defer deadline.Stop()
 	// A handshake that hangs does not end with its context.
 	done := make(chan error, 1)
-	go func() { done <- exec(ctx, r.Config(), of, dir, patient{out, deadline}) }()
+	go func() { done <- exec(ctx, r.Config(), of, command, patient{out, deadline}) }()
 	var err error
 	select {
 	case err = <-done:
@@ -42,13 +51,16 @@ func Journal(ctx context.Context, r *kube.Reader, of kube.Container, dir string,
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
+	if err != nil && strings.Contains(err.Error(), "unknown flag") {
+		return ErrOldAgent
+	}
 	if err != nil && strings.Contains(err.Error(), "forbidden") {
 		err = fmt.Errorf("%w; it needs the verb create on pods/exec in %s", err, of.Namespace)
 	}
-	if err != nil {
-		return fmt.Errorf("reading the journal through pods/exec on %s: %w", of.Pod, err)
+	if err != nil && !errors.Is(err, ErrSilent) {
+		return fmt.Errorf("%w on %s: %w", ErrNoExec, of.Pod, err)
 	}
-	return nil
+	return err
 }
 
 type patient struct {
@@ -62,14 +74,14 @@ func (p patient) Write(text []byte) (int, error) {
 }
 
 // exec does as kubectl does: WebSocket, which needs the verb get too, and else SPDY.
-func exec(ctx context.Context, config *rest.Config, of kube.Container, dir string, out io.Writer) error {
+func exec(ctx context.Context, config *rest.Config, of kube.Container, command []string, out io.Writer) error {
 	address, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return err
 	}
 	address = address.JoinPath("api/v1/namespaces", of.Namespace, "pods", of.Pod, "exec")
 	address.Path = "/" + strings.TrimPrefix(address.Path, "/")
-	address.RawQuery = url.Values{"container": {of.Name}, "stdout": {"true"}, "stderr": {"true"}, "command": {"/nodesweep", "journal", "dump", "--", dir}}.Encode()
+	address.RawQuery = url.Values{"container": {of.Name}, "stdout": {"true"}, "stderr": {"true"}, "command": command}.Encode()
 	webSocket, err := remotecommand.NewWebSocketExecutor(config, http.MethodGet, address.String())
 	if err != nil {
 		return err

@@ -63,6 +63,11 @@ func (p *Period) OutageOf(namespace, workload string) (_ downtime.Outage, found 
 }
 
 func (p *Period) window(now time.Time) downtime.Window {
-	uncertain := p.Gap != "" || p.DownAtUncertain
-	return downtime.Window{Node: p.Node, BootID: p.PreviousBootID, Began: p.Began, BackAt: p.At, Until: now, Uncertain: uncertain}
+	w := downtime.Window{Node: p.Node, BootID: p.PreviousBootID, Began: p.Began, BackAt: p.At, Until: now}
+	w.Uncertain = p.Gap != "" || p.DownAtUncertain
+	w.Crashed = p.Kind == record.Crash
+	if p.Kind == record.Graceful && !p.DownAtUncertain {
+		w.ShutdownAt = p.DownAt
+	}
+	return w
 }

@@ -27,7 +27,7 @@ func (s *boots) placeOf(r *record.Pod) place {
 	inAShutdown := r.Seen == record.NodeDown && !b.livedOnAfter(r.TS)
 	inADrain := r.Drained && !b.lastUncordoned.After(r.TS)
 	switch {
-	case r.Earlier:
+	case r.Earlier || (r.Seen == record.NodeBack && r.Msg == record.DeletingPod && b.isOutOfOrder(s)):
 		return place{b, Earlier}
 	case r.Seen == record.NodeBack:
 		return place{b, Reboot}

@@ -141,25 +141,27 @@ func (r *Records) HasSpans(node string) bool {
 	return r.nodes[node] != nil && !r.nodes[node].spans.latest.IsZero()
 }
 
-// Periods returns them all, oldest first. It takes any further spans that are known, and the present time. For saved journals that is zero.
-func (r *Records) Periods(more []downtime.Span, now time.Time) (periods []*Period) {
-	spans := slices.Clone(more)
-	for name, n := range r.nodes {
-		spans = append(spans, n.spans.all(name, r.spansSince(), n.numbers.lost(record.SpansFile))...)
-		now = policy.Later(now, n.spans.latest)
-	}
-	readiness := downtime.NewReadiness(spans)
-
+// Periods returns them all, oldest first, with no outages yet.
+func (r *Records) Periods() (periods []*Period) {
 	for _, name := range r.Nodes() {
-		n := r.nodes[name]
-		for _, p := range n.periods(name) {
-			if p.When == Reboot && n.spans.reachBackTo(p.Began) {
-				p.Measured = true
-				p.Outages = readiness.Outages(p.window(now))
-			}
-			periods = append(periods, p)
-		}
+		periods = append(periods, r.nodes[name].periods(name)...)
 	}
 	slices.SortStableFunc(periods, func(a, b *Period) int { return a.At.Compare(b.At) })
 	return periods
+}
+
+// Measure gives reboots their outages, where the spans reach back to them. It takes the present time, which for saved journals is zero.
+func (r *Records) Measure(periods []*Period, c downtime.Cluster, now time.Time) {
+	var spans []downtime.Span
+	for name, n := range r.nodes {
+		spans = n.spans.appendAll(spans, name, r.spansSince(), n.numbers.lost(record.SpansFile))
+		now = policy.Later(now, n.spans.latest)
+	}
+	readiness := downtime.NewReadiness(spans)
+	for _, p := range periods {
+		if p.When == Reboot && r.nodes[p.Node].spans.reachBackTo(p.Began) {
+			p.Measured = true
+			p.Outages = readiness.Outages(p.window(now), c)
+		}
+	}
 }

@@ -115,25 +115,44 @@ func (s *spans) reachBackTo(at time.Time) bool {
 	return !s.oldest.IsZero() && !at.Before(s.oldest.Truncate(time.Second))
 }
 
-// all has each span once, and a doubt for each time that the journal does not cover.
-func (s *spans) all(node string, since time.Time, lost []loss) (all []downtime.Span) {
-	add := func(bootID string, stretch record.Stretch, notWatched bool) {
-		all = append(all, downtime.Span{Node: node, BootID: bootID, Stretch: stretch, NotWatched: notWatched})
+// appendAll adds each span once, and a doubt for each time that the journal does not cover.
+func (s *spans) appendAll(all []downtime.Span, node string, since time.Time, lost []loss) []downtime.Span {
+	doubt := func(of *record.Span, from, to time.Time) {
+		stretch := record.Stretch{Namespace: of.Namespace, Workload: of.Workload, From: from, To: to}
+		all = append(all, downtime.Span{Node: node, Stretch: stretch, NotWatched: true})
 	}
 	slices.SortFunc(s.restated, time.Time.Compare)
 	for _, span := range s.eachOnce() {
 		stretch := span.Stretch
-		if leftOutAt := s.nextRestated(span.TS); stretch.To.IsZero() && !leftOutAt.IsZero() {
-			// The line of its end is lost.
+		leftOutAt := s.nextRestated(span.TS)
+		switch {
+		case !stretch.To.IsZero():
+			// Its end is on record.
+		case !leftOutAt.IsZero(): // The line of its end is lost.
 			stretch.To = span.TS
-			add("", record.Stretch{Namespace: span.Namespace, Workload: span.Workload, From: span.TS, To: leftOutAt}, true)
+			doubt(span, span.TS, leftOutAt)
+		default:
+			doubt(span, s.vouchesUntil(span.TS, lost), time.Time{})
 		}
-		add(span.BootID, stretch, false)
+		all = append(all, downtime.Span{Node: node, BootID: span.BootID, Stretch: stretch})
 	}
-	for _, doubt := range s.notCovered(since, lost) {
-		add("", doubt, true)
+	for _, stretch := range s.notCovered(since, lost) {
+		all = append(all, downtime.Span{Node: node, Stretch: stretch, NotWatched: true})
 	}
 	return all
+}
+
+// vouchesUntil is for how long a span that was open at some time is known to have stayed so.
+func (s *spans) vouchesUntil(openAt time.Time, lost []loss) time.Time {
+	for _, l := range lost {
+		if !l.to.Before(openAt) {
+			return l.from
+		}
+	}
+	if s.heartbeat == nil {
+		return s.latest
+	}
+	return s.heartbeat.VouchesUntil()
 }
 
 // eachOnce allows for two agents that date one span's start a second apart.

@@ -1,0 +1,66 @@
+package downtime
+
+import "time"
+
+// Parts say where an outage's time went. Each is nil where it is not known.
+type Parts struct {
+	// Waiting is from its start until the containers of the pod that ended it had started, and Starting from then until that was Ready.
+	Waiting, Starting *time.Duration
+	// WaitedForNode is true if that pod ran on the rebooted node, after its boot.
+	WaitedForNode *bool
+	// Stopping comes before it. A shutdown had told all of its Ready pods to stop, and they still got requests.
+	Stopping *time.Duration
+}
+
+// parts adds up the times for which it was down. Most outages have one.
+func (l *loss) parts(o Outage) (p Parts) {
+	down := o.downTimes()
+	if o.Down() == 0 {
+		return p
+	}
+	p.Stopping = l.stoppingBefore(down[0].from)
+
+	var waiting, longest time.Duration
+	var waitedForNode bool
+	for _, each := range down {
+		enders := l.startsBetween(l.key, each.to, each.to)
+		if len(enders) == 0 || enders[0].Started.IsZero() {
+			return p
+		}
+		ender := enders[0]
+		waiting += min(max(0, ender.Started.Sub(each.from)), each.length())
+		if each.length() > longest {
+			longest = each.length()
+			waitedForNode = ender.Node == l.window.Node && ender.BootID != l.window.BootID
+		}
+	}
+	p.Waiting = new(waiting)
+	p.Starting = new(o.Down() - waiting)
+	p.WaitedForNode = new(waitedForNode)
+	return p
+}
+
+// stoppingBefore takes the start of the outage. A pod that is being deleted gets no requests, so a drain has no such time.
+func (l *loss) stoppingBefore(down time.Time) *time.Duration {
+	w := l.window
+	wasDrainedFirst := w.Began.Before(w.ShutdownAt) && !down.After(w.ShutdownAt)
+	switch {
+	case w.Crashed || wasDrainedFirst:
+		return new(time.Duration(0))
+	case w.ShutdownAt.IsZero() || l.spans[0].Created.IsZero():
+		return nil
+	}
+	since := w.ShutdownAt
+	for _, s := range l.Readiness.spans[l.key] {
+		servedMeanwhile := s.From.Before(down) && s.To.After(since) && !s.To.After(down)
+		switch {
+		case !servedMeanwhile:
+			continue
+		case s.Node != w.Node || s.BootID != w.BootID:
+			since = s.To
+		case s.Critical || s.EndUnseen:
+			return nil
+		}
+	}
+	return new(max(0, down.Sub(since)))
+}

@@ -1,0 +1,114 @@
+package integration
+
+import (
+	"io"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+import "syscall"
+import "github.com/nodesweep/nodesweep/test/cluster"
+
+// journaled is an install of two nodes, whose real agents keep journals that history can fetch.
+type journaled struct {
+	installed
+	dir        string
+	kubeconfig string
+}
+
+func ready(p *corev1.Pod) {
+	p.Status = corev1.PodStatus{Phase: corev1.PodRunning, StartTime: new(metav1.Now())}
+	p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}}
+	p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}}}
+}
+
+func (s journaled) startAgent(node string) *cluster.Agent {
+	a := s.c.StartAgent(s, binary, s.c.AgentIdentity(s, node), s.c.Endpoint(), "--journal", filepath.Join(s.dir, "agent-"+node))
+	a.AwaitLine(s, "node booted")
+	return a
+}
+
+func (s journaled) history(args ...string) cluster.Result {
+	r := cluster.Try(s, s.c.Command(s, binary, append([]string{"history", "--kubeconfig", s.kubeconfig}, args...)...))
+	r.Stdout = strings.Join(strings.Fields(r.Stdout), " ")
+	return r
+}
+
+func (s journaled) deployment(name string, replicas int) {
+	s.c.Kubectl(s, "create", "deployment", "-n", s.name, name, "--image", "i", "--replicas", strconv.Itoa(replicas))
+}
+
+func TestOutageIsTheSameAfterANodeHasDiedOrHasNoFigure(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t)
+	c.Install(t, "")
+	s := journaled{installed: installed{scene: bareScene(t, c)}, dir: t.TempDir()}
+	s.addNode(s.name, cluster.WithJournal)
+	s.addNode("other", cluster.WithJournal)
+	var isOld atomic.Bool
+	dump := cluster.DumpWith(t, binary, func(pod string) string { return filepath.Join(s.dir, pod) })
+	kubelets, admin := cluster.StandInForKubelets(func(pod string, flags []string, stdout, stderr io.Writer) error {
+		if isOld.Load() && len(flags) > 1 {
+			flags = []string{"--of-a-later-release"}
+		}
+		return dump(pod, flags, stdout, stderr)
+	}), c.ProxyAsAdmin(t)
+	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) { kubelets(w, r, admin) })
+	s.kubeconfig, _ = s.proxy.Kubeconfig(t, "operator")
+
+	// pinned comes back on its node, and pair has a second replica on the other.
+	s.deployment("pinned", 1)
+	s.deployment("pair", 2)
+	pod := func(name, node, of string) *corev1.Pod {
+		return cluster.Pod(s.name, name, node, cluster.OfDeployment(of), ready)
+	}
+	lost := []*corev1.Pod{pod("pinned-1", s.name, "pinned"), pod("pair-1", s.name, "pair")}
+	c.Create(t, lost[0], lost[1], pod("pair-2", "other", "pair"))
+	s.startAgent("other")
+	agent := s.startAgent(s.name)
+	time.Sleep(2 * time.Second) // The records' times are whole seconds.
+	c.SetNode(t, s.name, cluster.NodeState{Since: time.Now(), BootID: "boot-1", ShuttingDown: true})
+	agent.AwaitLine(t, "node is not ready")
+	for _, p := range lost {
+		c.End(t, p, cluster.ShutDown)
+	}
+	s.await("both ends", func() bool { return len(agent.Log().Lines(t, "pod ended")) >= 2 })
+	agent.Stop(syscall.SIGTERM)
+	time.Sleep(3 * time.Second)
+	c.SetNode(t, s.name, cluster.NodeState{Ready: true, Since: time.Now(), BootID: "boot-2"})
+	c.Create(t, pod("pinned-2", s.name, "pinned"), pod("pair-3", s.name, "pair"))
+	s.startAgent(s.name)
+
+	row := regexp.MustCompile(`Deployment/pinned \S+ 0 of 1 \d+s waited \d+s for its node`)
+	var before string
+	s.await("the outage", func() bool { before = row.FindString(s.history("--last").Stdout); return before != "" })
+	expectText(t, s.history().Stdout, before)
+	expectText(t, s.history("--since", "1h", "--node", s.name).Stdout, before)
+	expectText(t, s.history("--summary", "--last").Stdout, "it is pinned to its node")
+	expect(t, "exit status with a short outage", s.history("--node", s.name, "--last", "--fail-on", "outage=5m").Status, 0)
+
+	isOld.Store(true)
+	expectText(t, s.history("--last").Stdout, "its agent is of an earlier release")
+	expectText(t, s.history().Stdout, before)
+	isOld.Store(false)
+
+	c.SetNode(t, "other", cluster.NodeState{Since: time.Now(), BootID: "boot-1"})
+	after := s.history("--last", "--node", s.name, "--fail-on", "outage=5m")
+	expectText(t, after.Stdout, before, "1 workload has no figure, as the journal of other cannot be read.")
+	expectNoText(t, after.Stdout, "Deployment/pair")
+	expect(t, "exit status with no figure", after.Status, 1)
+
+	c.Kubectl(t, "delete", "node", "other")
+	expectText(t, s.history("--last").Stdout, before)
+	if removed := s.history("--last").Stdout; !regexp.MustCompile(`Deployment/pair \S+ 0 of 1 \d+s\? `).MatchString(removed) {
+		t.Error(removed)
+	}
+}
