@@ -105,8 +105,8 @@ func TestDocsHaveEveryMetric(t *testing.T) {
 	}
 }
 
-func TestReadmeShowsRealOutput(t *testing.T) {
-	examples := matches("(?s)\\$ (?:bin/)?nodesweep (.*?)```", page(t, "README.md")+page(t, "docs/how-to.md"))
+func TestDocsShowRealOutput(t *testing.T) {
+	examples := matches("(?s)\\$ (?:bin/)?nodesweep (.*?)```", page(t, "README.md")+page(t, "docs/how-to.md")+page(t, "docs/history.md")+page(t, "docs/rule.md"))
 	t.Chdir("../..")
 	for _, example := range examples {
 		command, output, _ := strings.Cut(example, "\n")
@@ -114,7 +114,7 @@ func TestReadmeShowsRealOutput(t *testing.T) {
 			t.Errorf("the output is now:\n%s%s", r.stdout, r.stderr)
 		}
 	}
-	if len(examples) != 3 {
+	if len(examples) != 4 {
 		t.Errorf("%d examples", len(examples))
 	}
 }
@@ -152,7 +152,7 @@ func TestDocsLinkToFilesAndTestsThatExist(t *testing.T) {
 			if target == "" {
 				target = path.Base(name)
 			}
-			text := strings.NewReplacer(" ", "-", "?", "", ",", "").Replace(strings.ToLower(page(t, path.Join(path.Dir(name), target))))
+			text := strings.NewReplacer(" ", "-", "?", "", ",", "", "'", "").Replace(strings.ToLower(page(t, path.Join(path.Dir(name), target))))
 			if anchor != "" && !strings.Contains(text, "#-"+anchor+"\n") {
 				t.Errorf("%s links to %s, which has no such heading", name, link)
 			}

@@ -36,6 +36,20 @@ journal:
   # The kubelet's podLogsDir.
   podLogsPath: /var/log/pods
 
+# A CronJob that prints nodesweep history --summary to its log. It may exec in the agents' pods: see docs/security.md.
+report:
+  enabled: false
+  schedule: "0 7 * * *"
+  # The schedule's, such as Europe/Berlin. Empty means that of the cluster's controllers. The summary's own times are in UTC.
+  timeZone: ""
+  # How far back the summary goes.
+  since: 1d
+  # The Job fails if it shows any of these: unclean, crash, not-ready, and outage or a longer one such as outage=60s.
+  failOn: []
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 256Mi}
+
 # The agent's requests and limits. It seldom needs more than 48Mi. The limit leaves room for a page of very large pods.
 resources:
   requests: {cpu: 5m, memory: 24Mi}

@@ -1,4 +1,4 @@
-# Add this under "components" to give nodesweep a namespace of its own, which goes when the install is pruned.
+# Add this under "components" to give nodesweep a namespace of its own. Flux and Argo CD never prune it.
 # Leave it out if you install into a namespace that holds anything else.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component

@@ -11,9 +11,9 @@ tests:
       - {series: 'nodesweep_build_info{node="a", run="1"}', values: 1x9 stale}
       - {series: 'nodesweep_build_info{node="a", run="2"}', values: _x36 1x54}
       - {series: 'nodesweep_build_info{node="b"}', values: 1x90}
-      - {series: 'up{job="nodesweep/nodesweep", node="a", run="1"}', values: 1x9 0x12 stale}
-      - {series: 'up{job="nodesweep/nodesweep", node="a", run="2"}', values: _x36 1x54}
-      - {series: 'up{job="nodesweep/nodesweep", node="b"}', values: 1x90}
+      - {series: 'up{job="nodesweep", node="a", run="1"}', values: 1x9 0x12 stale}
+      - {series: 'up{job="nodesweep", node="a", run="2"}', values: _x36 1x54}
+      - {series: 'up{job="nodesweep", node="b"}', values: 1x90}
       - {series: 'nodesweep_api_connected{node="a", run="1"}', values: 1x8 0 stale}
       - {series: 'nodesweep_api_connected{node="a", run="2"}', values: _x36 0 1x53}
       - {series: 'nodesweep_api_connected{node="b"}', values: 1x9 0x10 1x69}
@@ -40,8 +40,8 @@ tests:
       - {series: 'kube_node_status_condition{node="down", condition="Ready", status="true"}', values: 0x90}
       - {series: 'nodesweep_build_info{node="c"}', values: _x60 1x30}
       # An agent in a crash loop is a new target at each restart.
-      - {series: 'up{job="nodesweep/nodesweep", node="c", run="1"}', values: 0x19 stale}
-      - {series: 'up{job="nodesweep/nodesweep", node="c", run="2"}', values: _x22 0x37 1x30}
+      - {series: 'up{job="nodesweep", node="c", run="1"}', values: 0x19 stale}
+      - {series: 'up{job="nodesweep", node="c", run="2"}', values: _x22 0x37 1x30}
     promql_expr_test:
       - expr: count by (alertname, node) (ALERTS{alertstate="firing"})
         eval_time: 50m
@@ -58,7 +58,7 @@ tests:
   - name: with no agent at all, and no kube-state-metrics
     interval: 1m
     input_series:
-      - {series: 'up{job="nodesweep/nodesweep", node="a"}', values: 1x9 stale}
+      - {series: 'up{job="nodesweep", node="a"}', values: 1x9 stale}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 50m
@@ -67,7 +67,7 @@ tests:
   - name: an unclean exit in a reboot fires for an hour, from its series' first sample, and an eviction does not
     interval: 1m
     input_series:
-      - {series: 'up{job="nodesweep/nodesweep", node="a"}', values: 1x200}
+      - {series: 'up{job="nodesweep", node="a"}', values: 1x200}
       - {series: 'nodesweep_unclean_exits_total{workload_namespace="shop", workload="Deployment/a", outcome="killed", ended_by="reboot"}', values: _x10 2x139 3x50}
       - {series: 'nodesweep_unclean_exits_total{workload_namespace="shop", workload="Deployment/b", outcome="killed", ended_by="other"}', values: _x90 1x100}
     promql_expr_test:
@@ -78,7 +78,7 @@ tests:
   - name: a crash fires for an hour, and a graceful reboot does not
     interval: 1m
     input_series:
-      - {series: 'up{job="nodesweep/nodesweep", node="a"}', values: 1x100}
+      - {series: 'up{job="nodesweep", node="a"}', values: 1x100}
       - {series: 'nodesweep_last_reboot_info{node="a", kind="crash"}', values: _x10 1x90}
       - {series: 'nodesweep_last_reboot_timestamp_seconds{node="a"}', values: _x10 600x90}
       - {series: 'nodesweep_last_reboot_info{node="b", kind="graceful"}', values: _x10 1x90}
@@ -86,3 +86,16 @@ tests:
     promql_expr_test:
       - {expr: 'count by (node) (ALERTS{alertstate="firing"})', eval_time: 11m, exp_samples: [{labels: '{node="a"}', value: 1}]}
       - {expr: ALERTS, eval_time: 75m, exp_samples: []}
+
+  - name: both last their hour, though the node reboots again or its agent is upgraded
+    interval: 1m
+    input_series:
+      - {series: 'up{job="nodesweep", node="a"}', values: 1x100}
+      - {series: 'nodesweep_last_reboot_info{node="a", run="1", kind="crash"}', values: _x10 1x5 stale}
+      - {series: 'nodesweep_last_reboot_timestamp_seconds{node="a", run="1"}', values: _x10 600x5 stale}
+      - {series: 'nodesweep_unclean_exits_total{run="1", workload_namespace="shop", workload="Deployment/a", outcome="killed", ended_by="reboot"}', values: _x10 1x5 stale}
+      - {series: 'nodesweep_last_reboot_info{node="a", run="2", kind="graceful"}', values: _x20 1x80}
+      - {series: 'nodesweep_last_reboot_timestamp_seconds{node="a", run="2"}', values: _x20 1200x80}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 68m, exp_samples: [{value: 2}]}
+      - {expr: ALERTS, eval_time: 72m, exp_samples: []}

@@ -23,7 +23,7 @@ import (
 
 const (
 	everything = "{monitoring: {podMonitor: {enabled: true}, alerts: {enabled: true, uncleanShutdown: true, crash: true}, dashboard: {enabled: true}}, " +
-		"networkPolicy: {enabled: true}, journal: {enabled: true}, quietReboot: true}"
+		"networkPolicy: {enabled: true}, journal: {enabled: true}, quietReboot: true, report: {enabled: true}}"
 	newer = "1.36.0"
 	older = "1.35.9-eks-1"
 )
@@ -88,7 +88,7 @@ func settings(t *testing.T, all map[string]map[string]any) {
 
 func TestChartAndKustomizeDoNotDrift(t *testing.T) {
 	for install, version := range map[string]string{"daemonset": newer, "compat": older} {
-		dir := overlay(t, "resources: [deploy/"+install+"]\ncomponents: [deploy/monitoring, deploy/unclean-alert, deploy/crash-alert, deploy/journal, deploy/quiet-reboot]")
+		dir := overlay(t, "resources: [deploy/"+install+"]\ncomponents: [deploy/monitoring, deploy/unclean-alert, deploy/crash-alert, deploy/journal, deploy/quiet-reboot, deploy/report]")
 		for source, values := range map[string]string{"deploy/" + install: "{}", dir: everything} {
 			want, got := objects(t, kustomize(t, source)), objects(t, helm(t, version, values))
 			settings(t, want)
@@ -152,7 +152,7 @@ func TestSchemaRefusesMistakes(t *testing.T) {
 		"config: {owners: [ReplicaSet]}": "owners", "config: {owners: [Deployment.apps]}": "owners", "config: {namespaces: {exclude: [Prod]}}": "exclude",
 		"resources: {limit: {}}": "limit", "tolerations: [{operater: Exists}]": "operater", "monitoring: {alerts: {enable: true}}": "enable",
 		"podLabels: {app.kubernetes.io/name: x}": "podLabels", "config: {selector: 'app: web'}": "selector",
-		"journal: {hostPath: /var/lib}": "hostPath", "config: {cleanExits: [{codes: [2]}]}": "cleanExits",
+		"journal: {hostPath: /var/lib}": "hostPath", "report: {failOn: [dirty]}": "failOn", "config: {cleanExits: [{codes: [2]}]}": "cleanExits",
 	} {
 		if r := helm(t, newer, values); r.Status == 0 || !strings.Contains(r.Stderr, want) {
 			t.Errorf("%s: got %q", values, r.Stderr)
@@ -176,6 +176,7 @@ updateStrategy: {type: OnDelete}
 commonLabels: {shared: all}
 nodeSelector: {pool: a}
 priorityClassName: high
+report: {schedule: "0 6 * * 1", timeZone: Europe/Berlin, since: 1w, failOn: [crash, outage=60s]}
 labels: {team: infra}
 annotations: {note: b}
 podLabels: {only: pods}
@@ -193,6 +194,9 @@ networkPolicy: {from: [{podSelector: {matchLabels: {app: prom}}}], apiServerPort
 			`"image":"r.example/n@` + digest, `"imagePullPolicy":"Always"`, `"imagePullSecrets":[{"name":"pull"}]`, `"limits":{"memory":"128Mi"}`,
 			`"value":"64MiB"`, `"pool":"a"`, `"priorityClassName":"high"`, `"only":"pods","shared":"all","team":"infra"`, `"annotations":{"pod":"c"}`,
 			`"affinity":{"nodeAffinity":{}}`, `"updateStrategy":{"type":"OnDelete"}`, `"path":"/var/lib/nodesweep"`, `"path":"/mnt/logs"`,
+		},
+		"CronJob/nodesweep-report": {
+			`"schedule":"0 6 * * 1"`, `"timeZone":"Europe/Berlin"`, `"--since=1w","--fail-on=crash,outage=60s"`, `"image":"r.example/n@` + digest, `"imagePullSecrets":[{"name":"pull"}]`,
 		},
 		"ConfigMap/nodesweep":     {"minAge.other: 1h", "24h", "settleTime", "concurrency", "!keep"},
 		"PodMonitor/nodesweep":    {`"release":"prom"`, `"interval":"1m"`},

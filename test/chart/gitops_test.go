@@ -125,3 +125,14 @@ func TestFluxExampleFitsFluxsOwnCRDs(t *testing.T) {
 		t.Error(field(dashboard, "metadata"))
 	}
 }
+
+func TestNoChangeOfOursCanPruneANamespace(t *testing.T) {
+	all := objects(t, kustomize(t, overlay(t, "resources: [deploy/daemonset]\ncomponents: [deploy/namespace, deploy/journal]")))
+	const want = "map[argocd.argoproj.io/sync-options:Prune=false kustomize.toolkit.fluxcd.io/prune:disabled]"
+	if got := fmt.Sprint(field(all["Namespace/nodesweep"], "metadata.annotations")); got != want {
+		t.Error(got)
+	}
+	if branch := regexp.MustCompile(`(ref=|targetRevision: |branch: )(main|HEAD)`).FindString(read(t, "docs/talos.md") + read(t, "README.md")); branch != "" {
+		t.Errorf("an example tracks a branch: %s", branch)
+	}
+}

@@ -137,12 +137,22 @@ func TestOlderCluster(t *testing.T) {
 	})
 	l.run("the script keeps a budget", scriptKeepsABudget)
 	l.run("the journal, on this scope", func(l *lab) {
-		l.do("exec", "make", "deploy", "IMAGE="+image, "COMPONENTS=journal,quiet-reboot")
-		expectText(l.T, l.do("exec", "make", "deploy", "IMAGE="+image), "Keeping what is installed: COMPONENTS=journal,quiet-reboot\n")
+		l.do("exec", "make", "deploy", "IMAGE="+image, "COMPONENTS=journal,quiet-reboot,report")
+		expectText(l.T, l.do("exec", "make", "deploy", "IMAGE="+image), "Keeping what is installed: COMPONENTS=journal,quiet-reboot,report\n")
 		l.setConfig("settleTime: 3s")
 		l.expectTruth(l.take(trip{node: "node-2", kind: "graceful", journal: true}, everyKind[:2], nil, nil))
 	})
+	l.run("the report", report)
 	l.run("make undeploy", undeploy)
+}
+
+// report follows a reboot of node-2. Its times come from journals, which it fetches with the shipped rights.
+func report(l *lab) {
+	l.kubectl("create", "job", "-n", cluster.Namespace, "now", "--from=cronjob/nodesweep-report")
+	l.kubectl("wait", "-n", cluster.Namespace, "job/now", "--for=condition=Complete", "--timeout=2m")
+	summary := l.kubectl("logs", "-n", cluster.Namespace, "job/now")
+	l.Log(summary)
+	expectText(l.T, summary, " since ", "LAST TIME", "it is pinned to its node")
 }
 
 func defaultInstallOnOldServer(l *lab) {

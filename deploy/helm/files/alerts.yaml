@@ -20,8 +20,8 @@ spec:
         - alert: NodesweepAgentDown
           # The window bridges the restarts of one that crash-loops, each of which is a new target.
           expr: >-
-            max by (node) (max_over_time(up{job=~"(.*/)?nodesweep"}[5m])) == 0
-            or absent(up{job=~"(.*/)?nodesweep"})
+            max by (node) (max_over_time(up{job="nodesweep"}[5m])) == 0
+            or absent(up{job="nodesweep"})
           for: 30m
           labels: {severity: warning}
           annotations:

@@ -10,9 +10,11 @@ spec:
     - name: nodesweep-crash
       rules:
         - alert: NodesweepNodeCrashed
+          # It looks back, since the series end at the node's next reboot.
           expr: >-
-            max by (node) (nodesweep_last_reboot_info{kind="crash"})
-            and on (node) (time() - nodesweep_last_reboot_timestamp_seconds < 3600)
+            max by (node) (max_over_time(
+            (nodesweep_last_reboot_timestamp_seconds and ignoring (kind) nodesweep_last_reboot_info{kind="crash"})[1h:15s]
+            )) > time() - 3600
           labels: {severity: warning}
           annotations:
             summary: The node {{ $labels.node }} came back from a crash or a power cut in the last hour.

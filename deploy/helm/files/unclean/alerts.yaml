@@ -10,11 +10,11 @@ spec:
     - name: nodesweep-unclean
       rules:
         - alert: NodesweepUncleanShutdown
-          # A series starts at its first count, which increase() would miss.
+          # A series starts at its first count, which increase() would miss, and it ends with its agent.
           expr: >-
             sum by (workload_namespace, workload, outcome) (
-            (nodesweep_unclean_exits_total{ended_by="reboot"} - max_over_time(nodesweep_unclean_exits_total[1h] offset 1h))
-            or nodesweep_unclean_exits_total{ended_by="reboot"}) > 0
+            (max_over_time(nodesweep_unclean_exits_total{ended_by="reboot"}[1h]) - max_over_time(nodesweep_unclean_exits_total[1h] offset 1h))
+            or max_over_time(nodesweep_unclean_exits_total{ended_by="reboot"}[1h])) > 0
           labels: {severity: info}
           annotations:
             summary: "{{ $labels.workload_namespace }}/{{ $labels.workload }} did not stop cleanly: {{ $labels.outcome }}."
