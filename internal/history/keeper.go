@@ -35,7 +35,7 @@ type Options struct {
 // News is what has come of some changes.
 type News struct {
 	At time.Time
-	// Changes are the view's.
+	// Changes are those of the view's that somebody acts on: the Node's, and those of pods that are going.
 	Changes []nodewatch.Change
 	// Lines and Ends are the records to write. An end is many times smaller than its record, and they can come in thousands.
 	Lines []record.Line
@@ -97,7 +97,8 @@ func (k *Keeper) take(changes []nodewatch.Change, news *News) {
 		if c.Kind == nodewatch.NodeChanged {
 			news.Lines = append(news.Lines, k.linesOf(c)...)
 		}
-		if c.Kind == nodewatch.NodeChanged || c.Kind == nodewatch.PodGone || c.DeadPodWent() || deletionBegan(c) {
+		podIsGoing := c.Kind == nodewatch.PodGone || c.DeadPodWent() || deletionBegan(c)
+		if c.Kind == nodewatch.NodeChanged || podIsGoing {
 			news.Changes = append(news.Changes, c)
 		}
 	}
@@ -106,7 +107,8 @@ func (k *Keeper) take(changes []nodewatch.Change, news *News) {
 // deletionBegan is true at the first news that a running pod is being deleted, as by a drain.
 func deletionBegan(c nodewatch.Change) bool {
 	wasDeleting := c.WasPod != nil && c.WasPod.Deleting
-	return c.Kind == nodewatch.PodChanged && c.Pod.Deleting && !wasDeleting && !c.Pod.Terminated()
+	isStopping := c.Kind == nodewatch.PodChanged && c.Pod.Deleting && !c.Pod.Terminated()
+	return isStopping && !wasDeleting
 }
 
 func (k *Keeper) judge(news *News) {
@@ -146,7 +148,7 @@ func (k *Keeper) RecordOf(end Written, at time.Time) *record.Pod {
 	return r
 }
 
-// EndOf is a terminated pod's. It is false if the judge has yet to see as much of the pod.
+// EndOf returns how a terminated pod ended. It returns false if the judge has yet to see all the container exits that this version shows.
 func (k *Keeper) EndOf(pod *nodewatch.Pod) (judge.End, bool) {
 	for _, e := range slices.Backward(k.written.ends[pod.UID]) {
 		if e.Final && e.Note.Pod.Ends() >= pod.State.Ends() {

@@ -2,6 +2,7 @@ package history
 
 import (
 	"github.com/nodesweep/nodesweep/internal/history/judge"
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
 )
 
@@ -10,15 +11,16 @@ import (
 // uncleanInAReboot leaves a pod to the agent of the next boot, which lives long enough to be scraped.
 // With no journal, that agent cannot know of a pod that has gone, so this one takes it once the shutdown has begun.
 func (k *Keeper) uncleanInAReboot(h judge.History) (due []judge.End) {
-	isLastChance := !k.HasJournal && k.View.Node().State.ShuttingDown
+	shuttingDown := k.View.Node().State.ShuttingDown
 	for _, end := range h.Ends {
 		if !end.Outcome.Unclean() || !end.OfAReboot() {
 			continue
 		}
 		ledToThisBoot := end.Reboot == k.taker.BootID()
-		underWay := end.Reboot == "" && end.EndedIn == k.taker.BootID()
+		underWay := end.Reboot == "" && (shuttingDown || end.Seen == record.NodeDown)
 		isGoing := end.Note.Pod.Deleting || !k.taker.Has(end.Note.Pod.UID)
-		isDue := ledToThisBoot || (isLastChance && underWay && isGoing)
+		isLastChance := !k.HasJournal && end.EndedIn == k.taker.BootID() && underWay
+		isDue := ledToThisBoot || (isLastChance && isGoing)
 		if known := k.written.find(end); isDue && !known.counted {
 			known.counted = true
 			due = append(due, end)
@@ -34,7 +36,8 @@ func (k *Keeper) uncleanWhileUp(changes []nodewatch.Change) (due []judge.End) {
 			continue
 		}
 		end, isKnown := k.EndOf(c.Pod)
-		if isKnown && end.Outcome.Unclean() && end.Note.Candidate && !end.OfAReboot() {
+		endedWhileUp := isKnown && !end.OfAReboot()
+		if endedWhileUp && end.Outcome.Unclean() && end.Note.Candidate {
 			due = append(due, end)
 		}
 	}

@@ -17,7 +17,7 @@ const (
 	restateAfter      = 24 * time.Hour
 )
 
-// Written is an end whose record is to be.
+// Written is a pod's end that needs a record. Revised is true if that replaces an earlier one.
 type Written struct {
 	judge.End
 	Revised bool
@@ -71,8 +71,9 @@ func (w *written) takeEnd(end judge.End, news *News) {
 	if end.Settled {
 		return
 	}
-	isDue := changed && known.recorded || !known.recorded && matters(end)
-	if isDue {
+	needsARevision := known.recorded && changed
+	needsItsFirst := !known.recorded && matters(end)
+	if needsARevision || needsItsFirst {
 		news.Ends = append(news.Ends, Written{End: end, Revised: known.recorded})
 		known.recorded = true
 	}
@@ -92,7 +93,8 @@ func (w *written) find(end judge.End) *knownEnd {
 // matters is true of a pod that a reboot or a drain ended, or that a sweep may delete.
 // A rollout's pod is being deleted before it ends, and a Job's that ends in the ordinary way is no candidate.
 func matters(end judge.End) bool {
-	return end.OfAReboot() || (end.Final && end.Note.Candidate && !end.Deleted)
+	mayBeSwept := end.Final && end.Note.Candidate && !end.Deleted
+	return end.OfAReboot() || mayBeSwept
 }
 
 func (w *written) takeReboots(all []record.Reboot, news *News) {

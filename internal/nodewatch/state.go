@@ -115,7 +115,10 @@ func (s *State) Terminated() bool {
 
 // IsReady is false once the pod is being deleted or a process of it has ended, whatever its condition still says.
 func (s *State) IsReady() bool {
-	hasStopped := func(c Container) bool { return c.Role == App && (c.Waiting != "" || c.Now != nil && c.Now.Ended) }
+	hasStopped := func(c Container) bool {
+		hasEnded := c.Now != nil && c.Now.Ended
+		return c.Role == App && (c.Waiting != "" || hasEnded)
+	}
 	live := !s.Deleting && !s.Terminated()
 	return s.Ready && live && !slices.ContainsFunc(s.Containers, hasStopped)
 }

@@ -63,7 +63,7 @@ func (a *Agent) queueChanges(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-a.ping:
-			continue // Taking it is the answer.
+			continue // Receiving the ping tells Alive that this loop runs.
 		case <-a.feed.Ready():
 			for _, change := range a.feed.Take() {
 				a.queueChange(change)

@@ -7,7 +7,7 @@ import (
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-// inHand are the pods that the workers have, each with the change in which it has gone meanwhile, or nil.
+// inHand holds the pods that workers are busy with. If a pod is removed meanwhile, its entry holds that change, for the worker to handle.
 type inHand struct {
 	mu    sync.Mutex
 	byUID map[string]*nodewatch.Change

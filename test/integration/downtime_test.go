@@ -107,6 +107,7 @@ func TestOutageIsTheSameAfterANodeHasDiedOrHasNoFigure(t *testing.T) {
 	expect(t, "exit status with no figure", after.Status, 1)
 
 	c.Kubectl(t, "delete", "node", "other")
+	c.Remove(t, pod("pair-2", "other", "pair"))
 	expectText(t, s.history("--last").Stdout, before)
 	if removed := s.history("--last").Stdout; !regexp.MustCompile(`Deployment/pair \S+ 0 of 1 \d+s\? `).MatchString(removed) {
 		t.Error(removed)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodesweep/nodesweep/test/cluster"
 )
@@ -44,7 +45,7 @@ func unready(p *corev1.Pod) {
 
 func inContainer(id string) cluster.Shape {
 	return func(p *corev1.Pod) {
-		p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", ContainerID: id}}
+		p.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "app", ContainerID: id, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}}}
 	}
 }
 
@@ -102,6 +103,7 @@ spec:
 		}
 		time.Sleep(3 * time.Second)
 		s.c.SetNode(t, s.name, cluster.NodeState{Ready: true, Since: time.Now(), BootID: "boot-2"})
+		s.c.End(t, pods["pg-0"], inContainer("second"))
 		s.proxy.Up(t)
 		// After a crash, api still reads as ready. Then pg alone is short.
 		for _, step := range []func(){func() { s.c.End(t, pods["api"], inContainer("second")) }, func() { operator(1) }} {
@@ -132,7 +134,7 @@ spec:
 		for _, w := range got.Workloads {
 			text += fmt.Sprintln("", w.Workload, w.ReadyBefore, w.FewestReady, w.OutageSeconds > 0, w.Back != nil, w.Uncertain)
 		}
-		expectText(t, text, "Cluster/pg 2 1 false false true", "Deployment/api 1 0 true true true", "Deployment/down 0 0 false false",
+		expectText(t, text, "Cluster/pg 2 0 true false true", "Deployment/api 1 0 true true true", "Deployment/down 0 0 false false",
 			"Deployment/scaled 1 0 true false", "Deployment/deleted 1 0 true false")
 	})
 	t.Run("a timeout gives each one's reason", func(t *testing.T) {

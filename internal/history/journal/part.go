@@ -96,7 +96,8 @@ func (p Part) copyReboots(files *openFiles, out io.Writer) error {
 	// Of what ended between reboots, only a revision can bear on one.
 	isWanted := func(line []byte) bool {
 		isACopy := says(line, record.DeletingPod)
-		return isRevised(line) || (!isACopy && !p.LastReboot && !isBefore(line, p.RebootsSince))
+		isInTheWindow := !p.LastReboot && !isBefore(line, p.RebootsSince)
+		return isRevised(line) || (isInTheWindow && !isACopy)
 	}
 	isTooOld := func(line []byte) bool { return isBefore(line, begins) }
 	return cmp.Or(err,

@@ -3,9 +3,10 @@
 //
 //	judge.go      the whole of it, step by step
 //	window.go     how the node went down between two boots
-//	ends.go       which pods that ended, and the outcome of each
+//	ends.go       which pods it ended
+//	outcome.go    how each of them took that
 //	spans.go      when each pod was Ready, and when nobody watched
-//	timeline.go   puts the notes in order for those, and decides nothing
+//	timeline.go   puts the notes of each boot in order for those, and pod.go the notes of each pod
 //	record.go     writes an end out
 //
 // Every time in it is Unix seconds by the server's clock, and 0 where nothing says.

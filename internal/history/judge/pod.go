@@ -105,7 +105,8 @@ func (p *pod) takeContainer(status *nodewatch.Container, n *notes.Note, forgets 
 	hasStatus := status.Now != nil || status.Waiting != ""
 	ranBefore := status.Restarts > 0 || status.Last != nil
 	c.awaitedItsFirstRun = hasStatus && !ranBefore && !status.Now.MadeUp()
-	if len(c.runs) == 0 && (ranBefore || (!hasStatus && p.Phase == "Running")) {
+	runsWithNoStatus := !hasStatus && p.Phase == "Running"
+	if len(c.runs) == 0 && (ranBefore || runsWithNoStatus) {
 		c.ranUntimed = true
 	}
 
@@ -115,8 +116,8 @@ func (p *pod) takeContainer(status *nodewatch.Container, n *notes.Note, forgets 
 	}
 	if last := c.takeRun(status.Last, max(0, numberOfLast), n); last != nil {
 		// The kubelet soon covers a crash loop's waiting with a made-up end. That the pod was never Ready again still shows the loop.
-		neverReadyAgain := last.Code != 0 && !p.Ready && p.ReadySince != 0 && p.ReadySince <= last.End
-		coveredLoop := status.Now.MadeUp() && neverReadyAgain
+		neverReadyAgain := !p.Ready && p.ReadySince != 0 && p.ReadySince <= last.End
+		coveredLoop := status.Now.MadeUp() && last.Code != 0 && neverReadyAgain
 		last.backedOff = last.backedOff || status.Waiting == "CrashLoopBackOff" || coveredLoop
 		last.mayNotBeLast = last.mayNotBeLast || status.Now.MadeUp() || forgets
 	}
@@ -207,7 +208,8 @@ func (p *pod) grace() int64 {
 
 // endsByItself is true of a pod that needs no deletion or refusal to terminate.
 func (p *pod) endsByItself() bool {
-	return p.RunsOnce || (p.Terminated() && p.refused == 0 && p.deleted == 0)
+	endedUnprompted := p.Terminated() && p.refused == 0 && p.deleted == 0
+	return p.RunsOnce || endedUnprompted
 }
 
 // over is when the pod ended for good: by its own times, or else when that was first seen.

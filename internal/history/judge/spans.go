@@ -101,13 +101,15 @@ func (p *pod) wasReady(s *span) record.Span {
 	}
 	for c := range p.apps {
 		r := c.lastRun(s.from + 1)
-		if r.exited() && r.end >= s.from && (r.end < to || endUnseen) {
+		exitedSince := r.exited() && r.end >= s.from
+		if exitedSince && (r.end < to || endUnseen) {
 			to = r.end
 			endUnseen = false
 		}
 	}
 	var removed int64
-	if s.underTheCordon && p.deletedBy(to) && p.Mark == "" && !p.evicted {
+	hasNoMark := p.Mark == "" && !p.evicted
+	if s.underTheCordon && p.deletedBy(to) && hasNoMark {
 		removed = p.seenOver
 	}
 	return record.Span{

@@ -187,18 +187,18 @@ func (t *timelines) takePod(n *notes.Note, b *boot) {
 	p.take(n, b.now.Forgets)
 	p.takeReadiness(n, b)
 	if p.marked != 0 && !wasMarked {
-		b.takeMark(p.marked, n.At)
+		b.takeMark(p.marked)
 	}
 }
 
 // takeMark is for the news that a shutdown has ended a pod.
-func (b *boot) takeMark(marked, now int64) {
+func (b *boot) takeMark(marked int64) {
 	foundAtTheStart := len(b.watches) == 0 && b.settledAt == 0
 	switch {
 	case foundAtTheStart && b.now.Ready && b.first.BootedAt == 0:
 		b.began = max(b.began, marked+1) // Off the node, nothing else dates the boot.
 	case b.open != nil && !b.now.Ready && b.shutdown.by == 0:
-		b.beginShutdown(b.ordinaryAt, marked, now)
+		b.shutdown = change{after: min(b.ordinaryAt, marked-1), by: marked} // A mark comes at the end of a stop, so its start was not seen.
 	}
 }
 
@@ -208,8 +208,9 @@ func (t *timelines) takeGone(n *notes.Note, b *boot) {
 		return
 	}
 	p.takeReadiness(n, b)
-	wentUnseenUnderTheCordon := p.seenOver == 0 && p.deleted == 0 && b.cordon.by != 0 && b.cordon.by < n.At-slack
-	if wentUnseenUnderTheCordon {
+	wentUnseen := p.seenOver == 0 && p.deleted == 0
+	wasCordonedBefore := b.cordon.by != 0 && b.cordon.by < n.At-slack
+	if wentUnseen && wasCordonedBefore {
 		p.deleted = n.At
 	}
 	p.gone = n.At

@@ -148,7 +148,8 @@ func (w *window) signsOfAShutdownIn(p *pod) []int64 {
 			signs = append(signs, r.end)
 		}
 	}
-	// A leftover that is still there is likely to be the last reboot's, however long the node was off. Of a pod that nothing sweeps, that cannot be said.
+	// A leftover that is still there is likely to be the last reboot's, however long the node was off.
+	// A pod that nodesweep never deletes may date from any earlier reboot, so only the last hour before the boot counts.
 	since := int64(1)
 	if !w.hasNotesBefore() && !p.note.Candidate {
 		since = max(since, w.after.began-longestShutdown)
@@ -178,7 +179,8 @@ func (w *window) sawTheShutdownBegin() bool {
 func (w *window) sawTheMachineStop() bool {
 	b := w.before
 	endedUnwarned := b.shutdown.by == 0 && b.lastWord == notes.Alive
-	return endedUnwarned && w.oneWatchLastedUntil(b.lastSign) && !b.lastWatch().cutOff && w.agentWentWithTheMachine()
+	watchedToTheEnd := w.oneWatchLastedUntil(b.lastSign) && !b.lastWatch().cutOff
+	return endedUnwarned && watchedToTheEnd && w.agentWentWithTheMachine()
 }
 
 // agentWentWithTheMachine is false if the agent's pod shows that it died first, or is no longer there to show that it did not.

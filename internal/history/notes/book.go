@@ -19,8 +19,8 @@ const (
 
 // In seconds.
 const (
-	// settleTime is how long the node must have been in ordinary service. By then the last reboot has had all its news.
-	settleTime = 600
+	// thinAfter is how long the node must have run normally before its notes are thinned. By then no more statuses from the last reboot will arrive.
+	thinAfter = 600
 	// margin is the last stretch, whose notes all stay. A drain or a shutdown may turn out to have begun in it.
 	margin = 120
 )
@@ -131,7 +131,7 @@ func (b *book) Tidy(now int64, last *record.Reboot) {
 
 func (b *book) isQuiet(now int64) bool {
 	ordinary := b.node != nil && b.node.Node.Ready && !b.node.Node.Cordoned
-	return ordinary && b.watching && now-b.changedAt >= settleTime
+	return ordinary && b.watching && now-b.changedAt >= thinAfter
 }
 
 // thin keeps, of the notes up to some time, only how things then stood.
@@ -139,7 +139,8 @@ func (b *book) thin(until int64, last *record.Reboot) {
 	old := b.all
 	var recent []*Note
 	if i := slices.IndexFunc(b.all, func(n *Note) bool { return n.At > until }); i >= 0 {
-		old, recent = b.all[:i], b.all[i:]
+		old = b.all[:i]
+		recent = b.all[i:]
 	}
 	then := newBook(old)
 	if then.node == nil {

@@ -23,7 +23,7 @@ const (
 type Taker struct {
 	*book
 	config func() Config
-	// stored is the heartbeat of a journal that has no notes, as after an upgrade. Its boot's reboot has its records.
+	// stored is the heartbeat of a journal that has no notes, as after an upgrade. The reboot that led to its boot ID is on record already.
 	stored *record.Heartbeat
 
 	startedAt time.Time
@@ -153,9 +153,11 @@ func (t *Taker) isOfThisBoot(node *nodewatch.Node) bool {
 	var lastAt int64
 	switch {
 	case t.node != nil:
-		lastID, lastAt = t.BootID(), t.lastAt
+		lastID = t.BootID()
+		lastAt = t.lastAt
 	case t.stored != nil:
-		lastID, lastAt = t.stored.BootID, t.stored.TS.Unix()
+		lastID = t.stored.BootID
+		lastAt = t.stored.TS.Unix()
 	}
 	bootedSince := node.State.BootedAt > lastAt
 	return node.State.BootID != lastID || !bootedSince

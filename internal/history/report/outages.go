@@ -139,7 +139,8 @@ func strip(o downtime.Outage, from, to time.Time) string {
 	cell := to.Sub(from) / stripCells
 	var text strings.Builder
 	for i := range time.Duration(stripCells) {
-		start, end := from.Add(i*cell), from.Add((i+1)*cell)
+		start := from.Add(i * cell)
+		end := start.Add(cell)
 		ready := o.ReadyDuring(start, end)
 		isStopping := stopping(o) != "" && end.After(stoppingSince(o)) && start.Before(stoppingSince(o).Add(*o.Stopping))
 		switch {

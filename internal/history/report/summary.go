@@ -75,7 +75,8 @@ func (s Summary) heading() block {
 }
 
 func (s Summary) period(reboots []*group.Period) string {
-	first, last := clock(reboots[0].At), clock(reboots[len(reboots)-1].At)
+	first := clock(reboots[0].At)
+	last := clock(reboots[len(reboots)-1].At)
 	switch {
 	case !s.Filter.Since.IsZero():
 		return "since " + clock(s.Filter.Since)

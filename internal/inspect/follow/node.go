@@ -50,11 +50,14 @@ func (n *nodeState) see(node *corev1.Node, now time.Time, lastBlind record.Stret
 	unnoticedSince := now.Add(-silenceNoticed)
 	switch {
 	case !n.booted && !n.silent && !shuttingDown: // It is up, or up again.
-		n.downAt, n.shutdownAt, n.silentAt = time.Time{}, time.Time{}, time.Time{}
+		n.downAt = time.Time{}
+		n.shutdownAt = time.Time{}
+		n.silentAt = time.Time{}
 	case !n.downAt.IsZero():
 		return
 	case shuttingDown && !n.booted && lastBlind.To.Before(now):
-		n.downAt, n.shutdownAt = now, now
+		n.downAt = now
+		n.shutdownAt = now
 	case lastBlind.To.After(unnoticedSince):
 		n.downAt = lastBlind.From // The API server may have gone down with it, and then shows its old state at first.
 	default:

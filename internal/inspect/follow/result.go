@@ -60,12 +60,13 @@ func (t *tracker) blindTimes(now time.Time) []record.Stretch {
 	return append(slices.Clone(t.blind), record.Stretch{From: t.cutAt, To: now})
 }
 
-// spansThatLasted are one workload's, without each new moment of Ready that did not.
+// spansThatLasted returns one workload's spans. It leaves out those that began during the reboot and were shorter than steadyTime.
 func (t *tracker) spansThatLasted(w *workloadState, all []downtime.Span, now time.Time) (own []downtime.Span) {
 	for _, s := range all {
 		wasThereBefore := !s.From.After(t.node.notBefore)
 		if w.has[s.Pod] && (wasThereBefore || cmp.Or(s.To, now).Sub(s.From) >= w.steadyTime) {
-			s.Namespace, s.Workload = w.Namespace, w.Workload
+			s.Namespace = w.Namespace
+			s.Workload = w.Workload
 			own = append(own, s)
 		}
 	}

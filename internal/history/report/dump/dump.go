@@ -24,7 +24,7 @@ import (
 // silence is how long a node may send nothing.
 const silence = 30 * time.Second
 
-// ErrSilent is a node that did.
+// ErrSilent means that a node sent nothing for that long.
 var ErrSilent = errors.New("the node sent nothing for 30s")
 
 // ErrNoExec is any failure but the other two.

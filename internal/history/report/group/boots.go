@@ -66,7 +66,8 @@ func (n *node) periods(name string) (periods []*Period) {
 
 // inOrder is a total order, so that the order in which records are read makes no difference.
 func inOrder(a, b record.Line) int {
-	first, second := a.Head(), b.Head()
+	first := a.Head()
+	second := b.Head()
 	order := cmp.Or(
 		first.TS.Compare(second.TS),
 		cmp.Compare(uidOf(a), uidOf(b)),
@@ -189,8 +190,8 @@ func (b *boot) periods() (periods []*Period) {
 
 // followsAReboot needs evidence, since before the first boot on record there may have been no other.
 func (b *boot) followsAReboot() bool {
-	hasARecord := b.reboot != nil && !b.reboot.FirstBoot
-	return hasARecord || b.saved != nil || b.previous != nil || len(b.pods[Reboot]) > 0
+	hasARecord := b.saved != nil || (b.reboot != nil && !b.reboot.FirstBoot)
+	return hasARecord || b.previous != nil || len(b.pods[Reboot]) > 0
 }
 
 // describe fills in the reboot that led to this boot.

@@ -53,7 +53,7 @@ func (n numbers) lost(file string) (losses []loss) {
 		if before != nil && r.first > before.last+1 && !r.from.Before(before.to) {
 			losses = append(losses, loss{before.to, r.from})
 		}
-		if before == nil || r.last > before.last || (r.last == before.last && r.to.After(before.to)) {
+		if before == nil || cmp.Or(cmp.Compare(r.last, before.last), r.to.Compare(before.to)) > 0 {
 			before = &r
 		}
 	}

@@ -25,9 +25,10 @@ type end struct {
 func (s *boots) placeOf(r *record.Pod) place {
 	b := s.byID[r.BootID]
 	inAShutdown := r.Seen == record.NodeDown && !b.livedOnAfter(r.TS)
+	isALateCopy := r.Msg == record.DeletingPod && b.isOutOfOrder(s)
 	inADrain := r.Drained && !b.lastUncordoned.After(r.TS)
 	switch {
-	case r.Earlier || (r.Seen == record.NodeBack && r.Msg == record.DeletingPod && b.isOutOfOrder(s)):
+	case r.Earlier || (r.Seen == record.NodeBack && isALateCopy):
 		return place{b, Earlier}
 	case r.Seen == record.NodeBack:
 		return place{b, Reboot}
@@ -45,7 +46,7 @@ func (s *boots) placeOf(r *record.Pod) place {
 
 // livedOnAfter is true if a shutdown that was under way at some time must have been called off.
 func (b *boot) livedOnAfter(at time.Time) bool {
-	const newsOfAShutdown = 10 * time.Second // That of its first pod can come sooner.
+	const newsOfAShutdown = 10 * time.Second // A pod's end can be reported this long before the Node reports the shutdown.
 	aLaterOneBegan := b.shutdown != nil && b.shutdown.Since.After(at.Add(newsOfAShutdown))
 	return b.lastReady.After(at) || aLaterOneBegan
 }
@@ -116,9 +117,11 @@ func (s *ends) add(e end) {
 
 // merged takes two records of one end, the earlier first. It keeps the last lines of either, since a pod's logs soon go.
 func merged(earlier, later *record.Pod) *record.Pod {
-	winner, other := *earlier, later
+	winner := *earlier
+	other := later
 	if replaces(later, earlier) {
-		winner, other = *later, earlier
+		winner = *later
+		other = earlier
 		winner.TS = earlier.TS
 		winner.Drained = later.Drained || (earlier.Drained && !later.Revised)
 	}
@@ -144,6 +147,8 @@ func replaces(later, earlier *record.Pod) bool {
 		return earlier.Outcome == record.Unknown
 	case earlier.Outcome == record.Killed && later.Outcome == record.Lost:
 		return false // It outlasted a shutdown, so the runtime found it gone.
+	case later.Ends() != earlier.Ends():
+		return later.Ends() > earlier.Ends()
 	}
-	return later.Ends() > earlier.Ends() || (later.Ends() == earlier.Ends() && later.Terminated() && !earlier.Terminated())
+	return later.Terminated() && !earlier.Terminated()
 }

@@ -130,7 +130,8 @@ func (n *node) lines() []record.Line {
 // isARepeat is true of the copy that a sweep makes of a record which was let go.
 func (n *node) isARepeat(l record.Line) bool {
 	pod, isPod := l.(*record.Pod)
-	return isPod && len(n.settled) > 0 && pod.Terminated() && !pod.Revised && n.settled[record.IDOf(pod.UID)]
+	mayBeACopy := isPod && pod.Terminated() && !pod.Revised
+	return mayBeACopy && len(n.settled) > 0 && n.settled[record.IDOf(pod.UID)]
 }
 
 // Nodes are those of which anything was read, by name.

@@ -162,8 +162,9 @@ func (s *spans) eachOnce() (once []*record.Span) {
 		span := s.ready[key]
 		before, hasOneBefore := s.ready[spanKey{key.pod, key.from - 1}]
 		after, hasOneAfter := s.ready[spanKey{key.pod, key.from + 1}]
+		closedLongAgo := span == nil || (hasOneBefore && before == nil)
 		switch {
-		case span == nil || (hasOneBefore && before == nil) || (hasOneAfter && after == nil):
+		case closedLongAgo || (hasOneAfter && after == nil):
 			continue
 		case hasOneBefore && isSameSpan(before, span) && !knowsMore(span, before):
 			continue
