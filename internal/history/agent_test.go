@@ -33,11 +33,13 @@ func (m *machine) startAgent() {
 		Node: "n", Now: time.Now, Wall: func() time.Time { return m.byNode().Time },
 		Uptime: func(string) (time.Duration, bool) { return time.Since(m.bootedAt), true },
 	})
-	config := m.config
-	keeper := history.NewKeeper(history.Options{Node: "n", View: m.cutOff, Config: func() notes.Config { return config }, HasJournal: j != nil}, left)
+	m.agentsConfig.Store(new(m.config))
+	config := func() notes.Config { return *m.agentsConfig.Load() }
+	keeper := history.NewKeeper(history.Options{Node: "n", View: m.cutOff, Config: config, HasJournal: j != nil}, left)
+	m.recorder = history.NewRecorder(keeper, j, m)
 	ctx, cancel := context.WithCancel(m.Context())
 	var running sync.WaitGroup
-	running.Go(func() { history.NewRecorder(keeper, j, m).Run(ctx) })
+	running.Go(func() { m.recorder.Run(ctx) })
 	m.stopAgent = func() {
 		cancel()
 		running.Wait()

@@ -164,3 +164,53 @@ func TestFloodOfRefusedPodsCostsTheRebootNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestFloodIsNotRecordedAgainByTheNextAgent(t *testing.T) {
+	play(t, withJournal, "", func(m *machine) {
+		for i := range 2000 {
+			name := fmt.Sprint("web-", i)
+			m.change(name, func(pod *corev1.Pod, _ *corev1.ContainerStatus) {
+				pod.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "Evicted", StartTime: pod.Status.StartTime}
+			})
+		}
+		m.wait(120)
+		m.stopAgent()
+		m.startAgent()
+		var dump strings.Builder
+		m.check(journal.Dump(m.dir, journal.Part{}, &dump))
+		if records := strings.Count(dump.String(), record.PodEnded); records != 2000 {
+			m.Errorf("2000 pods have %d records", records)
+		}
+	})
+}
+
+func TestRecordOfADeleteObeysTheBarOnTextAtOnce(t *testing.T) {
+	play(t, withJournal, "web-1", func(m *machine) {
+		m.end("web-1", 1)
+		m.wait(1)
+		pod, node, _ := m.view.Get(m.Context(), "web-1")
+		for _, barred := range []bool{false, true} {
+			m.agentsConfig.Store(&notes.Config{Policy: m.config.Policy, NoText: barred})
+			r := m.recorder.RecordOf(pod, node)
+			if hasText := r.WantsLastLines || r.Containers[0].Message != ""; hasText == barred {
+				m.Errorf("barred is %t, and the record is %+v", barred, r)
+			}
+		}
+	})
+}
+
+// The node controller marks the pods of a silent node as not Ready. The kubelet then posts its own status again, times and all.
+func TestPodThatIsReadyAgainWithItsOldTimeIsUp(t *testing.T) {
+	play(t, withJournal, "web-1", func(m *machine) {
+		asItWas := m.pods["web-1"].Status.Conditions[0]
+		m.change("web-1", func(pod *corev1.Pod, _ *corev1.ContainerStatus) { m.setPodReady(pod, corev1.ConditionFalse) })
+		m.wait(30)
+		m.change("web-1", func(pod *corev1.Pod, _ *corev1.ContainerStatus) { pod.Status.Conditions[0] = asItWas })
+		m.wait(300)
+		m.stopAgent()
+		m.startAgent()
+		m.wait(300)
+		m.rebootWithAnOutage()
+		m.expect("graceful, complete, away for 1m11s", "  web-1 clean after 0s", "  ReplicaSet/web was down for 1m12s")
+	})
+}

@@ -35,7 +35,7 @@ type Options struct {
 // News is what has come of some changes.
 type News struct {
 	At time.Time
-	// Changes are those of the view's that somebody acts on: the Node's, and those of pods that are going.
+	// Changes are those of the view's that somebody acts on: the Node's, those of pods that are going, and a skip.
 	Changes []nodewatch.Change
 	// Lines and Ends are the records to write. An end is many times smaller than its record, and they can come in thousands.
 	Lines []record.Line
@@ -98,7 +98,7 @@ func (k *Keeper) take(changes []nodewatch.Change, news *News) {
 			news.Lines = append(news.Lines, k.linesOf(c)...)
 		}
 		podIsGoing := c.Kind == nodewatch.PodGone || c.DeadPodWent() || deletionBegan(c)
-		if c.Kind == nodewatch.NodeChanged || podIsGoing {
+		if c.Kind == nodewatch.NodeChanged || c.Kind == nodewatch.Skipped || podIsGoing {
 			news.Changes = append(news.Changes, c)
 		}
 	}

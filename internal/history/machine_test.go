@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodesweep/nodesweep/internal/history"
 	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/journal"
 	"github.com/nodesweep/nodesweep/internal/history/notes"
@@ -40,6 +42,9 @@ type machine struct {
 	view      *nodewatch.View // nil while no agent is connected
 	cutOff    *nodewatch.View
 	stopAgent func()
+
+	recorder     *history.Recorder
+	agentsConfig atomic.Pointer[notes.Config]
 
 	mu      sync.Mutex
 	log     []record.Line // the present agent's

@@ -125,11 +125,13 @@ func (r *Recorder) writeLine(l record.Line) {
 }
 
 func (r *Recorder) followUp(c nodewatch.Change) {
-	switch {
-	case c.Kind == nodewatch.NodeChanged:
+	switch c.Kind {
+	case nodewatch.NodeChanged:
 		r.output.NodeChanged(c.WasNode, c.Node)
-	case c.Kind == nodewatch.PodGone:
+	case nodewatch.PodGone:
 		r.journal.ReleaseLogs(c.Pod.UID)
+	case nodewatch.Skipped: // Any pod may have gone.
+		r.journal.ReleaseAllLogs()
 	}
 }
 
@@ -153,6 +155,10 @@ func (r *Recorder) RecordOf(pod *nodewatch.Pod, node *nodewatch.Node) *record.Po
 	if !isKnown {
 		return RecordAlone(r.Config(), pod, node)
 	}
+	// The note may be older than the config, and its bar on text.
+	config := r.Config()
+	end.Note = new(*end.Note)
+	end.Note.Terms = config.NoteOf(pod).Terms
 	return r.keeper.RecordOf(Written{End: end}, time.Time{})
 }
 

@@ -127,6 +127,13 @@ func (j *Journal) ReleaseLogs(uid string) {
 	}
 }
 
+// ReleaseAllLogs ends it for every pod.
+func (j *Journal) ReleaseAllLogs() {
+	if j != nil {
+		j.logs.ReleaseAll()
+	}
+}
+
 // Flush returns once every record so far has been written, or cannot be.
 func (j *Journal) Flush(ctx context.Context) (err error) {
 	if j == nil {

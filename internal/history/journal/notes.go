@@ -119,7 +119,11 @@ func (j *Journal) beat(h record.Heartbeat) error {
 	}
 	j.saved.heartbeat = h
 	sector := fmt.Appendf(nil, "%-*s\n", sectorSize-1, bytes.TrimSpace(record.Encode(h)))
-	return j.disk.overwrite(filepath.Join(j.disk.path, heartbeatName), sector, 0)
+	path := filepath.Join(j.disk.path, heartbeatName)
+	if err := j.disk.overwrite(path, sector, 0); err != nil {
+		return err
+	}
+	return os.Truncate(path, int64(len(sector))) // A damaged one may have been longer.
 }
 
 // sayThatNotesAreLost writes a heartbeat that speaks of a later note than the file has. If that fails too, only the pods can show that the node went on.
@@ -149,10 +153,12 @@ func (j *Journal) readLeft() (left notes.Left, _ error) {
 		if json.Unmarshal(each, &line) != nil || !line.IsWhole() {
 			continue // If a power cut tore it, it was the last. Otherwise its number is missing.
 		}
-		follows := line.Number == last+1
-		if last == 0 {
-			follows = line.Kind == notes.NodeIs
+		isTheFirst := len(left.Notes) == 0
+		if isTheFirst && line.Kind != notes.NodeIs {
+			left.SomeAreLost = true // Without the Node's note, nothing says which boot this one is of.
+			continue
 		}
+		follows := isTheFirst || line.Number == last+1
 		left.SomeAreLost = left.SomeAreLost || !follows
 		left.Notes = append(left.Notes, line.Note)
 		last = line.Number

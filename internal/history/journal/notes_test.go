@@ -108,3 +108,30 @@ func TestNumbersGoOnFromTheHeartbeatWhereAFileHasLostItsEnd(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestDamageToTheNotesIsSaidOnceAndThenHeals(t *testing.T) {
+	for file, damage := range map[string]func(string) string{
+		notesName:     func(text string) string { return "torn" + text },
+		heartbeatName: func(text string) string { return text + "junk\n" },
+	} {
+		dir := t.TempDir()
+		s := someNotes(2)
+		s.Notes = append(s.Notes, s.Notes[0])
+		startWith(dir, (*os.File).Sync).Save(t.Context(), s)
+		path := filepath.Join(dir, file)
+		text, err := os.ReadFile(path)
+		check(t, err)
+		check(t, os.WriteFile(path, []byte(damage(string(text))), 0o600))
+
+		j, left, err := Open(dir, nil)
+		check(t, err)
+		if !left.SomeAreLost && left.Heartbeat != nil {
+			t.Errorf("damage to %s does not show", file)
+		}
+		s.Notes = left.Notes
+		j.Save(t.Context(), s)
+		if left := leftIn(t, dir); left.SomeAreLost || left.Heartbeat == nil {
+			t.Errorf("damage to %s is still there", file)
+		}
+	}
+}

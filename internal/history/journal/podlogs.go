@@ -76,6 +76,22 @@ func (p *PodLogs) Release(uid string) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.release(uid)
+}
+
+// ReleaseAll closes every pod's.
+func (p *PodLogs) ReleaseAll() {
+	if p == nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for uid := range p.held {
+		p.release(uid)
+	}
+}
+
+func (p *PodLogs) release(uid string) {
 	for _, files := range p.held[uid] {
 		files.close()
 	}

@@ -94,7 +94,7 @@ func (t *timelines) otherEnds() (ends []End) {
 		}
 		end := p.endByItself()
 		in, next := t.bootAt(p.over())
-		end.Settled = p.over() <= t.boots[0].settledAt
+		end.Settled = p.over() <= max(t.boots[0].settledAt, p.judgedUntil)
 		end.EndedIn = in.id
 		end.BootID = cmp.Or(in.id, next.id)
 		stoppedByAShutdown := p.marked != 0 || end.Outcome == record.Lost

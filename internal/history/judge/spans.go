@@ -38,7 +38,7 @@ func readyFrom(n *notes.Note, b *boot) int64 {
 	if from < b.began {
 		return 0
 	}
-	return from
+	return max(from, n.ReadyAgain)
 }
 
 // takeReadiness takes the pod's next note, which may say that it has gone.
@@ -186,5 +186,6 @@ func (p *pod) doubt(b *boot, from, to int64) record.Span {
 	d := doubt(b, from, to)
 	d.Namespace = p.Namespace
 	d.Workload = p.Workload
+	d.Pod = record.IDOf(p.UID)
 	return d
 }

@@ -25,6 +25,8 @@ type timelines struct {
 	boots []*boot
 	pods  []*pod
 	byUID map[string]*pod
+	// lastLook is the last time at which a watch was open.
+	lastLook int64
 }
 
 // boot is the node's timeline under one boot ID.
@@ -85,6 +87,9 @@ func replay(all []*notes.Note) *timelines {
 			t.takeGone(n, b)
 		}
 		b.takeWatch(n)
+		if len(b.watches) > 0 {
+			t.lastLook = b.lastWatch().lastLook()
+		}
 	}
 	return t
 }
@@ -182,6 +187,9 @@ func (t *timelines) takePod(n *notes.Note, b *boot) {
 		p = newPod(n, b)
 		t.byUID[p.UID] = p
 		t.pods = append(t.pods, p)
+	}
+	if n.Passing && b.open == nil {
+		p.judgedUntil = t.lastLook
 	}
 	wasMarked := p.marked != 0
 	p.take(n, b.now.Forgets)

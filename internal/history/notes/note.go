@@ -44,6 +44,8 @@ type Note struct {
 	Retried bool `json:"retried,omitempty"`
 	// Flapping says that the pod's Ready changes too often, and is not noted until its next note.
 	Flapping bool `json:"flapping,omitempty"`
+	// ReadyAgain is when a pod was seen to turn Ready with the time of an earlier turn. A kubelet posts that after the node controller has overruled it.
+	ReadyAgain int64 `json:"readyAgain,omitempty"`
 	// Passing marks the note of a pod in a flood. It is judged once, and is not kept.
 	Passing bool `json:"-"`
 }

@@ -188,6 +188,7 @@ func (t *Taker) takePod(pod *nodewatch.Pod, m nodewatch.Moment) {
 	config := t.config()
 	n := config.NoteOf(pod)
 	last := t.pods[pod.UID]
+	n.ReadyAgain = readyAgain(last, n, m.Now)
 	if last == nil || !sameButForReady(last, n) {
 		t.note(n, m)
 		return
@@ -201,6 +202,19 @@ func (t *Taker) takePod(pod *nodewatch.Pod, m nodewatch.Moment) {
 	if !n.Flapping || !last.Flapping {
 		t.note(n, m)
 	}
+}
+
+// readyAgain is 0 if a note's own time for Ready will do. The last note may be nil.
+func readyAgain(last, n *Note, now time.Time) int64 {
+	switch {
+	case last == nil || !n.Pod.Ready:
+		return 0
+	case last.Pod.Ready && n.Pod.ReadySince == last.Pod.ReadySince:
+		return last.ReadyAgain
+	case !last.Pod.Ready && n.Pod.ReadySince < last.Pod.ReadySince && sameButForReady(last, n):
+		return now.Unix()
+	}
+	return 0
 }
 
 func sameButForReady(a, b *Note) bool {

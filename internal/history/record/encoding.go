@@ -19,7 +19,7 @@ func Encode(value any) []byte {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(printable.JSON(&text))
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // Only a time past the year 9999 could fail.
+	_ = encoder.Encode(value) // Only a time outside the years 0 to 9999 could fail, and Time gives none.
 	return text.Bytes()
 }
 
@@ -66,9 +66,9 @@ func Parse(text []byte) (Line, error) {
 func decode(object []byte, header Header) (Line, error) {
 	into := func(l Line) (Line, error) { return l, json.Unmarshal(object, l) }
 	switch {
-	case bytes.Contains(object, []byte(`"phase"`)):
+	case bytes.Contains(object, []byte(`"phase":`)):
 		return into(&Pod{Header: header})
-	case bytes.Contains(object, []byte(`"span"`)):
+	case bytes.Contains(object, []byte(`"span":`)):
 		return into(&Span{Header: header})
 	}
 	if _, err := into(&header); err != nil {

@@ -181,9 +181,10 @@ func IDOf(uid string) ID {
 	return ID(binary.BigEndian.Uint64(sum[:]) >> 16)
 }
 
-// Time takes Unix seconds, or 0 for none.
+// Time takes Unix seconds, or 0 for none. One that JSON has no form for, as from a damaged note, is none too.
 func Time(seconds int64) time.Time {
-	if seconds == 0 {
+	const endOfYear9999 = 253402300799
+	if seconds <= 0 || seconds > endOfYear9999 {
 		return time.Time{}
 	}
 	return time.Unix(seconds, 0).UTC()

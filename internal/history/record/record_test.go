@@ -3,8 +3,10 @@ package record
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
+	"time"
 )
 
 const logged = `{"level":"info","ts":"2026-01-03T09:01:30.000Z","msg":"swept pod","node":"n","namespace":"a","pod":"p","uid":"u","bootID":"b",` +
@@ -43,4 +45,27 @@ func FuzzScan(f *testing.F) {
 			t.Errorf("the last line is %+v, %v", last, err)
 		}
 	})
+}
+
+func TestNameThatIsAlsoAKeyDoesNotChangeWhatALineIs(t *testing.T) {
+	for _, name := range []string{"phase", "span"} {
+		header := Header{TS: time.Now(), Node: name}
+		span := &Span{Header: header, Stretch: Stretch{Namespace: name}}
+		span.Msg = PodWasReady
+		change := &NodeChange{Header: header}
+		change.Msg = NodeReady
+		for _, written := range []Line{span, change} {
+			if read, err := Parse(Encode(written)); err != nil || reflect.TypeOf(read) != reflect.TypeOf(written) {
+				t.Errorf("%T of %q was read as %T: %v", written, name, read, err)
+			}
+		}
+	}
+}
+
+func TestTimeFromADamagedNoteCanBeWritten(t *testing.T) {
+	for _, seconds := range []int64{17e12, -17e12} {
+		if text := Encode(&Reboot{DownAt: Time(seconds)}); len(text) == 0 {
+			t.Errorf("a record with the time %d is empty", seconds)
+		}
+	}
 }
