@@ -62,6 +62,7 @@ func TestPodRemovedByAnotherIsLoggedAndARolloutIsNot(t *testing.T) {
 			s.c.Kubectl(t, "delete", "pod", "-n", s.name, rolled.Name, "--wait=false")
 			s.c.End(t, rolled, cluster.Exited(1))
 			s.c.Remove(t, rolled)
+			cluster.Sleep(t, 3*time.Second) // In the very second of the shutdown, its error would be the shutdown's.
 			s.c.End(t, db, cluster.ShutDownWith(137))
 			s.c.Remove(t, db)
 
