@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,18 +13,17 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	disk "github.com/nodesweep/nodesweep/internal/history/journal"
 	"github.com/nodesweep/nodesweep/internal/history/notes"
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/test/cluster"
 )
-import "net/http"
-import "golang.org/x/sync/errgroup"
-import appsv1 "k8s.io/api/apps/v1"
-import disk "github.com/nodesweep/nodesweep/internal/history/journal"
 
 const (
 	windowNodes, podsOnANode, workloadsOnANode = 150, 110, 20

@@ -9,8 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodesweep/nodesweep/test/cluster"
 )
-import "github.com/nodesweep/nodesweep/test/cluster"
 
 // writes plays an hour of each on a node with 110 pods, with no time between the minutes, and scales that to a day.
 func writes(b *bench) {

@@ -3,15 +3,15 @@ package cluster
 import (
 	"bytes"
 	"io"
+	"net/http"
+	"net/http/httptest"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/gorilla/websocket"
 	corev1 "k8s.io/api/core/v1"
 )
-import "net/http"
-import "net/http/httptest"
-import "path"
 
 // WithJournal gives an agent's pod the flag that makes history ask for its journal.
 func WithJournal(p *corev1.Pod) {

@@ -8,14 +8,15 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodesweep/nodesweep/test/cluster"
 )
-import "syscall"
-import "github.com/nodesweep/nodesweep/test/cluster"
 
 // journaled is an install of two nodes, whose real agents keep journals that history can fetch.
 type journaled struct {

@@ -12,10 +12,11 @@ import (
 	"testing"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodesweep/nodesweep/test/cluster"
 )
-import rbacv1 "k8s.io/api/rbac/v1"
-import "github.com/nodesweep/nodesweep/test/cluster"
 
 // documentedRights reads a command's rows of the table in the manual. They are by namespace, and under no name for the whole cluster.
 func documentedRights(t *testing.T, command string) map[string][]rbacv1.PolicyRule {
@@ -122,8 +123,8 @@ func TestEachCommandWorksWithExactlyItsDocumentedRights(t *testing.T) {
 	for i, c := range []struct{ command, more, shows string }{
 		{"plan", "--installed", "1 to delete"},
 		{"status", "", "The install is DaemonSet"},
-		{"doctor", "--node " + s.name, "0 checks not run"},
-		{"doctor --reboot", "", "not-replaced|checks not run"},
+		{"doctor", "--node " + s.name, "No findings\\. The install"},
+		{"doctor --reboot", "", "not-replaced|, 0 checks not run"},
 		{"history", "", "StatefulSet|1 unclean"},
 		{"history", "--summary --since 1d", "LAST TIME"},
 		{"sweep", "--all-nodes --installed", "Swept 1 pod"},
@@ -152,7 +153,7 @@ func TestReportHasTheRightsThatItNeedsAndIsNotTakenForAnInstall(t *testing.T) {
 	cluster.Check(t, err)
 	spec := job.Spec.JobTemplate.Spec.Template.Spec
 	id := s.c.PodIdentity(t, s.name, spec)
-	expect(t, "allowed", s.allowed(id, ""), "list-own-pods list-other-pods list-all-pods list-own-node list-other-node")
+	expect(t, "allowed", s.allowed(id, ""), "list-own-pods list-other-pods list-all-pods list-own-node list-other-node get-configmap")
 
 	r, refused := s.runAs(id.Token, spec.Containers[0].Args...)
 	// It does without the bindings, which only tell a look-alike from the install.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,7 +14,6 @@ import (
 
 	"github.com/nodesweep/nodesweep/internal/history/record"
 )
-import "io/fs"
 
 // A dump has these as its first line and its last, since exec can be cut short and still report success.
 const (
