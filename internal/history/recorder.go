@@ -74,7 +74,8 @@ func (r *Recorder) Run(ctx context.Context) {
 
 func (r *Recorder) round(update func() *News, toSave chan notes.Saved) {
 	r.mu.Lock()
-	all := append(r.unwritten, update())
+	r.unwritten = append(r.unwritten, update())
+	all := r.unwritten
 	r.unwritten = nil
 	saved, hasListed := r.keeper.Saved(r.View.Moment().Now)
 	r.mu.Unlock()

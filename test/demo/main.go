@@ -92,7 +92,7 @@ func demo(t cluster.T) {
 		t.Fatalf("the pods that remain are not exactly those that should")
 	}
 	fmt.Printf("\nThe drained pods and the leftovers are gone, and the demo has replaced them as a ReplicaSet would.\n"+
-		"All %d Job pods remain, and so do the %d that restarted in place:\n"+
+		"All %d Job pods remain, beside a new one, and so do the %d pods that restarted in place:\n"+
 		"node-3's, and db's and mail's on node-2, which were killed at their deadline.\n", finished, len(after)-finished)
 
 	history := cluster.Run(t, c.Command(t, binary, "history", "--last", "--from-file", journals))

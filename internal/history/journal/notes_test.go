@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/nodesweep/nodesweep/internal/history/judge"
 	"github.com/nodesweep/nodesweep/internal/history/notes"
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
@@ -133,5 +134,13 @@ func TestDamageToTheNotesIsSaidOnceAndThenHeals(t *testing.T) {
 		if left := leftIn(t, dir); left.SomeAreLost || left.Heartbeat == nil {
 			t.Errorf("damage to %s is still there", file)
 		}
+	}
+}
+
+func TestNotesOfFormat4OpenWhole(t *testing.T) {
+	left := leftIn(t, "../report/testdata/format-4/node-2")
+	h := judge.Judge(left.Notes)
+	if left.SomeAreLost || left.Heartbeat == nil || h.Latest.Kind != record.Graceful || h.Latest.Ended != 10 {
+		t.Errorf("%d notes, of which some are lost: %t. They come to %+v", len(left.Notes), left.SomeAreLost, h.Latest)
 	}
 }

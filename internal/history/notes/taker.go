@@ -14,9 +14,9 @@ import (
 const (
 	// RenewalTime is how long a watch may be closed, and count as only renewed.
 	RenewalTime = 2 * time.Second
-	// A pod's Ready is noted at most mostFlaps times in FlapTime. A probe that flaps would wear out an SD card.
-	mostFlaps = 6
+	// FlapTime is the time in which a pod's Ready is noted at most mostFlaps times. A probe that flaps would wear out an SD card.
 	FlapTime  = time.Hour
+	mostFlaps = 6
 )
 
 // Taker writes a note whenever the node or a pod differs from its last one. It reads no clock and opens no file.

@@ -25,8 +25,9 @@ func Encode(value any) []byte {
 
 // Fields is a record as the log has it: a JSON object without the time and the message, which each of the log's lines begins with.
 func Fields(l Line) []byte {
-	text := bytes.TrimSpace(Encode(l))
-	return append([]byte("{"), text[bytes.Index(text, []byte(`"node":`)):]...)
+	const firstKey = `"node":`
+	_, rest, _ := bytes.Cut(bytes.TrimSpace(Encode(l)), []byte(firstKey))
+	return append([]byte("{"+firstKey), rest...)
 }
 
 // What can be wrong with one line.

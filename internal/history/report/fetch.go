@@ -102,7 +102,8 @@ func (s *Sources) ReadNodes(ctx context.Context, r *kube.Reader, nodes []Node, p
 		return
 	}
 	s.readEach(nodes, progress, func(n Node) error {
-		if n.journal() == "" || s.unread[n.Name] != nil {
+		_, isUnread := s.unread[n.Name]
+		if n.journal() == "" || isUnread {
 			return nil
 		}
 		return s.readJournal(ctx, r, n, journal.Part{SpansSince: began})

@@ -225,13 +225,15 @@ func TestJournalOfFormat3OpensWhole(t *testing.T) {
 }
 
 func TestJournalThatAReleasedAgentWroteReadsAsItDidThen(t *testing.T) {
-	want, err := os.ReadFile("testdata/written-by-af7a998.txt")
-	check(t, err)
-	got := text(t, readPaths(t, "testdata/written-by-af7a998"))
-	for line := range strings.Lines(string(want)) {
-		isAHeadingOrARow := strings.HasPrefix(line, "node-") || strings.HasPrefix(line, "  shop")
-		if isAHeadingOrARow && !strings.Contains(got, strings.TrimSpace(line)) {
-			t.Errorf("no %q in\n%s", line, got)
+	for _, dir := range []string{"testdata/written-by-af7a998", "testdata/format-4"} {
+		want, err := os.ReadFile(dir + ".txt")
+		check(t, err)
+		got := text(t, readPaths(t, dir))
+		for line := range strings.Lines(string(want)) {
+			isAHeadingOrARow := strings.HasPrefix(line, "node-") || strings.HasPrefix(line, "  shop")
+			if isAHeadingOrARow && !strings.Contains(got, strings.TrimSpace(line)) {
+				t.Errorf("no %q in\n%s", line, got)
+			}
 		}
 	}
 }

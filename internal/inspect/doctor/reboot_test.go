@@ -202,10 +202,10 @@ func (s rebootScene) budget(status policyv1.PodDisruptionBudgetStatus, pods ...*
 	})
 }
 
-func (s rebootScene) expectTable(o Options, counts map[string]int) {
+func (s rebootScene) expectTable(counts map[string]int) {
 	s.Helper()
 	var table strings.Builder
-	if err := s.examine(o).WriteTable(&table); err != nil {
+	if err := s.examine(Options{}).WriteTable(&table); err != nil {
 		s.Fatal(err)
 	}
 	for text, want := range counts {
@@ -226,24 +226,24 @@ func TestBudgetThatCannotBeCountedIsNamed(t *testing.T) {
 	s := twoNodes(t)
 	failed := metav1.Condition{Reason: policyv1.SyncFailedReason, Message: "jobs.batch does not implement the scale subresource"}
 	s.budget(policyv1.PodDisruptionBudgetStatus{Conditions: []metav1.Condition{failed}}, s.pod("StatefulSet/db", "n", 120))
-	s.expectTable(Options{}, map[string]int{failed.Message: 1, "refused by a/PodDisruptionBudget/db": 1, "moves them within": 0})
+	s.expectTable(map[string]int{failed.Message: 1, "refused by a/PodDisruptionBudget/db": 1, "moves them within": 0})
 }
 
 func TestDrainIsNotAdvisedWithoutABudget(t *testing.T) {
 	s := twoNodes(t)
 	pods := []*workload.Pod{s.pod("Deployment/web", "n", 30), s.pod("Deployment/web", "n", 30)}
-	s.expectTable(Options{}, map[string]int{"give them a PodDisruptionBudget and then drain": 1, "drain first": 0})
+	s.expectTable(map[string]int{"give them a PodDisruptionBudget and then drain": 1, "drain first": 0})
 	s.budget(policyv1.PodDisruptionBudgetStatus{ExpectedPods: 2, DisruptionsAllowed: 1}, pods...)
-	s.expectTable(Options{}, map[string]int{"give them a PodDisruptionBudget": 0, "drain first": 1})
+	s.expectTable(map[string]int{"give them a PodDisruptionBudget": 0, "drain first": 1})
 	s.nodes[1].Spec.Taints = []corev1.Taint{{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}}
-	s.expectTable(Options{}, map[string]int{"no drain helps": 1, "follow waits": 0})
+	s.expectTable(map[string]int{"no drain helps": 1, "follow waits": 0})
 }
 
 func TestPodThatRunsOnceUnderABudgetIsMeantToKeepRunning(t *testing.T) {
 	s := twoNodes(t)
 	engine := s.pod("InstanceManager/engine", "n", 30, func(p *corev1.Pod) { p.Spec.RestartPolicy = corev1.RestartPolicyNever })
 	s.budget(policyv1.PodDisruptionBudgetStatus{ExpectedPods: 1}, engine)
-	s.expectTable(Options{}, map[string]int{"Let it finish first": 0, "would be refused": 0, "It allows no eviction now": 1})
+	s.expectTable(map[string]int{"Let it finish first": 0, "would be refused": 0, "It allows no eviction now": 1})
 }
 
 func TestWorkloadOnSeveralNodesIsExplainedOnce(t *testing.T) {
@@ -251,7 +251,7 @@ func TestWorkloadOnSeveralNodesIsExplainedOnce(t *testing.T) {
 	s.budget(policyv1.PodDisruptionBudgetStatus{ExpectedPods: 1}, s.pod("Deployment/web", "other", 30))
 	s.pod("StatefulSet/db", "n", 120)
 	s.pod("StatefulSet/db", "other", 120)
-	s.expectTable(Options{}, map[string]int{
+	s.expectTable(map[string]int{
 		"It asks for 120s": 1, "a pod that ignores SIGTERM uses all of the time": 1, "n, other": 1, "$ talosctl patch": 2, "other: For now, evictions": 1,
 	})
 }

@@ -128,7 +128,7 @@ func notReplaced(s *RebootState, o Options) (findings []Finding) {
 		case p.Owner == policy.Owner{}:
 			bare := target{kind: "Pod", namespace: p.Namespace, name: p.Name}
 			findings = append(findings, bare.findingOn(p.Node, o, "It has no controller, so nothing starts it again after a shutdown or a drain."))
-		case p.Owner == policy.Job() && lastTry[p.State.Identity.OwnerUID]:
+		case p.Owner == policy.Job() && lastTry[p.State.OwnerUID]:
 			findings = append(findings, owner.findingOn(p.Node, o, "It is running with no retry left in its backoffLimit, so a reboot fails it. Let it finish first."))
 		case whyNot[p.Pod] != "":
 			findings = append(findings, owner.findingOn(p.Node, o, whyNot[p.Pod]))
