@@ -214,3 +214,23 @@ func TestPodThatIsReadyAgainWithItsOldTimeIsUp(t *testing.T) {
 		m.expect("graceful, complete, away for 1m11s", "  web-1 clean after 0s", "  ReplicaSet/web was down for 1m12s")
 	})
 }
+
+func TestDeadPodsPastTheCapGetNoNoteAndStillHaveARecordForTheirDelete(t *testing.T) {
+	play(t, noJournal, "web-1", func(m *machine) {
+		m.stopAgent()
+		for i := range 13_000 {
+			m.change(fmt.Sprintf("old-%05d", i), func(pod *corev1.Pod, _ *corev1.ContainerStatus) {
+				pod.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "Evicted", StartTime: pod.Status.StartTime}
+			})
+		}
+		m.startAgent()
+		pod, node, _ := m.view.Get(m.Context(), "old-12999")
+		if r := m.recorder.RecordOf(pod, node); r.StatusReason != "Evicted" || r.BootID != "boot-1" {
+			m.Errorf("the last pod's record is %+v", r)
+		}
+		ended := func(l record.Line) bool { return l.Head().Msg == record.PodEnded }
+		if others := slices.DeleteFunc(slices.Clone(m.log), ended); len(m.log)-len(others) != 12_499 {
+			m.Errorf("%d pods were judged", len(m.log)-len(others))
+		}
+	})
+}

@@ -149,7 +149,8 @@ func (r *Recorder) RecordOf(pod *nodewatch.Pod, node *nodewatch.Node) *record.Po
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	end, isKnown := r.keeper.EndOf(pod)
-	if !isKnown && r.View.Has(pod.UID) {
+	awaitsItsNote := !isKnown && r.View.Has(pod.UID) && !r.keeper.taker.HasOverflowed()
+	if awaitsItsNote {
 		r.unwritten = append(r.unwritten, r.keeper.Update())
 		end, isKnown = r.keeper.EndOf(pod)
 	}

@@ -17,6 +17,8 @@ const (
 	// FlapTime is the time in which a pod's Ready is noted at most mostFlaps times. A probe that flaps would wear out an SD card.
 	FlapTime  = time.Hour
 	mostFlaps = 6
+	// With mostPods in the notes, a pod that is dead at first sight gets none. By default a whole cluster keeps no more.
+	mostPods = 12_500
 )
 
 // Taker writes a note whenever the node or a pod differs from its last one. It reads no clock and opens no file.
@@ -31,7 +33,9 @@ type Taker struct {
 	listed bool
 	// outdated is true if some pod may differ from its last note with no change to show it.
 	outdated bool
-	closedAt time.Time // when the watches did, if that has yet to be noted
+	// overflowed is true if some pod has had no note since the last list, as there were too many.
+	overflowed bool
+	closedAt   time.Time // when the watches did, if that has yet to be noted
 
 	flaps      map[string]int // by UID
 	flapsSince time.Time
@@ -94,6 +98,9 @@ func (t *Taker) Stop(m nodewatch.Moment) {
 // HasListed is false until this agent has a note of its own.
 func (t *Taker) HasListed() bool { return t.listed }
 
+// HasOverflowed is true if there may be dead pods that have no note.
+func (t *Taker) HasOverflowed() bool { return t.overflowed }
+
 // WantsList is true if List should be called, as soon as the view is current.
 func (t *Taker) WantsList() bool { return !t.listed || !t.watching || t.outdated }
 
@@ -111,6 +118,7 @@ func (t *Taker) List(view nodewatch.Snapshot) {
 	}
 	t.stored = nil
 
+	t.overflowed = false
 	gone := maps.Clone(t.pods)
 	slices.SortFunc(view.Pods, mostTellingFirst)
 	for _, pod := range view.Pods {
@@ -185,9 +193,13 @@ func (t *Taker) takePod(pod *nodewatch.Pod, m nodewatch.Moment) {
 	if pod.Mirror {
 		return
 	}
+	last := t.pods[pod.UID]
+	if last == nil && pod.Terminated() && len(t.pods) >= mostPods {
+		t.overflowed = true
+		return
+	}
 	config := t.config()
 	n := config.NoteOf(pod)
-	last := t.pods[pod.UID]
 	n.ReadyAgain = readyAgain(last, n, m.Now)
 	if last == nil || !sameButForReady(last, n) {
 		t.note(n, m)
