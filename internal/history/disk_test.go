@@ -159,7 +159,8 @@ func TestFloodOfRefusedPodsCostsTheRebootNothing(t *testing.T) {
 		}
 		m.reboot()
 		periods := m.periods()
-		if p := periods[0]; len(periods) != 1 || p.Gap != "" || p.Pods[0].Outcome != record.Failed || len(p.Pods) < 2000 || len(m.read("notes.jsonl")) > 2<<20 {
+		failed := func(pod *record.Pod) bool { return pod.Outcome == record.Failed }
+		if p := periods[0]; len(periods) != 1 || p.Gap != "" || !slices.ContainsFunc(p.Pods, failed) || len(p.Pods) < 2000 || len(m.read("notes.jsonl")) > 2<<20 {
 			m.Errorf("%d periods; the first is %q, with %d pods", len(periods), p.Gap, len(p.Pods))
 		}
 	})
@@ -218,18 +219,18 @@ func TestPodThatIsReadyAgainWithItsOldTimeIsUp(t *testing.T) {
 func TestDeadPodsPastTheCapGetNoNoteAndStillHaveARecordForTheirDelete(t *testing.T) {
 	play(t, noJournal, "web-1", func(m *machine) {
 		m.stopAgent()
-		for i := range 13_000 {
+		for i := range 3000 {
 			m.change(fmt.Sprintf("old-%05d", i), func(pod *corev1.Pod, _ *corev1.ContainerStatus) {
 				pod.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "Evicted", StartTime: pod.Status.StartTime}
 			})
 		}
 		m.startAgent()
-		pod, node, _ := m.view.Get(m.Context(), "old-12999")
+		pod, node, _ := m.view.Get(m.Context(), "old-02999")
 		if r := m.recorder.RecordOf(pod, node); r.StatusReason != "Evicted" || r.BootID != "boot-1" {
 			m.Errorf("the last pod's record is %+v", r)
 		}
 		ended := func(l record.Line) bool { return l.Head().Msg == record.PodEnded }
-		if others := slices.DeleteFunc(slices.Clone(m.log), ended); len(m.log)-len(others) != 12_499 {
+		if others := slices.DeleteFunc(slices.Clone(m.log), ended); len(m.log)-len(others) != 2499 {
 			m.Errorf("%d pods were judged", len(m.log)-len(others))
 		}
 	})

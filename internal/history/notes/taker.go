@@ -17,8 +17,8 @@ const (
 	// FlapTime is the time in which a pod's Ready is noted at most mostFlaps times. A probe that flaps would wear out an SD card.
 	FlapTime  = time.Hour
 	mostFlaps = 6
-	// With mostPods in the notes, a pod that is dead at first sight gets none. By default a whole cluster keeps no more.
-	mostPods = 12_500
+	// With mostPods in the notes, a pod that is dead at first sight gets none. That is what some twenty reboots of a full node leave.
+	mostPods = 2500
 )
 
 // Taker writes a note whenever the node or a pod differs from its last one. It reads no clock and opens no file.
