@@ -40,12 +40,14 @@ type Step struct {
 	Ready int       `json:"ready"`
 }
 
-// NewReadiness takes spans in any order, and keeps them.
-func NewReadiness(spans []Span) *Readiness {
+// NewReadiness takes lists of spans in any order, and keeps them.
+func NewReadiness(lists ...[]Span) *Readiness {
 	r := &Readiness{spans: map[workloadKey][]*Span{}, steps: map[workloadKey][]Step{}, doubts: map[workloadKey]intervals{}, closed: map[nodeBoot][]*Span{}}
 	r.unwatched = map[string]intervals{}
-	for i := range spans {
-		r.add(&spans[i])
+	for _, spans := range lists {
+		for i := range spans {
+			r.add(&spans[i])
+		}
 	}
 	for key, own := range r.spans {
 		slices.SortFunc(own, func(a, b *Span) int { return cmp.Or(a.From.Compare(b.From), cmp.Compare(a.Pod, b.Pod)) })

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/record"
@@ -71,6 +72,7 @@ func (r *Records) Add(l record.Line) {
 	case n.isARepeat(l):
 		return
 	case !h.TS.Before(r.Since):
+		shareNames(l)
 		n.recent = append(n.recent, l)
 	case isPod && !pod.OfAReboot():
 		n.letGo(l)
@@ -153,16 +155,31 @@ func (r *Records) Periods() (periods []*Period) {
 
 // Measure gives reboots their outages, where the spans reach back to them. It takes the present time, which for saved journals is zero.
 func (r *Records) Measure(periods []*Period, c downtime.Cluster, now time.Time) {
-	var spans []downtime.Span
+	var spans [][]downtime.Span
 	for name, n := range r.nodes {
-		spans = n.spans.appendAll(spans, name, r.spansSince(), n.numbers.lost(record.SpansFile))
+		spans = append(spans, n.spans.all(name, r.spansSince(), n.numbers.lost(record.SpansFile)))
 		now = policy.Later(now, n.spans.latest)
 	}
-	readiness := downtime.NewReadiness(spans)
+	readiness := downtime.NewReadiness(spans...)
 	for _, p := range periods {
 		if p.When == Reboot && r.nodes[p.Node].spans.reachBackTo(p.Began) {
 			p.Measured = true
 			p.Outages = readiness.Outages(p.window(now), c)
 		}
+	}
+}
+
+// shareNames has the lines that are kept hold one copy of each name that many of them have.
+func shareNames(l record.Line) {
+	h := l.Head()
+	names := []*string{&h.Msg, &h.Node, &h.BootID, &h.File}
+	switch l := l.(type) {
+	case *record.Span:
+		names = append(names, &l.Namespace, &l.Workload)
+	case *record.Pod:
+		names = append(names, &l.Namespace, &l.Workload, &l.OwnerKind, &l.OwnerName, &l.OwnerUID, &l.OwnerAPIVersion)
+	}
+	for _, name := range names {
+		*name = unique.Make(*name).Value()
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-	"unique"
 
 	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/record"
@@ -34,7 +33,7 @@ type spanKey struct {
 
 func (s *spans) noteTime(h *record.Header) {
 	if h.HasSpans() && h.TS.After(s.lastOfBoot[h.BootID]) {
-		s.lastOfBoot[shared(h.BootID)] = h.TS
+		s.lastOfBoot[h.BootID] = h.TS
 	}
 }
 
@@ -84,15 +83,10 @@ func (s *spans) addReady(span *record.Span, since time.Time) {
 	case !span.To.IsZero() && span.To.Before(since):
 		s.ready[key] = nil
 	case !isKnown || (held != nil && knowsMore(span, held)):
-		span.Node = shared(span.Node)
-		span.BootID = shared(span.BootID)
-		span.Namespace = shared(span.Namespace)
-		span.Workload = shared(span.Workload)
+		shareNames(span)
 		s.ready[key] = span
 	}
 }
-
-func shared(s string) string { return unique.Make(s).Value() }
 
 // knowsMore compares two lines of one span.
 func knowsMore(a, b *record.Span) bool {
@@ -115,8 +109,8 @@ func (s *spans) reachBackTo(at time.Time) bool {
 	return !s.oldest.IsZero() && !at.Before(s.oldest.Truncate(time.Second))
 }
 
-// appendAll adds each span once, and a doubt for each time that the journal does not cover.
-func (s *spans) appendAll(all []downtime.Span, node string, since time.Time, lost []loss) []downtime.Span {
+// all has each span once, and a doubt for each time that the journal does not cover.
+func (s *spans) all(node string, since time.Time, lost []loss) (all []downtime.Span) {
 	doubt := func(of *record.Span, from, to time.Time) {
 		stretch := record.Stretch{Namespace: of.Namespace, Workload: of.Workload, From: from, To: to}
 		all = append(all, downtime.Span{Node: node, Stretch: stretch, NotWatched: true})
@@ -139,7 +133,7 @@ func (s *spans) appendAll(all []downtime.Span, node string, since time.Time, los
 	for _, stretch := range s.notCovered(since, lost) {
 		all = append(all, downtime.Span{Node: node, Stretch: stretch, NotWatched: true})
 	}
-	return all
+	return slices.Clone(all) // They are kept, so the spare room is given back.
 }
 
 // vouchesUntil is for how long a span that was open at some time is known to have stayed so.
