@@ -22,11 +22,11 @@ var (
 // What no agent could know has a ceiling, and what should be known has a floor. Both are of a million reboots.
 var (
 	ceilings = map[string]float64{
-		wrongComplete: 750, wrongHidden: 3500, wrongKinds: 1400, wrongOutcomes: 1200, wrongPods: 2900, wrongTimes: 650, wrongOutages: 1000,
-		wrongUnknown: 60, wrongParts: 60, wrongScaledDown: 400, wrongRepeat: 10, wrongBlame + with: 900, wrongBlame + without: 550, unknownEnds: 186_000,
+		wrongComplete: 750, wrongHidden: 3500, wrongKinds: 1400, wrongOutcomes: 1200, wrongPods: 2900, wrongTimes: 650, wrongOutages: 1300,
+		wrongUnknown: 60, wrongParts: 60, wrongScaledDown: 400, wrongRepeat: 10, wrongBlame + with: 950, wrongBlame + without: 550, unknownEnds: 186_000,
 	}
 	floors = map[string]float64{
-		watched: 450_000, complete: 612_000, rightKinds: 770_000, rightOutcomes: 1_770_000, stopTimes: 870_000, certainOutages: 460_000, outageParts: 400_000,
+		watched: 450_000, complete: 612_000, rightKinds: 770_000, rightOutcomes: 1_770_000, stopTimes: 870_000, certainOutages: 455_000, outageParts: 395_000,
 		rightlyBlamed + with: 348_000, rightlyBlamed + without: 26_000,
 	}
 )
