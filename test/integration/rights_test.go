@@ -124,7 +124,7 @@ func TestEachCommandWorksWithExactlyItsDocumentedRights(t *testing.T) {
 		{"plan", "--installed", "1 to delete"},
 		{"status", "", "The install is DaemonSet"},
 		{"doctor", "--node " + s.name, "No findings\\. The install"},
-		{"doctor --reboot", "", "not-replaced|, 0 checks not run"},
+		{"doctor --reboot", "", "(?s)all-on-one-node.*no preferred addresses"}, // It may ask for the kubelet, and there is none.
 		{"history", "", "StatefulSet|1 unclean"},
 		{"history", "--summary --since 1d", "LAST TIME"},
 		{"sweep", "--all-nodes --installed", "Swept 1 pod"},
