@@ -330,14 +330,16 @@ func (s *score) checkSince(whole []*group.Period) {
 	}
 }
 
-// judgement is all that a reboot says.
+// judgement is all that a reboot says. The order of its pods says nothing.
 func judgement(p *group.Period) string {
 	text := fmt.Sprint(p.BootID, p.Kind, p.Gap, p.Drained, p.DownAt.Unix(), p.BackAt.Unix())
 	for _, o := range p.Outages {
 		text += fmt.Sprint(" ", o.Workload, ":", o.Down(), o.Uncertain)
 	}
+	var pods []string
 	for _, pod := range p.Pods {
-		text += fmt.Sprint(" ", pod.UID, ":", pod.Outcome)
+		pods = append(pods, fmt.Sprint(" ", pod.UID, ":", pod.Outcome))
 	}
-	return text
+	slices.Sort(pods)
+	return text + strings.Join(pods, "")
 }
