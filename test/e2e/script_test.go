@@ -109,9 +109,12 @@ func scriptRollsOrStops(l *lab) {
 	}
 	cluster.Check(l, os.WriteFile(l.dir+"/nodes/node-2/os-release", []byte(`PRETTY_NAME="Talos (v1.12.6)"`+"\n"), 0o600))
 
+	slow, began := l.pods("shop", func(p *corev1.Pod) bool { return p.Labels["app"] == "slow" })[0], time.Now()
 	stop := l.watchOutage("shop", "slow")
 	r, rebooted := t.roll("3m")
-	from, to := stop()
+	_, to := stop()
+	// A busy kubelet posts the pod's end only after its boot, so the container itself says when that was.
+	from := time.Unix(l.runBefore(&slow, began).last, 0)
 	watched, reported := to.Sub(from), time.Duration(0)
 	if m := regexp.MustCompile(`Deployment/slow +0 of 1 +(\w+)`).FindStringSubmatch(r.Stdout); m != nil {
 		reported, _ = time.ParseDuration(m[1])
