@@ -174,6 +174,36 @@ func TestSinceDoesNotCutOffAPodsFirstRecord(t *testing.T) {
 	}
 }
 
+func TestLateNewsOfAnOldBootDoesNotChangeTheRebootsSince(t *testing.T) {
+	line := func(at, msg, boot, more string) string {
+		return fmt.Sprintf(`{"v":4,"ts":"2026-01-01T%s:00Z","msg":%q,"node":"n","bootID":%q%s}`, at, msg, boot, more)
+	}
+	booted := func(at, boot, previous, more string) string {
+		return line(at, "node booted", boot, fmt.Sprintf(`,"previousBootID":%q,"kind":"graceful","backAt":"2026-01-01T%s:00Z"%s`, previous, at, more))
+	}
+	const revised = `,"revised":true`
+	old := []string{booted("01:00", "a", "", ""), booted("02:00", "b", "a", ""), booted("03:00", "c", "b", ""), booted("04:00", "d", "c", "")}
+	wanted := []string{
+		line("04:50", "node is not ready", "d", `,"shuttingDown":true`),
+		ended("04:51", "d", record.NodeDown, "1", killed),
+		booted("05:00", "e", "d", `,"ended":1`),
+	}
+	since := Filter{Since: time.Date(2026, 1, 1, 4, 30, 0, 0, time.UTC)}
+	want := table(t, since, slices.Concat(old, wanted)...)
+	if !strings.Contains(want, "1 pod, 1 unclean") {
+		t.Fatal(want)
+	}
+	for name, late := range map[string][]string{
+		"a pod, in the window": {ended("04:40", "a", record.NodeBack, "2", revised)},
+		"a reboot, before it":  {line("04:20", "node booted", "a", revised)},
+		"two pods, before it":  {ended("04:20", "a", record.NodeBack, "2", revised), ended("04:20", "b", record.NodeBack, "3", revised)},
+	} {
+		if got := table(t, since, slices.Concat(old, late, wanted)...); got != want {
+			t.Errorf("after late news of %s:\n%s\nwant\n%s", name, got, want)
+		}
+	}
+}
+
 func TestJournalThatHasWrappedSaysWhereItsRecordBegins(t *testing.T) {
 	whole := example(t)
 	wrapped := slices.DeleteFunc(slices.Clone(whole), func(line string) bool {

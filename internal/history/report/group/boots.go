@@ -24,16 +24,16 @@ type boot struct {
 	lastReady, lastUncordoned time.Time
 	cordonedAt                time.Time // zero unless it still was when it went down
 	ranUnwatched              bool
-	hasNodeLines              bool
+	isDated                   bool
 
 	pods [Down + 1][]*record.Pod
 }
 
 // boots are one node's.
 type boots struct {
-	all             []*boot // oldest first
-	byID            map[string]*boot
-	anyHasNodeLines bool
+	all        []*boot // oldest first
+	byID       map[string]*boot
+	anyIsDated bool
 }
 
 func (n *node) periods(name string) (periods []*Period) {
@@ -43,7 +43,7 @@ func (n *node) periods(name string) (periods []*Period) {
 	for _, l := range lines {
 		b := s.get(l.Head().BootID, l.Head().TS)
 		b.take(l)
-		s.anyHasNodeLines = s.anyHasNodeLines || b.hasNodeLines
+		s.anyIsDated = s.anyIsDated || b.isDated
 	}
 	s.link()
 	for _, p := range n.saved {
@@ -116,11 +116,23 @@ func (s *boots) link() {
 	}
 }
 
-// isOutOfOrder is true of a boot that only the records of its pods speak of. A sweep may have written those much later.
-func (b *boot) isOutOfOrder(s *boots) bool { return s.anyHasNodeLines && !b.hasNodeLines }
+// datesItsBoot is true of a line that is written only during the boot that it names.
+// A pod's record may come many boots later, from a sweep, and so may anything that late news brings.
+func datesItsBoot(l record.Line) bool {
+	switch l := l.(type) {
+	case *record.NodeChange:
+		return true
+	case *record.Reboot:
+		return !l.Revised
+	}
+	return false
+}
+
+// isOutOfOrder is true of a boot that no line dates, where others have such lines.
+func (b *boot) isOutOfOrder(s *boots) bool { return s.anyIsDated && !b.isDated }
 
 func (b *boot) take(l record.Line) {
-	b.hasNodeLines = b.hasNodeLines || uidOf(l) == ""
+	b.isDated = b.isDated || datesItsBoot(l)
 	switch l := l.(type) {
 	case *record.Reboot:
 		b.takeReboot(l)

@@ -75,7 +75,9 @@ func (s *boots) placePods(lines []record.Line, saved []*Period) {
 		at := s.placeOf(r)
 		// It was still stopping when its shutdown was called off, so it did not end then.
 		livedOn := r.Seen == record.NodeDown && at.when == Up && !r.Terminated()
-		if !livedOn {
+		// The rest of its boot is before the window, or has been pushed out.
+		revisesWhatIsGone := r.Revised && at.isOutOfOrder(s)
+		if !livedOn && !revisesWhatIsGone {
 			ends.add(end{Pod: r, place: at, endedIn: s.endedIn(r)})
 		}
 	}

@@ -26,7 +26,7 @@ type Records struct {
 
 type node struct {
 	recent []record.Line
-	old    []*oldBoot // the latest first
+	old    map[string]*oldBoot // by ID
 	// settled are the pods whose final record was let go.
 	settled map[record.ID]bool
 	saved   []*Period
@@ -38,7 +38,7 @@ type node struct {
 // oldBoot is one boot's records from before Since.
 type oldBoot struct {
 	id    string
-	first time.Time
+	first time.Time // of the lines that date it, and zero until there is one
 	lines []record.Line
 }
 
@@ -47,7 +47,12 @@ func (r *Records) node(name string) *node {
 		r.nodes = map[string]*node{}
 	}
 	if r.nodes[name] == nil {
-		r.nodes[name] = &node{settled: map[record.ID]bool{}, numbers: numbers{}, spans: spans{lastOfBoot: map[string]time.Time{}}}
+		r.nodes[name] = &node{
+			old:     map[string]*oldBoot{},
+			settled: map[record.ID]bool{},
+			numbers: numbers{},
+			spans:   spans{lastOfBoot: map[string]time.Time{}},
+		}
 	}
 	return r.nodes[name]
 }
@@ -97,20 +102,27 @@ func (r *Records) spansSince() time.Time {
 }
 
 func (n *node) addOld(l record.Line) {
-	at := slices.IndexFunc(n.old, func(b *oldBoot) bool { return b.id == l.Head().BootID })
-	if at < 0 {
-		at = len(n.old)
-		n.old = append(n.old, &oldBoot{id: l.Head().BootID, first: l.Head().TS})
+	h := l.Head()
+	if n.old[h.BootID] == nil {
+		n.old[h.BootID] = &oldBoot{id: h.BootID}
 	}
-	boot := n.old[at]
+	boot := n.old[h.BootID]
 	boot.lines = append(boot.lines, l)
-	boot.first = policy.Earlier(boot.first, l.Head().TS)
-
-	slices.SortFunc(n.old, func(a, b *oldBoot) int { return cmp.Or(b.first.Compare(a.first), cmp.Compare(a.id, b.id)) })
-	if len(n.old) > oldBootsKept {
-		n.letGo(n.old[oldBootsKept].lines...)
-		n.old = slices.Delete(n.old, oldBootsKept, len(n.old))
+	if datesItsBoot(l) {
+		boot.first = policy.Earlier(cmp.Or(boot.first, h.TS), h.TS)
+		n.letTheOldestBootGo()
 	}
+}
+
+func (n *node) letTheOldestBootGo() {
+	isUndated := func(b *oldBoot) bool { return b.first.IsZero() }
+	dated := slices.DeleteFunc(slices.Collect(maps.Values(n.old)), isUndated)
+	if len(dated) <= oldBootsKept {
+		return
+	}
+	oldest := slices.MinFunc(dated, func(a, b *oldBoot) int { return cmp.Or(a.first.Compare(b.first), cmp.Compare(a.id, b.id)) })
+	n.letGo(oldest.lines...)
+	delete(n.old, oldest.id)
 }
 
 func (n *node) letGo(lines ...record.Line) {
