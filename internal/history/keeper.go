@@ -158,6 +158,11 @@ func (k *Keeper) EndOf(pod *nodewatch.Pod) (judge.End, bool) {
 	return judge.End{}, false
 }
 
+// WillNote is false of a pod that has gone, and in a flood so large that dead pods get no notes.
+func (k *Keeper) WillNote(pod *nodewatch.Pod) bool {
+	return k.View.Has(pod.UID) && !k.taker.HasOverflowed()
+}
+
 // Saved is what the next agent needs, should this one end now. It is false until the pods have been listed.
 func (k *Keeper) Saved(now time.Time) (_ notes.Saved, ok bool) {
 	saved, ok := k.taker.Saved(stamp(now))

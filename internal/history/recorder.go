@@ -149,8 +149,7 @@ func (r *Recorder) RecordOf(pod *nodewatch.Pod, node *nodewatch.Node) *record.Po
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	end, isKnown := r.keeper.EndOf(pod)
-	awaitsItsNote := !isKnown && r.View.Has(pod.UID) && !r.keeper.taker.HasOverflowed()
-	if awaitsItsNote {
+	if !isKnown && r.keeper.WillNote(pod) {
 		r.unwritten = append(r.unwritten, r.keeper.Update())
 		end, isKnown = r.keeper.EndOf(pod)
 	}

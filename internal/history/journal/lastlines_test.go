@@ -118,16 +118,22 @@ func TestCapsCountBytesAsWritten(t *testing.T) {
 	}
 }
 
-func TestHeldLogOutlastsItsFiles(t *testing.T) {
-	logs, r := writeLogs(t, "", "app"), failedPod("app")
-	logs.Hold(&nodewatch.State{Identity: r.Identity, Containers: []nodewatch.Container{{Name: "app"}}})
-	check(t, os.WriteFile(logs.Dir+"/ns_p_u/app/0.log", []byte("written later"), 0o600))
-	check(t, os.RemoveAll(logs.Dir+"/ns_p_u"))
-	for _, want := range []string{"[written later]", "[]"} {
-		if got := fmt.Sprint(logs.withLastLines(r).Containers[0].LastLines); got != want {
-			t.Errorf("got %s, want %s", got, want)
+func TestHeldLogOutlastsItsFilesUntilItIsReleased(t *testing.T) {
+	r := failedPod("app")
+	for name, release := range map[string]func(*Journal){
+		"its own": func(j *Journal) { j.ReleaseLogs(r.UID) },
+		"all":     (*Journal).ReleaseAllLogs,
+	} {
+		j := &Journal{logs: writeLogs(t, "", "app")}
+		j.HoldLogs(&nodewatch.State{Identity: r.Identity, Containers: []nodewatch.Container{{Name: "app"}}})
+		check(t, os.WriteFile(j.logs.Dir+"/ns_p_u/app/0.log", []byte("written later"), 0o600))
+		check(t, os.RemoveAll(j.logs.Dir+"/ns_p_u"))
+		for _, want := range []string{"[written later]", "[]"} {
+			if got := fmt.Sprint(j.logs.withLastLines(r).Containers[0].LastLines); got != want {
+				t.Errorf("%s: got %s, want %s", name, got, want)
+			}
+			release(j)
 		}
-		logs.Release(r.UID)
 	}
 }
 
