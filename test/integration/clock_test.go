@@ -95,11 +95,15 @@ func (s *scene) startInProcess(wallClock func() time.Time) (*sweep.Agent, func()
 }
 
 // behind gives an ended pod the times of a node whose clock is three days behind.
-func behind(p *corev1.Pod) {
-	then := metav1.NewTime(time.Now().Add(-72 * time.Hour))
-	p.Status.ContainerStatuses[0].State.Terminated.FinishedAt = then
-	for i := range p.Status.Conditions {
-		p.Status.Conditions[i].LastTransitionTime = then
+var behind = endedAgo(72 * time.Hour)
+
+func endedAgo(ago time.Duration) cluster.Shape {
+	return func(p *corev1.Pod) {
+		then := metav1.NewTime(time.Now().Add(-ago))
+		p.Status.ContainerStatuses[0].State.Terminated.FinishedAt = then
+		for i := range p.Status.Conditions {
+			p.Status.Conditions[i].LastTransitionTime = then
+		}
 	}
 }
 

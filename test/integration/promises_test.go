@@ -175,7 +175,7 @@ func TestSweepsOnNewBootIDAlone(t *testing.T) {
 	s.setConfig("settleTime: 2s")
 	state := cluster.LongReady()
 	s.c.SetNode(t, s.name, state)
-	s.leftovers(2, cluster.Exited(255)) // No marker, so they have an hour to wait.
+	s.leftovers(2, cluster.Exited(255), endedAgo(time.Minute)) // No marker, so they have an hour to wait.
 	a := s.start()
 	a.AwaitMetric(t, "nodesweep_pods_waiting", 2)
 
@@ -183,7 +183,7 @@ func TestSweepsOnNewBootIDAlone(t *testing.T) {
 	booted := time.Now()
 	s.c.SetNode(t, s.name, state)
 	line := a.AwaitLine(t, "swept pod")
-	expect(t, "cause and boot ID", line.Text("cause")+" "+line.Text("bootID"), "unmarked boot-2")
+	expect(t, "its cause, and the boot in which it ended", line.Text("cause")+" "+line.Text("bootID"), "unmarked boot-1")
 	if waited := s.proxy.Seen(http.MethodDelete)[0].At.Sub(booted); waited < 2*time.Second {
 		t.Errorf("deleted %s after the boot, want the settle time restarted", waited)
 	}

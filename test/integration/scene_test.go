@@ -183,9 +183,11 @@ func (s *scene) expectBackoff(name string) {
 	}
 }
 
+// log has the whole lines of every agent. One that was killed may have left its last line torn.
 func (s *scene) log() (log cluster.Log) {
 	for _, a := range s.agents {
-		log += a.Log()
+		text := a.Log()
+		log += text[:strings.LastIndexByte(string(text), '\n')+1]
 	}
 	return log
 }
