@@ -236,15 +236,21 @@ func peers(b *bench) {
 func large(b *bench) {
 	b.start()
 	b.floorAsAgent(b.newScene(1000))
-	var small, big, peak samples
+	var small, big, peak, baseline samples
 	var o outcome
 	for range min(b.runs, 3) {
 		small = append(small, b.agent(b.newScene(1000)).seconds)
 		o = b.agent(b.newScene(10000))
 		big, peak = append(big, o.seconds), append(peak, o.peakMiB)
+		if b.baseline != "" {
+			baseline = append(baseline, b.agentWith(b.baseline, b.newScene(10000)).seconds)
+		}
 	}
 	report("1,000 leftovers, s", small)
 	report("10,000 leftovers, s", big)
+	if b.baseline != "" {
+		report("10,000 leftovers, s: the baseline", baseline)
+	}
 	report("10,000 leftovers, the agent's requests", o.cost())
 	report("10,000 leftovers, peak resident MiB", peak)
 	target("time a pod, against that at 1,000", big.median()/10/small.median(), 1.3)

@@ -12,6 +12,9 @@ import (
 	"github.com/nodesweep/nodesweep/test/cluster"
 )
 
+// journalLimit is the MiB that the manual allows a journal.
+const journalLimit = 28
+
 // diskDir is under the checkout, since the temporary directory is often in memory, where a sync is free.
 func (b *bench) diskDir() string {
 	dir, err := os.MkdirTemp(cluster.Root(b)+"/bin", "journal-")
@@ -70,4 +73,16 @@ func journal(b *bench) {
 	config := cluster.WriteFile(b, "config.yaml", "concurrency: 64")
 	o := b.agentWith(b.binary, s, "--journal", dir, "--pod-logs", b.nulLogs(s, pods), "--config", config)
 	target("16 containers with logs of NULs, 64 at once, peak MiB", o.peakMiB, containerLimit)
+	target("the journal after those two floods, MiB", b.sizeOf(dir)/mib, journalLimit)
+}
+
+func (b *bench) sizeOf(dir string) (bytes float64) {
+	files, err := os.ReadDir(dir)
+	cluster.Check(b, err)
+	for _, f := range files {
+		info, err := f.Info()
+		cluster.Check(b, err)
+		bytes += float64(info.Size())
+	}
+	return bytes
 }

@@ -32,7 +32,7 @@ type bench struct {
 func main() {
 	only := flag.String("only", "flood,peers,large,memory,growth,abuse,blocked,journal,writes,history,window,latency,idle,fleet,plan,doctor,budgets,status", "the parts to run")
 	runs := flag.Int("runs", 9, "repeats of each timing; the slow ones stop at 2 or 3")
-	baseline := flag.String("baseline", "", "the absolute `path` of another build, such as the last release, to time beside this one in the flood, writes, history, window and plan")
+	baseline := flag.String("baseline", "", "the absolute `path` of another build, such as the last release, to time beside this one in the flood, large, writes, history, window and plan")
 	flag.Parse()
 	os.Exit(cluster.Main(func(t cluster.T) {
 		binary := filepath.Join(cluster.Root(t), "bin", "nodesweep")
