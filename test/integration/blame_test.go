@@ -29,7 +29,7 @@ func TestPodThatFailedBeforeACleanRebootIsNotBlamedOnIt(t *testing.T) {
 	s.doomed = append(s.doomed, early, calm)
 	dir := t.TempDir()
 	first := s.start("--journal", dir)
-	first.AwaitLine(t, "node booted")
+	awaitFirstNotes(t, first)
 	s.c.End(t, early, cluster.Exited(1))
 	s.await("its record", func() bool { return s.journalled(dir)[string(early.UID)] == 1 })
 	s.shutDown("boot-1")

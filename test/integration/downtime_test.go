@@ -33,7 +33,7 @@ func ready(p *corev1.Pod) {
 
 func (s journaled) startAgent(node string) *cluster.Agent {
 	a := s.c.StartAgent(s, binary, s.c.AgentIdentity(s, node), s.c.Endpoint(), "--journal", filepath.Join(s.dir, "agent-"+node))
-	a.AwaitLine(s, "node booted")
+	awaitFirstNotes(s, a)
 	return a
 }
 

@@ -178,6 +178,7 @@ func TestSweepsOnNewBootIDAlone(t *testing.T) {
 	s.leftovers(2, cluster.Exited(255), endedAgo(time.Minute)) // No marker, so they have an hour to wait.
 	a := s.start()
 	a.AwaitMetric(t, "nodesweep_pods_waiting", 2)
+	awaitFirstNotes(t, a)
 
 	state.BootID = "boot-2"
 	booted := time.Now()

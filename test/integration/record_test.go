@@ -58,7 +58,7 @@ func TestPodRemovedByAnotherIsLoggedAndARolloutIsNot(t *testing.T) {
 			s.c.Create(t, db, rolled)
 			s.setReady(false)
 			a := s.start(fmt.Sprint("--dry-run=", dryRun))
-			a.AwaitReady(t, true)
+			awaitFirstNotes(t, a)
 			s.c.Kubectl(t, "delete", "pod", "-n", s.name, rolled.Name, "--wait=false")
 			s.c.End(t, rolled, cluster.Exited(1))
 			s.c.Remove(t, rolled)

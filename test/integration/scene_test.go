@@ -101,6 +101,12 @@ func (s *scene) start(args ...string) *cluster.Agent {
 	return a
 }
 
+// awaitFirstNotes comes before any change that the history must see. An agent is ready, and sweeps, a moment before it takes them.
+func awaitFirstNotes(t cluster.T, a *cluster.Agent) {
+	t.Helper()
+	a.AwaitLine(t, "node booted")
+}
+
 func (s *scene) setConfig(content string) {
 	next := filepath.Join(filepath.Dir(s.config), "next")
 	cluster.Check(s, os.WriteFile(next, []byte(content), 0o600))
