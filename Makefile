@@ -39,7 +39,8 @@ test-chart: control-plane
 	$(TEST) $(TESTFLAGS) ./chart
 
 # A lab mostly waits, so two run at once. TestEveryReboot, which compares times, runs alone.
-e2e: control-plane
+e2e:
+	test/lab/lab install
 	$(TEST) -v -parallel 2 -timeout 60m $(TESTFLAGS) ./e2e
 
 bench: build

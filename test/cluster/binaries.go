@@ -17,15 +17,26 @@ func Binaries(t T) string { return binaries(t, "kube-apiserver", "etcd", "kubect
 // ServerBinaries is Binaries for those who need no kubectl.
 func ServerBinaries(t T) string { return binaries(t, "kube-apiserver", "etcd") }
 
+// LabBinaries is that cache, with a kubelet, the controllers and the scheduler too.
+func LabBinaries(t T) string {
+	return built(t, "kube-apiserver", "etcd", "kubectl", "kubelet", "kube-controller-manager", "kube-scheduler")
+}
+
 func binaries(t T, names ...string) string {
-	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
-		for _, name := range names {
-			if _, err := exec.LookPath(filepath.Join(dir, name)); err != nil {
-				t.Fatalf("KUBEBUILDER_ASSETS needs etcd, kube-apiserver and kubectl; unset it to have them built: %v", err)
-			}
-		}
-		return dir
+	dir := os.Getenv("KUBEBUILDER_ASSETS")
+	if dir == "" {
+		return built(t, names...)
 	}
+	for _, name := range names {
+		if _, err := exec.LookPath(filepath.Join(dir, name)); err != nil {
+			t.Fatalf("KUBEBUILDER_ASSETS needs etcd, kube-apiserver and kubectl; unset it to have them built: %v", err)
+		}
+	}
+	return dir
+}
+
+// built compiles those that the cache lacks.
+func built(t T, names ...string) string {
 	module := filepath.Join(Root(t), "test")
 	version := strings.TrimSpace(Run(t, Command(t, "go", "-C", module, "list", "-m", "-f", "{{.Version}}", "k8s.io/kubernetes")))
 	cache, err := os.UserCacheDir()

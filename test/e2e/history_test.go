@@ -197,7 +197,7 @@ func (l *lab) expectTruth(t trip) {
 
 func TestEveryReboot(t *testing.T) {
 	const node = "node-1"
-	l := newLab(t, 3, false)
+	l := newLab(t, 3, compiled)
 	l.kubectl("scale", "-n", "apps", "deployment/pinned", "--replicas=0")
 	l.run("three quiet reboots in a row", quietReboots)
 	l.run("the rolling-reboot script", scriptRollsOrStops)

@@ -4,6 +4,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -47,16 +48,17 @@ type lab struct {
 	audit cluster.Audit
 }
 
-// newLab starts a cluster with the workloads running. Its server is the one built from Go modules, or
-// with old the kubelets' own 1.34.
-func newLab(t *testing.T, nodes int, old bool) *lab {
-	path := os.Getenv("PATH")
-	if !old {
-		path = cluster.Binaries(t) + ":" + path
-	}
+// The Kubernetes that a lab runs, as LAB_KUBERNETES names it.
+const (
+	compiled = "" // from the module of these tests
+	older    = "1.34.3"
+)
+
+// newLab starts a cluster with the workloads running.
+func newLab(t *testing.T, nodes int, release string) *lab {
 	dir := filepath.Join(os.TempDir(), fmt.Sprintf("nodesweep-e2e-%d-%d", os.Getpid(), labs.Add(1)))
 	l := &lab{T: t, dir: dir, audit: cluster.Audit(dir + "/audit.log")}
-	l.env = append(slices.Concat(os.Environ(), noLogin), "LAB="+dir, "PATH="+path, "KUBECONFIG="+dir+"/admin.kubeconfig")
+	l.env = append(slices.Concat(os.Environ(), noLogin), "LAB="+dir, "LAB_KUBERNETES="+release, "KUBECONFIG="+dir+"/admin.kubeconfig")
 	down := exec.CommandContext(context.WithoutCancel(t.Context()), l.script(), "down")
 	down.Env = l.env
 	cluster.AlwaysCleanup(t, func() { _ = down.Run() })
@@ -68,11 +70,12 @@ func newLab(t *testing.T, nodes int, old bool) *lab {
 	l.admin = cluster.NewClient(t, config)
 	version, err := l.admin.Discovery().ServerVersion()
 	cluster.Check(t, err)
-	t.Logf("server %s, kubelets %s", version.GitVersion, l.node("node-1").Status.NodeInfo.KubeletVersion)
-	if strings.HasPrefix(version.GitVersion, "v1.34.") != old {
-		t.Fatalf("the wrong kube-apiserver is first on the PATH")
+	kubelets := l.node("node-1").Status.NodeInfo.KubeletVersion
+	t.Logf("server %s, kubelets %s", version.GitVersion, kubelets)
+	want := "v" + cmp.Or(release, "1.37.")
+	if !strings.HasPrefix(version.GitVersion, want) || !strings.HasPrefix(kubelets, want) {
+		t.Fatalf("the lab does not run %s", want)
 	}
-
 	l.kubectl("create", "namespace", "apps", "--save-config")
 	l.await("the default account", func() bool { return l.try("kubectl", "get", "-n", "apps", "serviceaccount/default").Status == 0 })
 	l.kubectl("apply", "-f", filepath.Join(cluster.Root(t), "test/lab/workloads.yaml"))

@@ -23,7 +23,9 @@ func TestMain(m *testing.M) {
 		if os.Geteuid() != 0 {
 			t.Fatalf("the lab needs root; see test/lab/README.md")
 		}
-		cluster.Run(t, cluster.Command(t, cluster.Root(t)+"/test/lab/lab", "install"))
+		for _, release := range []string{compiled, older} { // Two labs that start together would both install it.
+			cluster.Run(t, cluster.Command(t, "env", "LAB_KUBERNETES="+release, cluster.Root(t)+"/test/lab/lab", "install"))
+		}
 		// The lab has no way out, and the image is built inside it.
 		for _, module := range []string{".", "tools"} {
 			cluster.Run(t, cluster.Command(t, "go", "-C", filepath.Join(cluster.Root(t), module), "mod", "download"))
@@ -69,5 +71,16 @@ func expectText(t *testing.T, text string, wants ...string) {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in:\n%s", want, text)
 		}
+	}
+}
+
+func TestLabSaysAtOnceThatItCannotRunOnCgroupV2(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "lab")
+	up := cluster.Command(t, "unshare", "--mount", "sh", "-c", `mount -t cgroup2 none /sys/fs/cgroup && exec "$0" up`, cluster.Root(t)+"/test/lab/lab")
+	up.Env = append(os.Environ(), "LAB="+dir)
+	r := cluster.Try(t, up)
+	expectText(t, r.Stderr, "this machine has cgroup v2", "systemd.unified_cgroup_hierarchy=0")
+	if _, err := os.Stat(dir); r.Status != 1 || err == nil {
+		t.Errorf("exit status %d, and of its directory: %v", r.Status, err)
 	}
 }

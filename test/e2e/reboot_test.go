@@ -18,7 +18,7 @@ import (
 
 func TestDefaultInstall(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, 3, false)
+	l := newLab(t, 3, compiled)
 	l.run("make deploy", func(l *lab) {
 		expectText(l.T, l.do("exec", "make", "deploy", "IMAGE="+image, "VERSION=first"),
 			`About to apply deploy/daemonset to the context "lab"`, "successfully rolled out")
@@ -123,7 +123,7 @@ func rollingUpdate(l *lab) {
 
 func TestOlderCluster(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, 3, true)
+	l := newLab(t, 3, older)
 	l.run("default install deletes nothing and names the remedy", defaultInstallOnOldServer)
 	l.run("make deploy picks compat", func(l *lab) {
 		expectText(l.T, l.do("exec", "make", "deploy", "IMAGE="+image), "About to apply deploy/compat", "successfully rolled out")
@@ -174,7 +174,7 @@ func defaultInstallOnOldServer(l *lab) {
 
 func TestSingleNode(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, 1, false)
+	l := newLab(t, 1, compiled)
 	l.do("exec", "make", "image", "IMAGE="+image, "PLATFORMS=linux/"+runtime.GOARCH)
 	outside := t.TempDir()
 	l.do("exec", "helm", "package", "deploy/helm", "--destination", outside)
