@@ -136,7 +136,7 @@ func (f *sweepFlags) newPass(cmd *cobra.Command, cfg config.Config, client kube.
 	progress := func(done, total int) {
 		status.set(fmt.Sprintf("%d of %s", done, printable.Count(total, "terminated pod")))
 	}
-	return sweep.PassOptions{Options: options, Lister: client, Node: f.node, Namespace: f.namespace, Progress: progress}
+	return sweep.PassOptions{Options: options, Lister: client, Wall: time.Now, Node: f.node, Namespace: f.namespace, Progress: progress}
 }
 
 func describeSweep(s sweep.Summary, dryRun bool) string {

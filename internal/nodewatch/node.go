@@ -113,7 +113,7 @@ func (v *View) putNode(in *corev1.Node) {
 
 	moment := v.moment(node)
 	node.NoteSkew(moment.Skew)
-	node.ReadySince, node.SettleFrom = v.ready.weigh(was, node, moment.Now)
+	node.ReadySince, node.SettleFrom = v.ready.weigh(was, node, moment.Now, v.sightNow())
 	v.setNode(node)
 }
 

@@ -1,9 +1,7 @@
 package nodewatch
 
 import (
-	"cmp"
 	"maps"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -72,9 +70,9 @@ func (s PodStore) SetCurrent(current bool) {
 	wasCurrent := v.current()
 	v.podsCurrent = current
 	if current {
-		v.podsCutAt = time.Time{}
+		v.podsCut = sighting{}
 	} else {
-		v.podsCutAt = v.options.Now()
+		v.podsCut = v.sightNow()
 	}
 	v.announceConnection(wasCurrent)
 }
@@ -88,7 +86,7 @@ func (v *View) putPod(pod *Pod) {
 	if was != nil && was.ResourceVersion == pod.ResourceVersion {
 		return
 	}
-	pod.SeenRunning = v.lastSeenRunning(was, pod)
+	pod.sightings = v.sightingsOf(was, pod)
 	v.pods[pod.UID] = pod
 	v.publish(Change{Kind: PodChanged, Pod: pod, WasPod: was})
 }
@@ -96,17 +94,4 @@ func (v *View) putPod(pod *Pod) {
 func (v *View) removePod(pod *Pod) {
 	delete(v.pods, pod.UID)
 	v.publish(Change{Kind: PodGone, Pod: pod, WasPod: pod})
-}
-
-// lastSeenRunning is the earliest that a terminated pod can have ended, whatever its node's clock says.
-func (v *View) lastSeenRunning(was, pod *Pod) time.Time {
-	switch {
-	case was == nil || !pod.Terminated():
-		return time.Time{}
-	case was.Terminated():
-		return was.SeenRunning
-	case was.Phase == string(corev1.PodRunning) || was.State.AdmittedAt != 0:
-		return cmp.Or(v.podsCutAt, v.options.Now())
-	}
-	return time.Time{}
 }

@@ -17,10 +17,10 @@ type readyTimes struct {
 	bootID     string
 	isSet      bool
 	readySince time.Time // It is fixed for a boot, so that no blip can move it.
-	weighedAt  time.Time // by a clock that never steps
+	weighed    sighting
 }
 
-func (r *readyTimes) weigh(was, node *Node, now time.Time) (readySince, settleFrom time.Time) {
+func (r *readyTimes) weigh(was, node *Node, now time.Time, sighted sighting) (readySince, settleFrom time.Time) {
 	if !node.Ready {
 		if foundNotReady := !was.Read; foundNotReady {
 			// It may have been Ready before in this boot, so its return must count as a blip.
@@ -39,7 +39,7 @@ func (r *readyTimes) weigh(was, node *Node, now time.Time) (readySince, settleFr
 		late = policy.Later(late, bootedAt)     // A node has not been Ready for longer than it has been up.
 	}
 	r.setReadySinceOnce(node.State.BootID, early)
-	r.weighedAt = time.Now()
+	r.weighed = sighted
 	return r.readySince, late
 }
 
@@ -68,15 +68,20 @@ func boundsOfReady(was, node *Node, now time.Time) (early, late time.Time) {
 	return reported, policy.Earlier(reported.Add(node.Behind), now)
 }
 
-// afterClockStep mends a node whose times lie in the future, since the cluster's clock has stepped back.
-func (r *readyTimes) afterClockStep(node *Node, now time.Time) *Node {
-	weighedAt := now.Add(-time.Since(r.weighedAt))
-	steppedBack := node.Ready && node.SettleFrom.After(weighedAt.Add(maxSkew))
-	if !steppedBack {
+// afterClockStep mends a node's times if the server's clock has stepped since they were weighed.
+func (r *readyTimes) afterClockStep(node *Node, now sighting) *Node {
+	if !node.Ready {
 		return node
 	}
 	mended := *node
-	mended.ReadySince = time.Time{}
-	mended.SettleFrom = weighedAt
+	weighedAt := r.weighed.redated(now)
+	jump := r.weighed.jumpUntil(now)
+	switch {
+	case node.SettleFrom.After(weighedAt.Add(maxSkew)): // They lie in the future.
+		mended.ReadySince = time.Time{}
+		mended.SettleFrom = weighedAt
+	case jump > policy.SameMoment:
+		mended.SettleFrom = node.SettleFrom.Add(jump)
+	}
 	return &mended
 }

@@ -16,6 +16,8 @@ import (
 type Pod struct {
 	policy.Pod
 	State State
+
+	sightings sightings
 }
 
 // Identity names a pod and its controller.

@@ -22,6 +22,7 @@ type Options struct {
 // View is safe for several goroutines. The node and the pods that it hands out never change: a new version replaces the old.
 type View struct {
 	options Options
+	started time.Time // its stopwatch
 
 	mu    sync.Mutex
 	node  *Node
@@ -30,19 +31,22 @@ type View struct {
 	feeds []*Feed
 
 	nodeCurrent, podsCurrent bool
-	podsCutAt                time.Time // when the watch on the pods closed; zero while it is open
+	podsCut                  sighting // when the watch on the pods closed; none while it is open
 }
 
 // New returns a view that has read nothing yet.
 func New(options Options) *View {
-	return &View{options: options, node: &Node{}, pods: map[string]*Pod{}}
+	return &View{options: options, started: time.Now(), node: &Node{}, pods: map[string]*Pod{}}
 }
 
 // Get returns the newest version of a pod, or nil, and of its node. They are current only while both watches are open.
 func (v *View) Get(_ context.Context, uid string) (pod *Pod, node *Node, current bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.pods[uid], v.nodeNow(), v.current()
+	if held := v.pods[uid]; held != nil {
+		pod = v.ForTheRule(held)
+	}
+	return pod, v.nodeNow(), v.current()
 }
 
 // Node returns the Node as it was last seen.
@@ -111,7 +115,7 @@ func (v *View) current() bool { return v.nodeCurrent && v.podsCurrent }
 // nodeNow allows for what either clock has done since the Node was last posted.
 func (v *View) nodeNow() *Node {
 	moment := v.moment(v.node)
-	node := *v.ready.afterClockStep(v.node, moment.Now)
+	node := *v.ready.afterClockStep(v.node, v.sightNow())
 	node.NoteSkew(moment.Skew)
 	return &node
 }

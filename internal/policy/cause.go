@@ -96,10 +96,20 @@ func (p *Pod) finishedAt(node *Node, now time.Time) time.Time {
 	if node != nil && node.Behind > 0 {
 		at = Later(at, p.correctedEnd(node.Behind, now))
 	}
-	if Credible(p.SeenRunning, now) {
-		at = Later(at, p.SeenRunning)
+	if Credible(p.Seen.Running, now) {
+		at = Later(at, p.Seen.Running)
 	}
 	return at
+}
+
+// agesFrom allows for a server whose clock is ahead, so that an age must have passed by the asker's clock too.
+// Since that may be the wrong one, the age counts from no later than when the pod was first seen to have ended.
+func (p *Pod) agesFrom(finishedAt, now time.Time) time.Time {
+	if p.Seen.Lead <= SameMoment {
+		return finishedAt
+	}
+	byTheAsker := p.reportedEnd(now).Add(p.Seen.Lead)
+	return Later(finishedAt, Earlier(byTheAsker, p.Seen.Ended))
 }
 
 // correctedEnd allows for a node whose clock is behind. That clock may have been right at the time,
@@ -123,7 +133,8 @@ func (p *Pod) reportedEnd(now time.Time) time.Time {
 	datedByItsMark := p.disruption != "" && !p.ranSinceItsMark()
 	mayBeTooEarly := p.endLost && !datedByItsMark
 	if ended.IsZero() || mayBeTooEarly {
-		ended = Later(ended, latestCredible(now, p.statusWrites...))
+		// A server dated that write. If it lies ahead, then the clock that is wrong may be the one that gave now.
+		ended = Later(ended, latestCredible(Later(now, p.LastWrite()), p.statusWrites...))
 	}
 	return Later(ended, latestCredible(now, p.created))
 }

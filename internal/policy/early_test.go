@@ -54,9 +54,21 @@ func statusWrite(manager string, at metav1.Time) []metav1.ManagedFieldsEntry {
 	return []metav1.ManagedFieldsEntry{{Manager: manager, Subresource: "status", Time: &at}}
 }
 
-// slowNode has a clock that is two hours behind, and has been Ready for some time.
+// conditionWrite is a manager's last write of a Node's condition.
+func conditionWrite(manager string, condition corev1.NodeConditionType, field string, at metav1.Time) metav1.ManagedFieldsEntry {
+	write := statusWrite(manager, at)[0]
+	write.FieldsV1 = metav1.NewFieldsV1(fmt.Sprintf(`{"f:status":{"f:conditions":{"k:{\"type\":\"%s\"}":{"f:%s":{}}}}}`, condition, field))
+	return write
+}
+
+// slowNode has a clock that is two hours behind, and has been Ready for some time. Its kubelet's binary is not called kubelet.
 func slowNode(ready time.Duration) *Node {
-	in := &corev1.Node{ObjectMeta: metav1.ObjectMeta{ManagedFields: statusWrite("kubelet", ago(time.Second))}}
+	in := &corev1.Node{}
+	in.ManagedFields = []metav1.ManagedFieldsEntry{
+		conditionWrite("flanneld", corev1.NodeNetworkUnavailable, "lastHeartbeatTime", ago(50*time.Hour)),
+		conditionWrite("kube-controller-manager", corev1.NodeReady, "lastTransitionTime", ago(49*time.Hour)),
+		conditionWrite("k3s", corev1.NodeReady, "lastHeartbeatTime", ago(time.Second)),
+	}
 	in.Status.Conditions = []corev1.NodeCondition{{
 		Type: corev1.NodeReady, Status: corev1.ConditionTrue,
 		LastHeartbeatTime: ago(2*time.Hour + time.Second), LastTransitionTime: ago(2*time.Hour + ready),
@@ -105,5 +117,13 @@ func TestPodWithTooManyLabelsStaysWhereLabelsMatter(t *testing.T) {
 		if v := Decide(pod, readySince(time.Hour), c.Policy, now); v.Action != c.want {
 			t.Errorf("%s: %+v", name, v)
 		}
+	}
+}
+
+func TestServerThatIsDaysBehindShortensNoAge(t *testing.T) {
+	pod := crashed(time.Minute)
+	pod.ManagedFields = statusWrite("kubelet", ago(time.Minute))
+	if v := Decide(NewPod(pod), readySince(99*time.Hour), Default(), now.Add(-48*time.Hour)); v.Action != Wait {
+		t.Errorf("%+v", v)
 	}
 }

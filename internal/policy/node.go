@@ -1,13 +1,15 @@
 package policy
 
 import (
+	"encoding/json"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// sameMoment is how far apart two clocks can read and yet agree. They are compared in whole seconds, across a request.
-const sameMoment = 3 * time.Second
+// SameMoment is how far apart two clocks can read and yet agree. They are compared in whole seconds, across a request.
+const SameMoment = 3 * time.Second
 
 // Node is what the rule needs of a node. The zero value is not Ready, as a missing Node is.
 type Node struct {
@@ -41,7 +43,7 @@ func NewNode(in *corev1.Node) Node {
 
 // NoteSkew takes a reading of how far the node's clock is behind. The largest counts.
 func (n *Node) NoteSkew(behind time.Duration) {
-	if behind > sameMoment {
+	if behind > SameMoment {
 		n.Behind = max(n.Behind, behind)
 	}
 }
@@ -59,9 +61,24 @@ func ReadyCondition(in *corev1.Node) corev1.NodeCondition {
 // LastPost is when the server took the kubelet's last heartbeat, or zero. The heartbeat has the same moment by the node's clock.
 func LastPost(in *corev1.Node) time.Time {
 	for _, write := range in.ManagedFields {
-		if write.Manager == "kubelet" && write.Subresource == "status" && write.Time != nil {
+		if write.Subresource == "status" && write.Time != nil && ownsTheHeartbeat(write.FieldsV1) {
 			return write.Time.UTC()
 		}
 	}
 	return time.Time{}
+}
+
+// ownsTheHeartbeat tells the kubelet's fields from another writer's. Its manager is its binary's name, such as k3s.
+func ownsTheHeartbeat(fields *metav1.FieldsV1) bool {
+	var owned struct {
+		Status struct {
+			Conditions map[string]struct {
+				Heartbeat *struct{} `json:"f:lastHeartbeatTime"`
+			} `json:"f:conditions"`
+		} `json:"f:status"`
+	}
+	if fields == nil || json.Unmarshal(fields.GetRawBytes(), &owned) != nil {
+		return false
+	}
+	return owned.Status.Conditions[`k:{"type":"Ready"}`].Heartbeat != nil
 }

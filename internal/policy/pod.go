@@ -26,7 +26,7 @@ type Pod struct {
 	Owner                       Owner // zero without a controller
 	OwnerName                   string
 	MinAge                      time.Duration // that its annotation asks for
-	SeenRunning                 time.Time     // it did not end before this, whatever its node's clock says
+	Seen                        Seen
 	Deleting, Mirror, OptedOut  bool
 	endLost                     bool // a container ended, and nothing says when
 	tooManyLabels               bool // so none is kept
@@ -36,6 +36,14 @@ type Pod struct {
 	// Unix seconds. All are kept, since which are credible depends on when the rule is asked.
 	created, marked, lastStart int64
 	ends, statusWrites         []int64
+}
+
+// Seen is what the one who asks knows of a terminated pod by its own clocks. It can only make the pod look younger.
+type Seen struct {
+	// The pod did not end before Running, nor after Ended. They are by the server's clock as that reads now.
+	Running, Ended time.Time
+	// Lead is how far the server's clock is ahead of the asker's, or has jumped ahead of its stopwatch.
+	Lead time.Duration
 }
 
 // Terminated is true only of the two phases that a pod never leaves.

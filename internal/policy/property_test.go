@@ -198,7 +198,10 @@ func TestHavingSeenAPodRunNeverMakesItGoSooner(t *testing.T) {
 		unmarked.Status.Reason, unmarked.Status.ContainerStatuses = "", exited(anyTime(t, "finished"))
 		pod, node, p := NewPod(pick(t, "pod", unmarked, anyPod(t))), anyNode(t), anyPolicy(t)
 		unseen := Decide(pod, node, p, now)
-		pod.SeenRunning = now.Add(-time.Duration(rapid.IntRange(0, 200).Draw(t, "minutes")) * time.Minute)
+		minutes := func(label string) time.Duration {
+			return time.Duration(rapid.IntRange(0, 200).Draw(t, label)) * time.Minute
+		}
+		pod.Seen = Seen{Running: now.Add(-minutes("running")), Ended: now.Add(-minutes("ended")), Lead: minutes("lead")}
 		if seen := Decide(pod, node, p, now); !unseen.FinishedAt.IsZero() && (seen.Action == Delete && unseen.Action != Delete || unseen.Action == Keep && seen.Action != Keep) {
 			t.Fatalf("%+v, and unseen %+v", seen, unseen)
 		}

@@ -81,7 +81,7 @@ func Decide(pod *Pod, node *Node, p Policy, now time.Time) Verdict {
 		settled = node.SettleFrom.Add(p.SettleTime)
 	}
 	if minAge > 0 {
-		aged = v.FinishedAt.Add(minAge)
+		aged = pod.agesFrom(v.FinishedAt, now).Add(minAge)
 	}
 	ageUnknown := minAge > 0 && v.FinishedAt.IsZero()
 

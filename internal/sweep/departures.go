@@ -48,7 +48,7 @@ func (a *Agent) seeOff(c nodewatch.Change) {
 
 	ours := taken.deleted || taken.maybeDeleted
 	if !ours && a.sweeper.Settings().Policy.Candidate(&c.Pod.Pod) {
-		ending := policy.Ending(&c.Pod.Pod, &c.Node.Node, c.Now)
+		ending := policy.Ending(&a.view.ForTheRule(c.Pod).Pod, &c.Node.Node, c.Now)
 		a.sweeper.Reporter.RecordOf(c.Pod, c.Node, ending).RemovedByAnother()
 	}
 }

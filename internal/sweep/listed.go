@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
+	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
 // nodeFreshness is how old a Node's state may be when a pod on it is deleted.
@@ -25,6 +26,8 @@ type Lister interface {
 // a node that has gone down, so the Node is read again as its pods come up.
 type listedView struct {
 	lister Lister
+	// now is the server's clock, and wall this machine's.
+	now, wall func() time.Time
 	// dryRun spares those reads.
 	dryRun bool
 	// abort ends the pass, since a Node could not be read.
@@ -48,7 +51,7 @@ func (v *listedView) list(ctx context.Context, node, namespace string) error {
 		return err
 	}
 	_, err := v.lister.EachPod(ctx, kube.PodQuery{Node: node, Namespace: namespace, Ended: true}, func(in *corev1.Pod) {
-		pod := nodewatch.NewPod(in)
+		pod := v.shrink(in)
 		// The server was asked for these only. That is checked again, since it is our whole scope.
 		onTheNode := node == "" || pod.Node == node
 		inTheNamespace := namespace == "" || pod.Namespace == namespace
@@ -63,6 +66,14 @@ func (v *listedView) list(ctx context.Context, node, namespace string) error {
 		return fmt.Errorf("%q: %w", node, kube.ErrNoSuchNode)
 	}
 	return nil
+}
+
+// shrink has a pod's age pass by this machine's clock too.
+func (v *listedView) shrink(in *corev1.Pod) *nodewatch.Pod {
+	pod := nodewatch.NewPod(in)
+	now := v.now()
+	pod.Seen = policy.Seen{Ended: now, Lead: now.Sub(v.wall())}
+	return pod
 }
 
 func (v *listedView) Get(ctx context.Context, uid string) (*nodewatch.Pod, *nodewatch.Node, bool) {
@@ -107,7 +118,7 @@ func (v *listedView) readNodes(ctx context.Context, name string) error {
 func (v *listedView) readPodAgain(ctx context.Context, was *nodewatch.Pod) (stillThere bool, _ error) {
 	var fresh *nodewatch.Pod
 	_, err := v.lister.EachPod(ctx, kube.PodQuery{Namespace: was.Namespace, Name: was.Name}, func(in *corev1.Pod) {
-		pod := nodewatch.NewPod(in)
+		pod := v.shrink(in)
 		if pod.UID == was.UID && pod.Node == was.Node {
 			fresh = pod
 		}

@@ -27,6 +27,8 @@ const (
 type PassOptions struct {
 	Options
 	Lister Lister
+	// Wall is this machine's clock.
+	Wall func() time.Time
 	// Empty means every one.
 	Node, Namespace string
 	// Progress is called after each pod, never concurrently.
@@ -51,7 +53,7 @@ func RunPass(ctx context.Context, o PassOptions) (Summary, error) {
 	started := time.Now()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	view := &listedView{lister: o.Lister, dryRun: o.Settings().DryRun, abort: abort}
+	view := &listedView{lister: o.Lister, now: o.Server.Now, wall: o.Wall, dryRun: o.Settings().DryRun, abort: abort}
 	if err := view.list(ctx, o.Node, o.Namespace); err != nil {
 		return Summary{}, err
 	}

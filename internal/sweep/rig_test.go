@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -37,6 +38,8 @@ type rig struct {
 	answer   func(ctx context.Context, name string, attempt int) error
 	write    func(context.Context) error
 	logFails bool
+	// The server's clock and the machine's are ahead of the true time by these.
+	serverAhead, machineAhead atomic.Int64
 
 	mu             sync.Mutex
 	settings       Settings
@@ -113,7 +116,7 @@ func (r *rig) options() Options {
 // run starts an agent, with both watches open.
 func (r *rig) run() {
 	offNode := func(string) (time.Duration, bool) { return 0, false }
-	r.view = nodewatch.New(nodewatch.Options{Node: "n", Now: time.Now, Wall: time.Now, Uptime: offNode})
+	r.view = nodewatch.New(nodewatch.Options{Node: "n", Now: r.Now, Wall: r.wall, Uptime: offNode})
 	r.agent = NewAgent(r.view, r.options())
 	ctx, cancel := context.WithCancel(r.Context())
 	var running sync.WaitGroup
@@ -138,7 +141,7 @@ func (r *rig) reload(change func(*Settings)) {
 }
 
 func (r *rig) pass() (Summary, error) {
-	return RunPass(r.Context(), PassOptions{Options: r.options(), Lister: r, Progress: func(int, int) {}})
+	return RunPass(r.Context(), PassOptions{Options: r.options(), Lister: r, Wall: r.wall, Progress: func(int, int) {}})
 }
 
 // count sums over the pods whose names have the prefix.
@@ -171,7 +174,8 @@ func (r *rig) logged(kind string) (pods []string) {
 	return pods
 }
 
-func (*rig) Now() time.Time { return time.Now() }
+func (r *rig) Now() time.Time  { return time.Now().Add(time.Duration(r.serverAhead.Load())) }
+func (r *rig) wall() time.Time { return time.Now().Add(time.Duration(r.machineAhead.Load())) }
 
 func (r *rig) EachNode(_ context.Context, _ string, each func(*corev1.Node)) (string, error) {
 	var node *corev1.Node

@@ -38,7 +38,7 @@ func (a *Agent) Counts() (counts Counts) {
 		if !pod.Terminated() {
 			continue
 		}
-		action := policy.Decide(&pod.Pod, &view.Node.Node, settings.Policy, view.Now).Action
+		action := policy.Decide(&a.view.ForTheRule(pod).Pod, &view.Node.Node, settings.Policy, view.Now).Action
 		taken := a.sweeper.progress.get(pod.UID)
 		failing := taken.attempts > 0 && !taken.deleted
 		if action == policy.Delete && failing {

@@ -2,8 +2,10 @@ package integration
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -132,4 +134,61 @@ func TestPodDidNotEndBeforeItWasLastSeenRunning(t *testing.T) {
 			}
 		})
 	}
+}
+
+// aheadBy has the server's answers show a clock that is ahead.
+func aheadBy(d time.Duration) cluster.Interceptor {
+	return func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		server.ServeHTTP(misdated{w, d}, r)
+	}
+}
+
+type misdated struct {
+	http.ResponseWriter
+	by time.Duration
+}
+
+func (m misdated) Unwrap() http.ResponseWriter { return m.ResponseWriter }
+
+func (m misdated) WriteHeader(code int) {
+	m.Header().Set("Date", time.Now().Add(m.by).UTC().Format(http.TimeFormat))
+	m.ResponseWriter.WriteHeader(code)
+}
+
+func TestPodKeepsItsHourOnAServerWhoseClockIsAhead(t *testing.T) {
+	s := newScene(t)
+	pod := s.pod("crashes")
+	s.keep(pod)
+	a := s.start()
+	a.AwaitReady(t, true)
+	s.c.End(t, pod, cluster.Exited(1))
+	a.AwaitMetric(t, "nodesweep_pods_waiting", 1)
+
+	s.proxy.Intercept(aheadBy(2 * time.Hour))
+	s.proxy.CutWatches()
+	s.await("it to go by that clock", func() bool {
+		s.awaitGone(s.leftovers(1)...)
+		swept := a.Log().Lines(t, "deleting pod")
+		at, _ := time.Parse(time.RFC3339, swept[len(swept)-1].Text("ts"))
+		return time.Until(at) > time.Hour
+	})
+	s.expectNoDeletes(time.Second)
+	s.verify()
+}
+
+func TestSlowClockShortensNoAgeWhateverTheKubeletIsCalled(t *testing.T) {
+	s := newScene(t)
+	slow := time.Now().Add(-2 * time.Hour).UTC()
+	status := fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: %s}, status: {conditions: [{type: Ready, status: "True", lastHeartbeatTime: %q, lastTransitionTime: %q}]}}`,
+		s.name, slow.Format(time.RFC3339), slow.Add(-time.Hour).Format(time.RFC3339))
+	s.c.Kubectl(t, "apply", "--server-side", "--force-conflicts", "--subresource=status", "--field-manager=k3s", "-f", cluster.WriteFile(t, "node.yaml", "---\n"+status))
+	s.keep(s.pod("young", cluster.Exited(1), evicted, endedAgo(2*time.Hour)))
+
+	// The pod was created a moment ago, so only a later time shows what its age counts from.
+	halfAnHourOn := time.Now().Add(30 * time.Minute).Format(time.RFC3339)
+	snapshot := s.c.Kubectl(t, "get", "node/"+s.name, "pod/young", "-n", s.name, "-o", "json", "--show-managed-fields")
+	created := s.stay[len(s.stay)-1].CreationTimestamp.UTC().Format(time.RFC3339)
+	snapshot = strings.ReplaceAll(snapshot, `"creationTimestamp": "`+created, `"creationTimestamp": "2020-01-01T00:00:00Z`)
+	plan := cluster.Run(t, s.c.Command(t, binary, "plan", "-f", cluster.WriteFile(t, "pods.json", snapshot), "--now", halfAnHourOn))
+	expectText(t, plan, "too-young")
 }

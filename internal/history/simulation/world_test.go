@@ -140,7 +140,8 @@ func (w *world) setReady(status corev1.ConditionStatus, message string, at metav
 		c.Status, c.Message = status, message
 		if status != corev1.ConditionUnknown {
 			n.Status.NodeInfo.BootID = w.bootID()
-			n.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubelet", Subresource: "status", Time: new(metav1.Unix(w.now, 0))}}
+			heartbeat := metav1.NewFieldsV1(`{"f:status":{"f:conditions":{"k:{\"type\":\"Ready\"}":{"f:lastHeartbeatTime":{}}}}}`)
+			n.ManagedFields = []metav1.ManagedFieldsEntry{{Subresource: "status", Time: new(metav1.Unix(w.now, 0)), FieldsV1: heartbeat}}
 		}
 	})
 }

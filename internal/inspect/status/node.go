@@ -127,7 +127,7 @@ func (k agentsKnowledge) ofNode(node policy.Node) *policy.Node {
 // ofPod allows for an agent that saw the pod running, and dates its end from then.
 func (k agentsKnowledge) ofPod(pod policy.Pod) *policy.Pod {
 	if !k.since.IsZero() && pod.LastWrite().After(k.since) {
-		pod.SeenRunning = pod.LastWrite()
+		pod.Seen.Running = pod.LastWrite()
 	}
 	return &pod
 }
