@@ -66,7 +66,7 @@ func newAgent(f *runFlags, cfg config.Config, client kube.Writer, log *logging.L
 	a.sweeper = sweep.NewAgent(a.view, sweep.Options{
 		Settings: a.settings.forSweep,
 		Server:   sweep.Client{Writer: client},
-		Reporter: &telemetry.Deletes{Describe: a.recorder.RecordOf, Now: client.Now, Log: log, Journal: a.journal, Sweeps: a.sweeps},
+		Reporter: &telemetry.Deletes{Describe: a.recorder.RecordOf, Config: a.settings.forNotes, Now: client.Now, Log: log, Journal: a.journal, Sweeps: a.sweeps},
 	})
 	return a
 }

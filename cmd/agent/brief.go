@@ -57,4 +57,7 @@ func (r briefRecord) line(verb, detail string) []byte {
 func (briefRecord) Journal(context.Context) error { return nil }
 func (briefRecord) Swept()                        {}
 func (briefRecord) RemovedByAnother()             {}
+func (briefRecord) NotDeleted()                   {}
+func (briefRecord) NoAnswer()                     {}
+func (brief) FellBehind()                         {}
 func (brief) SweepFinished(sweep.Summary)         {}

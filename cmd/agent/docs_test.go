@@ -114,7 +114,7 @@ func TestDocsShowRealOutput(t *testing.T) {
 			t.Errorf("the output is now:\n%s%s", r.stdout, r.stderr)
 		}
 	}
-	if len(examples) != 4 {
+	if len(examples) != 5 {
 		t.Errorf("%d examples", len(examples))
 	}
 }

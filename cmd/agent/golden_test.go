@@ -18,6 +18,7 @@ func TestCommandsPrintWhatTheirGoldenFilesShow(t *testing.T) {
 		},
 		"history -f examples/journal.jsonl": {
 			"", "--last", "--unclean", "--node node-2", "-n infra", "orders", "sts/db", "web", "nobody", "cronjob/backup", "--summary", "--summary -o json", "--node node-2 -o json",
+			"--swept", "--swept --unclean -o json", "--swept --since 2026-01-03T09:02:00Z",
 		},
 	} {
 		got := ""

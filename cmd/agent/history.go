@@ -16,11 +16,11 @@ import (
 
 type historyFlags struct {
 	common
-	output                 format
-	since                  since
-	fromFiles              []string
-	failOn                 failOn
-	unclean, last, summary bool
+	output                        format
+	since                         since
+	fromFiles                     []string
+	failOn                        failOn
+	unclean, last, summary, swept bool
 }
 
 func newHistory() *cobra.Command {
@@ -34,6 +34,7 @@ With a pod's or workload's name, show its reboots and its latest records in full
 Exits 1 if a node could not be read, or by --fail-on.`,
 		Example: `  nodesweep history --last
   nodesweep history --summary --since 1d
+  nodesweep history --swept --since 1d
   nodesweep history --since 7d --fail-on unclean,crash,outage
   nodesweep history -n shop db-0
   nodesweep history -n shop deploy/orders
@@ -50,9 +51,11 @@ Exits 1 if a node could not be read, or by --fail-on.`,
 	cmd.Flags().Var(&f.since, "since", "show only what came after `when`: a duration such as 12h or 7d, or a time such as \"2026-01-03 08:00\"")
 	cmd.Flags().BoolVar(&f.last, "last", false, "show only each node's latest reboot")
 	cmd.Flags().BoolVar(&f.unclean, "unclean", false, "show only pods that were killed, ran out of memory or failed")
+	cmd.Flags().BoolVar(&f.swept, "swept", false, "show only the pods that nodesweep deleted, a row for each; --since then goes by the time of the delete")
 	cmd.Flags().BoolVar(&f.summary, "summary", false, "show a row for each workload that was down or unclean, by how it went last time")
 	cmd.Flags().StringArrayVarP(&f.fromFiles, "from-file", "f", nil, "a saved journal or agent log: a `file`, folder or archive, or - for standard input; may be repeated")
 	cmd.MarkFlagsMutuallyExclusive("summary", "unclean")
+	cmd.MarkFlagsMutuallyExclusive("summary", "swept")
 	return cmd
 }
 
@@ -94,7 +97,7 @@ func (f *historyFlags) run(cmd *cobra.Command, args []string) error {
 
 // filter lacks Since, which depends on whose clock is asked.
 func (f *historyFlags) filter(args []string) (report.Filter, error) {
-	filter := report.Filter{Node: f.node, Namespace: f.namespace, Unclean: f.unclean, Last: f.last}
+	filter := report.Filter{Node: f.node, Namespace: f.namespace, Unclean: f.unclean, Last: f.last, Swept: f.swept}
 	if len(args) == 0 {
 		return filter, nil
 	}

@@ -65,12 +65,12 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	status := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout())
-	log := logging.New(status, style, time.Now)
 	client, err := kube.NewWriter(f.cluster())
 	if err != nil {
 		return err
 	}
+	status := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout())
+	log := logging.New(status, style, client.Now)
 	ctx := stoppable(cmd.Context(), 1)
 	staySmall()
 	if f.config == "" {
@@ -128,7 +128,7 @@ func (f *sweepFlags) newPass(cmd *cobra.Command, cfg config.Config, client kube.
 	options := sweep.Options{
 		Settings: newLiveSettings(cfg).forSweep,
 		Server:   sweep.Client{Writer: client},
-		Reporter: &telemetry.Deletes{Describe: describe, Now: time.Now, Log: log},
+		Reporter: &telemetry.Deletes{Describe: describe, Config: cfg.ForNotes, Now: client.Now, Log: log},
 	}
 	if f.forPerson(cmd) {
 		options.Reporter = brief{describe: describe, log: log}

@@ -60,7 +60,26 @@ func NewKeeper(options Options, left notes.Left) *Keeper {
 func (k *Keeper) Changed() <-chan struct{} { return k.feed.Ready() }
 
 // LookAgain is for a change of the config.
-func (k *Keeper) LookAgain() { k.taker.LookAgain() }
+func (k *Keeper) LookAgain() {
+	k.taker.LookAgain()
+	k.takeOutText()
+}
+
+// takeOutText waits for the first list, before which every pod would seem to have gone.
+func (k *Keeper) takeOutText() {
+	if k.taker.HasListed() {
+		k.taker.TakeOutText(k.barOn)
+	}
+}
+
+// barOn takes a pod's note.
+func (k *Keeper) barOn(n *notes.Note) notes.Bar {
+	config := k.Config()
+	if pod := k.View.Pod(n.Pod.UID); pod != nil {
+		return config.BarOn(pod)
+	}
+	return config.BarOnGone(n)
+}
 
 // Update is due after any change, and once a second.
 func (k *Keeper) Update() *News {
@@ -114,6 +133,7 @@ func deletionBegan(c nodewatch.Change) bool {
 func (k *Keeper) judge(news *News) {
 	hasNewNotes := k.taker.HasListed() && len(k.taker.Notes()) > k.judged
 	if hasNewNotes {
+		k.takeOutText()
 		h := judge.Judge(k.taker.Notes())
 		k.written.take(h, news)
 		news.Unclean = k.uncleanInAReboot(h)
@@ -142,7 +162,7 @@ func (k *Keeper) sign(h *record.Header, at time.Time) {
 
 // RecordOf writes out one of the ends of some news.
 func (k *Keeper) RecordOf(end Written, at time.Time) *record.Pod {
-	r := end.Record()
+	r := k.barOn(end.Note).OnRecord(*end.Record())
 	r.Revised = end.Revised
 	k.sign(&r.Header, at)
 	return r

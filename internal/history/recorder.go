@@ -156,10 +156,6 @@ func (r *Recorder) RecordOf(pod *nodewatch.Pod, node *nodewatch.Node) *record.Po
 	if !isKnown {
 		return RecordAlone(r.Config(), pod, node)
 	}
-	// The note may be older than the config, and its bar on text.
-	config := r.Config()
-	end.Note = new(*end.Note)
-	end.Note.Terms = config.NoteOf(pod).Terms
 	return r.keeper.RecordOf(Written{End: end}, time.Time{})
 }
 

@@ -56,12 +56,15 @@ func (v *View) Node() *Node {
 	return v.nodeNow()
 }
 
-// Has is true if the pod is there.
-func (v *View) Has(uid string) bool {
+// Pod returns the newest version of one, or nil.
+func (v *View) Pod(uid string) *Pod {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.pods[uid] != nil
+	return v.pods[uid]
 }
+
+// Has is true if the pod is there.
+func (v *View) Has(uid string) bool { return v.Pod(uid) != nil }
 
 // Len is the number of pods.
 func (v *View) Len() int {

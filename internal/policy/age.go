@@ -28,7 +28,7 @@ type Override struct {
 
 // Matches is true if each condition holds of the pod.
 func (o *Override) Matches(pod *Pod) bool {
-	if !o.Namespaces.allow(pod.Namespace) {
+	if !o.Namespaces.Allow(pod.Namespace) {
 		return false
 	}
 	if o.Owners != nil && !slices.Contains(o.Owners, pod.Owner) {

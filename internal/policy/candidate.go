@@ -46,7 +46,7 @@ func (p Policy) Within(namespace string, selector labels.Selector) Policy {
 	if namespace == "" {
 		return p
 	}
-	if p.Namespaces.allow(namespace) {
+	if p.Namespaces.Allow(namespace) {
 		p.Namespaces = Namespaces{Include: []string{namespace}}
 	} else {
 		p.Namespaces = Namespaces{Exclude: []string{"*"}}

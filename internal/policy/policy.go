@@ -39,7 +39,7 @@ func (p Policy) LeavesOut(pod *Pod) bool {
 		return true
 	}
 	selected := p.Selector == nil || p.Selector.Matches(pod.labels)
-	return !selected || !p.Namespaces.allow(pod.Namespace)
+	return !selected || !p.Namespaces.Allow(pod.Namespace)
 }
 
 func (p Policy) readsLabels() bool {
@@ -68,7 +68,8 @@ type Namespaces struct {
 	Include, Exclude []string
 }
 
-func (n Namespaces) allow(namespace string) bool {
+// Allow is true of a namespace that they leave in.
+func (n Namespaces) Allow(namespace string) bool {
 	if matchesAny(n.Exclude, namespace) {
 		return false
 	}

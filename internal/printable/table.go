@@ -150,6 +150,15 @@ func align(row []string, widths []int) string {
 	return line.String()
 }
 
+// Unfolded is how many of some like rows a table shows. It gives the rest as a count.
+func Unfolded(alike int) int {
+	const foldAbove, foldTo = 10, 3
+	if alike <= foldAbove {
+		return alike
+	}
+	return foldTo
+}
+
 // Count is "1 pod" or "2 pods".
 func Count(n int, noun string) string {
 	if n != 1 {

@@ -77,6 +77,7 @@ func (a *Agent) queueChange(c nodewatch.Change) {
 	case c.Kind == nodewatch.NodeChanged || c.Kind == nodewatch.Connected:
 		a.QueueAll()
 	case c.Kind == nodewatch.Skipped:
+		a.sweeper.Reporter.FellBehind()
 		a.forgetGonePods()
 		a.QueueAll()
 	case c.DeadPodWent():

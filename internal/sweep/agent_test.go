@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -289,6 +290,46 @@ func TestDeletesThatComeTogetherAreOneSweepUnlessEndless(t *testing.T) {
 			if len(r.sweeps) != want || swept != 1440 {
 				t.Errorf("%s apart: %d sweeps of %d pods", apart, len(r.sweeps), swept)
 			}
+		})
+	}
+}
+
+func TestRecordStandsOnlyIfItsPodMayHaveGoneByOurHand(t *testing.T) {
+	answers := func(failures ...kube.Failure) func(*rig) {
+		return func(r *rig) {
+			r.answer = func(_ context.Context, _ string, attempt int) error {
+				return failure(failures[min(attempt, len(failures))-1])
+			}
+		}
+	}
+	goesDownOnce := func(r *rig) {
+		once := sync.OnceFunc(func() {
+			r.view.NodeStore().Put(downNode())
+			time.AfterFunc(time.Minute, func() { r.view.NodeStore().Put(r.node) })
+		})
+		r.write = func(context.Context) error { once(); return nil }
+	}
+	for name, c := range map[string]struct {
+		prepare                        func(*rig)
+		records, notDeleted, noAnswers int
+	}{
+		"confirmed":                 {func(*rig) {}, 1, 0, 0},
+		"refused for an hour":       {answers(kube.Refused), 1, 1, 0},
+		"lost, and then not found":  {answers(kube.Unreachable, kube.Gone), 1, 0, 0},
+		"refused, and then lost":    {answers(kube.Refused, kube.Unreachable, kube.Gone), 1, 1, 1},
+		"called off, and then sent": {goesDownOnce, 2, 1, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, func(r *rig) {
+				c.prepare(r)
+				r.add("a", 1)
+				r.run()
+				time.Sleep(time.Hour)
+				r.stop()
+				if len(r.logged("journal")) != c.records || len(r.logged("not deleted")) != c.notDeleted || len(r.logged("no answer")) != c.noAnswers {
+					r.Error(r.lines)
+				}
+			})
 		})
 	}
 }

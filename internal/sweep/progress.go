@@ -11,11 +11,24 @@ import (
 // steps are what a sweep has done about one pod.
 type steps struct {
 	journaled, logged written
-	evidence          Record // what was logged
+	evidence          Record // what was last written
+	recordStands      bool   // It has not been taken back.
 	loggedDryRun      bool
 	deleted           bool // The server confirmed it.
 	maybeDeleted      bool // A DELETE failed in a way that may have taken effect.
 	attempts          int  // DELETEs since it last fell due
+}
+
+func (s *steps) stand(evidence Record) {
+	s.evidence = evidence
+	s.recordStands = true
+}
+
+// forgetRecord has the pod get a new one, should it fall due again.
+func (s *steps) forgetRecord() {
+	s.journaled = written{}
+	s.logged = written{}
+	s.evidence = nil
 }
 
 // written is a record that is safely out. Its zero value is none.

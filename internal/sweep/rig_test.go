@@ -253,6 +253,9 @@ func (e evidence) Log(ctx context.Context, kind string) error {
 func (e evidence) Journal(ctx context.Context) error { return e.Log(ctx, "journal") }
 func (e evidence) Swept()                            { e.add("swept") }
 func (e evidence) DeleteFailed(*kube.Error, int)     { e.add("failed") }
+func (e evidence) NotDeleted()                       { e.add("not deleted") }
+func (e evidence) NoAnswer()                         { e.add("no answer") }
+func (*rig) FellBehind()                             {}
 func (e evidence) RemovedByAnother()                 { e.add("by another") }
 
 func failure(f kube.Failure) *kube.Error { return &kube.Error{Failure: f, Err: errors.New(string(f))} }

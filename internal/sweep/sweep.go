@@ -38,6 +38,8 @@ type Reporter interface {
 	RecordOf(*nodewatch.Pod, *nodewatch.Node, policy.Verdict) Record
 	// SweepFinished hears of each sweep that deleted something.
 	SweepFinished(Summary)
+	// FellBehind hears that an agent has missed some of the view's changes.
+	FellBehind()
 }
 
 // Record is the evidence of one pod. A sweep knows nothing of what it holds.
@@ -50,6 +52,9 @@ type Record interface {
 	Swept()
 	DeleteFailed(err *kube.Error, attempt int)
 	RemovedByAnother()
+	// NotDeleted takes the record back. NoAnswer makes it stand again, after a DELETE that may have taken effect.
+	NotDeleted()
+	NoAnswer()
 }
 
 // The log's messages for a record.

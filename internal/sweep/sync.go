@@ -35,9 +35,15 @@ func newSweeper(view view, options Options) *sweeper {
 }
 
 // sync deletes a pod if it is due, and returns its last verdict. Two calls for one pod must not overlap.
-//
-// Whatever takes time is followed by a new verdict, so a DELETE always follows its verdict at once.
 func (s *sweeper) sync(ctx context.Context, uid string) (policy.Verdict, error) {
+	verdict, err := s.deleteIfDue(ctx, uid)
+	willBeRetried := err != nil
+	s.amendRecord(uid, willBeRetried)
+	return verdict, err
+}
+
+// deleteIfDue makes a new verdict after whatever takes time, so a DELETE always follows its verdict at once.
+func (s *sweeper) deleteIfDue(ctx context.Context, uid string) (policy.Verdict, error) {
 	pod, node, current := s.view.Get(ctx, uid)
 	if ctx.Err() != nil {
 		return policy.Verdict{}, context.Cause(ctx)
@@ -61,13 +67,13 @@ func (s *sweeper) sync(ctx context.Context, uid string) (policy.Verdict, error) 
 	}
 	if wait := s.pause.left(); wait > 0 {
 		kube.Sleep(ctx, wait)
-		return s.sync(ctx, uid)
+		return s.deleteIfDue(ctx, uid)
 	}
 	if !taken.logged.covers(pod) {
 		if err := s.record(ctx, pod, s.Reporter.RecordOf(pod, node, verdict)); err != nil {
 			return verdict, err
 		}
-		return s.sync(ctx, uid)
+		return s.deleteIfDue(ctx, uid)
 	}
 	return verdict, s.delete(ctx, pod, taken.evidence)
 }
@@ -79,16 +85,40 @@ func (s *sweeper) record(ctx context.Context, pod *nodewatch.Pod, evidence Recor
 		if err := evidence.Journal(ctx); err != nil {
 			return err
 		}
-		s.progress.update(pod.UID, func(taken *steps) { taken.journaled = writtenOf(pod) })
+		s.progress.update(pod.UID, func(taken *steps) {
+			taken.journaled = writtenOf(pod)
+			taken.stand(evidence)
+		})
 	}
 	if err := evidence.Log(ctx, Deleting); err != nil {
 		return err
 	}
 	s.progress.update(pod.UID, func(taken *steps) {
 		taken.logged = writtenOf(pod)
-		taken.evidence = evidence
+		taken.stand(evidence)
 	})
 	return nil
+}
+
+// amendRecord has a record stand only while its pod may have gone by our hand.
+// Retries share one record, so that a pod which always fails cannot fill the journal.
+func (s *sweeper) amendRecord(uid string, willBeRetried bool) {
+	was := s.progress.get(uid)
+	if was.evidence == nil || was.deleted {
+		return
+	}
+	switch {
+	case was.recordStands && !was.maybeDeleted:
+		was.evidence.NotDeleted()
+	case was.maybeDeleted && !was.recordStands:
+		was.evidence.NoAnswer()
+	}
+	s.progress.update(uid, func(taken *steps) {
+		taken.recordStands = taken.maybeDeleted
+		if !willBeRetried {
+			taken.forgetRecord()
+		}
+	})
 }
 
 // notDeleted is the error of a DELETE that was sent.

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/nodesweep/nodesweep/internal/history/journal"
+	"github.com/nodesweep/nodesweep/internal/history/notes"
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/logging"
@@ -21,8 +22,10 @@ import (
 // Deletes is a sweep.Reporter. It writes each pod's record, and logs what became of the pod.
 type Deletes struct {
 	Describe func(*nodewatch.Pod, *nodewatch.Node) *record.Pod
-	Now      func() time.Time
-	Log      *logging.Log
+	// Config is asked before each write, since it may have barred the text that a record holds.
+	Config func() notes.Config
+	Now    func() time.Time
+	Log    *logging.Log
 	// These are nil in a sweep that is not an agent's.
 	Journal *journal.Journal
 	Sweeps  *Sweeps
@@ -38,7 +41,14 @@ func (d *Deletes) RecordOf(pod *nodewatch.Pod, node *nodewatch.Node, verdict pol
 	if !verdict.FinishedAt.IsZero() {
 		r.FinishedAt = verdict.FinishedAt.UTC().Format(time.RFC3339)
 	}
-	return &evidence{deletes: d, pod: r}
+	return &evidence{deletes: d, of: pod, pod: r, recordedAt: d.now()}
+}
+
+func (d *Deletes) now() time.Time { return d.Now().UTC().Truncate(time.Millisecond) }
+
+// FellBehind logs that.
+func (d *Deletes) FellBehind() {
+	d.Log.Warn("the sweep fell behind the watch", zap.String("remedy", "none is needed, as every pod is judged again; a slow log can cause this"))
 }
 
 // SweepFinished logs a sweep's totals.
@@ -80,28 +90,54 @@ func (d *Deletes) countSwept(pod *record.Pod) {
 
 // evidence is a sweep.Record.
 type evidence struct {
-	deletes *Deletes
-	pod     *record.Pod
+	deletes    *Deletes
+	of         *nodewatch.Pod
+	pod        *record.Pod
+	recordedAt time.Time
+}
+
+// allowed is as much of the record as may be written now.
+func (e *evidence) allowed() *record.Pod {
+	config := e.deletes.Config()
+	return config.BarOn(e.of).OnRecord(*e.pod)
 }
 
 func (e *evidence) Journal(ctx context.Context) error {
-	line := *e.pod
-	line.TS = e.deletes.Now().UTC().Truncate(time.Millisecond)
+	line := e.allowed()
+	line.TS = e.recordedAt
 	line.Msg = record.DeletingPod
-	return e.deletes.Journal.Commit(ctx, &line)
+	return e.deletes.Journal.Commit(ctx, line)
 }
 
 func (e *evidence) Log(ctx context.Context, msg string) error {
-	return e.deletes.Log.Commit(ctx, e.line(msg))
+	line := e.line(msg)
+	line.Time = e.recordedAt
+	return e.deletes.Log.Commit(ctx, line)
 }
 
 func (e *evidence) line(msg string) logging.Record {
-	return logging.Record{Msg: msg, Fields: record.Fields(e.pod)}
+	return logging.Record{Msg: msg, Fields: record.Fields(e.allowed())}
 }
 
 func (e *evidence) Swept() {
-	e.deletes.Log.Add(e.line("swept pod"))
+	whole := e.allowed()
+	whole.SweptAt = e.deletes.now()
+	e.deletes.Journal.AddDelete(e.pod, e.pod.DeleteLine(record.SweptPod, whole.SweptAt))
+	e.deletes.Log.Add(logging.Record{Time: whole.SweptAt, Msg: record.SweptPod, Fields: record.Fields(whole)})
 	e.deletes.countSwept(e.pod)
+}
+
+func (e *evidence) NotDeleted() {
+	line := e.pod.DeleteLine(record.NotDeleted, e.deletes.now())
+	line.RecordedAt = e.recordedAt
+	e.amend(line)
+}
+
+func (e *evidence) NoAnswer() { e.amend(e.pod.DeleteLine(record.NoAnswer, e.deletes.now())) }
+
+func (e *evidence) amend(line *record.Delete) {
+	e.deletes.Journal.AddDelete(e.pod, line)
+	e.deletes.Log.Add(logging.Record{Time: line.TS, Msg: line.Msg, Fields: record.Fields(line)})
 }
 
 func (e *evidence) RemovedByAnother() { e.deletes.Log.Add(e.line("pod removed by another")) }

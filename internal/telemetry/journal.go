@@ -36,13 +36,19 @@ func journalRemedy(err error) string {
 	return "free space on the node's disk, or make the directory writable by the agent"
 }
 
-// UnreadablePodLogs returns a function that logs such an error, once an hour at most.
+// UnreadablePodLogs returns a function that logs such an error, once an hour at most. The first logs that hang are each named.
 func UnreadablePodLogs(log *zap.Logger) func(error) {
-	seldom := &rate.Sometimes{Interval: time.Hour}
+	hangs := &rate.Sometimes{First: journal.MaxHung + 1, Interval: time.Hour}
+	others := &rate.Sometimes{Interval: time.Hour}
 	return func(err error) {
+		seldom := others
+		remedy := "the agent needs the kubelet's log directory, and group 0 to read it"
+		if errors.Is(err, journal.ErrHangs) {
+			seldom = hangs
+			remedy = "check the disk or the mount that holds the kubelet's log directory"
+		}
 		seldom.Do(func() {
-			log.Warn("cannot read a pod's log", zap.Error(err),
-				zap.String("remedy", "its record has no last lines; the agent needs the kubelet's log directory, and group 0 to read it"))
+			log.Warn("cannot read a pod's log", zap.Error(err), zap.String("remedy", "its record has no last lines; "+remedy))
 		})
 	}
 }

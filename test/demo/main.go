@@ -103,6 +103,14 @@ func demo(t cluster.T) {
 			t.Fatalf("the history lacks %q", want)
 		}
 	}
+
+	swept := cluster.Run(t, c.Command(t, binary, "history", "--swept", "--from-file", journals))
+	fmt.Printf("\nWhat did it delete? nodesweep history --swept:\n\n%s", swept)
+	deletions := c.Audit.Deletions(t, "nodesweep/")
+	isUnlisted := func(d cluster.Deletion) bool { return !strings.Contains(swept, d.Pod.Name) }
+	if strings.Count(swept, namespace+"/") != len(deletions) || slices.ContainsFunc(deletions, isUnlisted) {
+		t.Fatalf("those are not exactly the %d deletes in the server's audit log", len(deletions))
+	}
 }
 
 func load(t cluster.T, c *cluster.Cluster, nodes []string) {

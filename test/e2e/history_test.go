@@ -225,6 +225,7 @@ func TestEveryReboot(t *testing.T) {
 		}
 	}
 	l.installWith("daemonset", "journal", "deploy/journal", "deploy/quiet-reboot")
+	journalsBegan := time.Now()
 	var elsewhere sync.WaitGroup
 	elsewhere.Go(func() { l.Run("the true reason, and advice that works", func(t *testing.T) { trueReasons(l.with(t)) }) })
 	defer elsewhere.Wait()
@@ -258,6 +259,7 @@ func TestEveryReboot(t *testing.T) {
 			l.Error("--last has not one reboot for each node")
 		}
 	})
+	l.run("what was swept", func(l *lab) { l.expectSweptAsAudited(journalsBegan) })
 	l.run("the agent is not root", func(l *lab) {
 		status := l.do("on", node, "sh", "-c", `cat /proc/"$(pgrep -f '^/nodesweep run')"/status`)
 		expectText(l.T, status, "Uid:\t65532\t65532", "CapEff:\t0000000000000000")

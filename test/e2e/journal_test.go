@@ -70,3 +70,37 @@ func TestJournalOnAFullOrReadOnlyDisk(t *testing.T) {
 		t.Errorf("%+v", r)
 	}
 }
+
+// hangUntilTheEnd mounts a file system whose server never answers.
+func hangUntilTheEnd(t *testing.T, dir string) {
+	device, err := unix.Open("/dev/fuse", unix.O_RDWR|unix.O_CLOEXEC, 0)
+	cluster.Check(t, err)
+	cluster.Check(t, unix.Mount("hangs", dir, "fuse", 0, fmt.Sprintf("fd=%d,rootmode=40000,user_id=0,group_id=0", device)))
+	cluster.AlwaysCleanup(t, func() { _, _ = unix.Close(device), unix.Unmount(dir, unix.MNT_DETACH) })
+}
+
+func TestLogDirectoryThatHangsCostsOnlyItsOwnLastLines(t *testing.T) {
+	c, dir, logs := cluster.Start(t), t.TempDir(), t.TempDir()
+	c.Install(t, "")
+	c.SetNode(t, "node", cluster.LongReady())
+	pods := cluster.Numbered(20, "default", "left", "node", cluster.ShutDownWith(1))
+	c.Create(t, pods...)
+	for i, pod := range pods {
+		own := fmt.Sprintf("%s/default_%s_%s/app", logs, pod.Name, pod.UID)
+		cluster.Check(t, os.MkdirAll(own, 0o700))
+		cluster.Check(t, os.WriteFile(own+"/0.log", []byte("last words\n"), 0o600))
+		if i == 0 {
+			hangUntilTheEnd(t, own)
+		}
+	}
+	a := c.StartAgent(t, binary, c.AgentIdentity(t, "node"), c.Endpoint(), "--journal", dir, "--pod-logs", logs)
+	a.AwaitMetric(t, "nodesweep_pods_swept_total", len(pods))
+	expectText(t, a.AwaitLine(t, "cannot read a pod's log").Text("error"), "gave up on the logs of default/left-0000")
+	if status := a.Stop(unix.SIGTERM); status != 0 {
+		t.Errorf("exit status %d", status)
+	}
+	swept := cluster.Run(t, c.Command(t, binary, "history", "--swept", "--from-file", dir, "-o", "json"))
+	if strings.Count(swept, `"sweptAt"`) != len(pods) || strings.Count(swept, "last words") != len(pods)-1 {
+		t.Error(swept)
+	}
+}

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,4 +71,27 @@ func directoryRemoved(l *lab) {
 	l.await("a new journal", func() bool { _, err := os.Stat(dir + "/notes.jsonl"); return err == nil })
 	l.kubectl("uncordon", node)
 	l.do("exec", binary, "status", "--node", node, "--wait", "2m")
+}
+
+// expectSweptAsAudited holds history --swept to the server's own list of nodesweep's deletes.
+func (l *lab) expectSweptAsAudited(since time.Time) {
+	l.Helper()
+	var listed, audited []string
+	defer func() {
+		l.Logf("history --swept lists %d pods, and the audit log has %d deletes", len(listed), len(audited))
+	}()
+	l.await("history --swept to list exactly the audit log's deletes", func() bool { // A sweep may be under way.
+		listed, audited = nil, nil
+		for _, p := range l.history(0, "--swept", "--since", since.Format(time.RFC3339Nano)).Pods {
+			listed = append(listed, p.UID)
+		}
+		for _, d := range l.audit.Deletions(l, "nodesweep/") {
+			if d.Answered.After(since) {
+				audited = append(audited, string(d.Pod.UID))
+			}
+		}
+		slices.Sort(listed)
+		slices.Sort(audited)
+		return len(audited) > 0 && slices.Equal(listed, audited)
+	})
 }

@@ -78,7 +78,7 @@ func (s *scene) startInProcess(wallClock func() time.Time) (*sweep.Agent, func()
 	}
 	agent := sweep.NewAgent(view, sweep.Options{
 		Settings: func() sweep.Settings { return settings }, Server: sweep.Client{Writer: client},
-		Reporter: &telemetry.Deletes{Describe: describe, Now: client.Now, Log: log},
+		Reporter: &telemetry.Deletes{Describe: describe, Config: func() notes.Config { return notes.Config{} }, Now: client.Now, Log: log},
 	})
 	ignore := func(string, error) {}
 	node := kube.Watch[*corev1.Node, *corev1.Node]{Query: kube.NodeQuery(s.name), Shrink: kube.Whole[*corev1.Node], Store: view.NodeStore(), Report: ignore}

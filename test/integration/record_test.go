@@ -152,6 +152,7 @@ func TestJournalThroughSIGKILLsAndASecondAgent(t *testing.T) {
 	s.start("--journal", dir)
 	s.verify()
 	s.expectJournalled(dir, s.doomed)
+	s.expectEveryDeleteIsListed(dir)
 	expect(t, "pods, with the four that the shutdown left and we keep", len(s.journalled(dir)), len(s.doomed)+4)
 }
 

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -57,4 +58,24 @@ func TestFollowedCommandHasTheCallersEnvironment(t *testing.T) {
 	r := cluster.Try(t, s.c.Command(t, binary, "follow", s.name, "--", "sh", "-c", "env; exit 1"))
 	expectText(t, r.Stdout, "KUBECONFIG=")
 	expect(t, "a variable of ours", strings.Contains(r.Stdout, "HTTP2_"), false)
+}
+
+func TestRetriedDeleteRepeatsNoTextThatHasSinceBeenBarred(t *testing.T) {
+	s := newScene(t)
+	s.leftovers(1, cluster.ShutDownWith(1), cluster.Saying("hunter2"))
+	dir := t.TempDir()
+	s.onDelete(func(_ int, w http.ResponseWriter, _ *http.Request, _ http.Handler) { refuse(w, http.StatusForbidden) })
+	a := s.start("--journal", dir)
+	a.AwaitLine(t, "delete failed")
+	s.setConfig("settleTime: 0s\nterminationMessages: false")
+	a.AwaitLine(t, "config reloaded")
+	s.proxy.Intercept(nil)
+	s.verify()
+
+	before, after, _ := strings.Cut(string(s.log()), "config reloaded")
+	expectText(t, before, "hunter2")
+	expectText(t, after, "swept pod")
+	notes, err := os.ReadFile(dir + "/notes.jsonl")
+	cluster.Check(t, err)
+	expect(t, "the text, in the log after the bar or in the notes", strings.Contains(after+string(notes), "hunter2"), false)
 }

@@ -6,7 +6,7 @@
 //	notes.go     the notes and the heartbeat, which are all that an agent reads
 //	dump.go      the records, for history
 //	part.go      picks those that a window of time needs
-//	podlogs.go   a dead pod's last lines
+//	podlogs.go   a dead pod's last lines, which hung.go gives up on if the disk does not answer
 package journal
 
 import (
@@ -111,6 +111,13 @@ func (j *Journal) Commit(ctx context.Context, pod *record.Pod) error {
 	}
 	line := record.Encode(j.logs.withLastLines(pod))
 	return j.explain(j.files[fileOfPod(pod, false)].Commit(ctx, line))
+}
+
+// AddDelete writes what became of that delete, beside its record.
+func (j *Journal) AddDelete(pod *record.Pod, d *record.Delete) {
+	if j != nil {
+		_, _ = j.files[fileOfPod(pod, false)].Write(record.Encode(d))
+	}
 }
 
 // HoldLogs keeps a pod's logs readable for its record, after their files have gone.

@@ -93,21 +93,40 @@ func (p Part) copyReboots(files *openFiles, out io.Writer) error {
 		return !begins.IsZero()
 	})
 
-	// Of what ended between reboots, only a revision can bear on one.
-	isWanted := func(line []byte) bool {
-		isACopy := says(line, record.DeletingPod)
-		isInTheWindow := !p.LastReboot && !isBefore(line, p.RebootsSince)
-		return isRevised(line) || (isInTheWindow && !isACopy)
-	}
 	isTooOld := func(line []byte) bool { return isBefore(line, begins) }
 	return cmp.Or(err,
-		copyEnd(files.byRing[record.OthersFile], out, isWanted, isTooOld),
+		copyEnd(files.byRing[record.OthersFile], out, p.ofOthers, isTooOld),
 		copyEnd(files.byRing[record.FloodsFile], out, everyLine, isTooOld))
 }
 
+// ofOthers leaves out what ended between reboots before the window, unless it is a revision. Of a delete it keeps only a short line.
+func (p Part) ofOthers(line []byte) []byte {
+	isAnAnswer := says(line, record.SweptPod) || says(line, record.NotDeleted) || says(line, record.NoAnswer)
+	isInTheWindow := !p.LastReboot && !isBefore(line, p.RebootsSince)
+	switch {
+	case says(line, record.DeletingPod):
+		return shortened(line)
+	case isAnAnswer || isRevised(line) || isInTheWindow:
+		return line
+	}
+	return nil
+}
+
+// shortened leaves a damaged line as it is, for the reader to name.
+func shortened(deleting []byte) []byte {
+	l, _ := record.Parse(deleting)
+	if d := record.DeleteIn(l); d != nil {
+		return bytes.TrimSpace(record.Encode(d))
+	}
+	return deleting
+}
+
+// pick returns what to copy of a line, or nil for nothing.
+type pick func(line []byte) []byte
+
 // These look at a line's bytes, which is many times quicker than decoding it. Inside a JSON string, a quote is escaped.
 
-func everyLine([]byte) bool { return true }
+func everyLine(line []byte) []byte { return line }
 
 func says(line []byte, msg string) bool {
 	return bytes.Contains(headOf(line), []byte(`"msg":"`+msg+`"`))
@@ -127,7 +146,7 @@ func isBefore(line []byte, at time.Time) bool {
 func headOf(line []byte) []byte { return line[:min(len(line), 100)] }
 
 // copyEnd begins at the last line that isFirst accepts, or else at the start. It asks that of each line, from the last backwards.
-func copyEnd(files []*io.SectionReader, out io.Writer, isWanted, isFirst func(line []byte) bool) error {
+func copyEnd(files []*io.SectionReader, out io.Writer, wanted pick, isFirst func(line []byte) bool) error {
 	for i, f := range slices.Backward(files) {
 		text := make([]byte, f.Size())
 		if _, err := io.ReadFull(io.NewSectionReader(f, 0, f.Size()), text); err != nil {
@@ -137,19 +156,20 @@ func copyEnd(files []*io.SectionReader, out io.Writer, isWanted, isFirst func(li
 			start := bytes.LastIndexByte(text[:end-1], '\n') + 1
 			if isFirst(text[start:end]) {
 				rest := io.NewSectionReader(f, int64(start), f.Size()-int64(start))
-				return copyLines(append([]*io.SectionReader{rest}, files[i+1:]...), out, isWanted)
+				return copyLines(append([]*io.SectionReader{rest}, files[i+1:]...), out, wanted)
 			}
 			end = start
 		}
 	}
-	return copyLines(files, out, isWanted)
+	return copyLines(files, out, wanted)
 }
 
 // copyLines ends a torn last line, so that it does not take the next file's first with it.
-func copyLines(files []*io.SectionReader, out io.Writer, isWanted func(line []byte) bool) (err error) {
+func copyLines(files []*io.SectionReader, out io.Writer, wanted pick) (err error) {
 	for _, f := range files {
 		unread := record.ScanText(f, func(line []byte) {
-			if err == nil && isWanted(line) {
+			line = wanted(line)
+			if err == nil && line != nil {
 				_, err = fmt.Fprintf(out, "%s\n", line)
 			}
 		})

@@ -32,11 +32,13 @@ const (
 // PodLogs reads last lines from the kubelet's directory. A nil one reads none.
 type PodLogs struct {
 	Dir string
-	// Report hears of a log that is there and cannot be read.
+	// Report hears of a log that is there and cannot be read, from any goroutine.
 	Report func(error)
 
-	mu   sync.Mutex                    // also keeps all but one log out of memory
+	// mu also keeps all but one log out of memory. It is held for readTime at most.
+	mu   sync.Mutex
 	held map[string]map[string]runLogs // by pod UID and container
+	hung hung
 }
 
 // runLogs are a run's files, the newest first.
@@ -61,12 +63,14 @@ func (p *PodLogs) Hold(pod *nodewatch.State) {
 	if p.held[pod.UID] != nil || len(p.held) >= maxHeld {
 		return
 	}
-	logs := map[string]runLogs{}
-	count := min(len(pod.Containers), maxContainers)
-	for _, c := range pod.Containers[:count] {
-		logs[c.Name] = p.open(pod.Identity, c.Name, nil)
-	}
-	p.held[pod.UID] = logs
+	p.held[pod.UID], _ = inTime(p, pod.Identity, func() map[string]runLogs {
+		logs := map[string]runLogs{}
+		count := min(len(pod.Containers), maxContainers)
+		for _, c := range pod.Containers[:count] {
+			logs[c.Name] = p.open(pod.Identity, c.Name, nil)
+		}
+		return logs
+	})
 }
 
 // Release closes them.
@@ -93,45 +97,54 @@ func (p *PodLogs) ReleaseAll() {
 
 func (p *PodLogs) release(uid string) {
 	for _, files := range p.held[uid] {
-		files.close()
+		go files.close() // That can hang too.
 	}
 	delete(p.held, uid)
 }
 
-// withLastLines never fails: a log that is missing or cannot be read is left out.
+// withLastLines never fails: a log that is missing, cannot be read or hangs is left out.
 func (p *PodLogs) withLastLines(r *record.Pod) *record.Pod {
 	if p == nil || !r.WantsLastLines {
 		return r
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	r = new(*r)
+	held := p.held[r.UID]
+	withLines, wasRead := inTime(p, r.Identity, func() *record.Pod { return p.addLastLines(*r, held) })
+	if !wasRead {
+		return r
+	}
+	return withLines
+}
+
+// addLastLines takes the files that Hold opened, by container.
+func (p *PodLogs) addLastLines(r record.Pod, held map[string]runLogs) *record.Pod {
 	r.Containers = slices.Clone(r.Containers)
 	room := maxPodLinesSize - maxLinesSize // for all but the culprit
 	for i, c := range r.Containers {
 		isCulprit := c.Name == r.Container
 		if isCulprit {
-			r.Containers[i].LastLines, _ = fit(p.read(r.Identity, c), maxLinesSize)
+			r.Containers[i].LastLines, _ = fit(p.read(r.Identity, c, held[c.Name]), maxLinesSize)
 			continue
 		}
 		if i >= maxContainers || room < minLinesSize {
 			continue
 		}
-		lines, size := fit(p.read(r.Identity, c), min(room, maxLinesSize))
+		lines, size := fit(p.read(r.Identity, c, held[c.Name]), min(room, maxLinesSize))
 		r.Containers[i].LastLines = lines
 		room -= size
 	}
-	return r
+	return &r
 }
 
 // read returns the lines at the end of a container's log. If the directory has none, it tries the files that Hold opened.
-func (p *PodLogs) read(pod nodewatch.Identity, c record.Container) []string {
+func (p *PodLogs) read(pod nodewatch.Identity, c record.Container, held runLogs) []string {
 	files := p.open(pod, c.Name, c.LogOfRun)
 	text, err := tail(files)
 	files.close()
 	p.report(err)
 	if len(text) == 0 {
-		text, _ = tail(p.held[pod.UID][c.Name])
+		text, _ = tail(held)
 	}
 	return parseCRI(text)
 }

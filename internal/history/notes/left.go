@@ -8,7 +8,7 @@ import (
 
 // Saved is what an agent leaves for the next.
 type Saved struct {
-	// Edition changes when notes are thinned out. Within one, they are only added.
+	// Edition changes when notes are thinned out, or lose their text. Within one, they are only added.
 	Edition   int
 	Notes     []*Note
 	Heartbeat record.Heartbeat

@@ -2,8 +2,6 @@
 package notes
 
 import (
-	"slices"
-
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
@@ -111,10 +109,9 @@ type Terms struct {
 	Harmless []int32 `json:"harmless,omitempty"` // exit codes
 	// Candidate is true of a terminated pod whose owner the config lists.
 	Candidate bool `json:"candidate,omitempty"`
-	// LeftOut is true outside the config's namespaces or selector.
-	LeftOut bool `json:"leftOut,omitempty"`
-	// NoText is true if nothing that the application wrote may be kept.
-	NoText bool `json:"noText,omitempty"`
+	Bar
+	// Selector is the config's, if it had one. A note has no labels, so only this can tell later that it still picks the pod.
+	Selector string `json:"selector,omitempty"`
 }
 
 // Config is what an operator chooses about notes and records.
@@ -144,36 +141,11 @@ func (c *Config) HarmlessExits(pod *nodewatch.Pod) (codes []int32) {
 	return codes
 }
 
-// NoteOf is a pod's note, with no time yet. It is the one gate for an application's text.
+// NoteOf is a pod's note, with no time yet.
 func (c *Config) NoteOf(pod *nodewatch.Pod) *Note {
 	n := &Note{Kind: PodIs, Pod: &pod.State}
 	n.Harmless = c.HarmlessExits(pod)
 	n.Candidate = c.Policy.Candidate(&pod.Pod)
-	n.LeftOut = c.Policy.LeavesOut(&pod.Pod)
-	n.NoText = c.NoText || n.LeftOut
-	if n.NoText {
-		n.Pod = withoutText(pod.State)
-	}
-	if n.LeftOut {
-		n.Pod.Message = ""
-	}
-	return n
-}
-
-func withoutText(pod nodewatch.State) *nodewatch.State {
-	silenced := func(r *nodewatch.Run) *nodewatch.Run {
-		if r == nil {
-			return nil
-		}
-		silent := *r
-		silent.Message = ""
-		return &silent
-	}
-	pod.Containers = slices.Clone(pod.Containers)
-	for i := range pod.Containers {
-		c := &pod.Containers[i]
-		c.Now = silenced(c.Now)
-		c.Last = silenced(c.Last)
-	}
-	return &pod
+	n.Selector = c.selector()
+	return c.BarOn(pod).OnNote(n)
 }

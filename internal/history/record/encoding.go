@@ -78,6 +78,8 @@ func decode(object []byte, header Header) (Line, error) {
 	switch header.Msg {
 	case NodeReady, NodeNotReady, NodeCordoned, NodeUncordoned:
 		return into(&NodeChange{Header: header})
+	case SweptPod, NotDeleted, NoAnswer:
+		return into(&Delete{Header: header})
 	case NodeBooted:
 		return decodeReboot(object, header)
 	case NodeAlive:

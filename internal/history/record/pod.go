@@ -2,6 +2,7 @@ package record
 
 import (
 	"slices"
+	"time"
 
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
@@ -31,6 +32,9 @@ type Pod struct {
 	Containers    []Container  `json:"containers"`
 	// LeftOut is true of a pod outside the config's namespaces or selector. It has no text, and gets no Event.
 	LeftOut bool `json:"leftOut,omitempty"`
+	// SweptAt is when the server confirmed nodesweep's delete. With Unconfirmed there was no answer, and it is the time of the delete's record.
+	SweptAt     time.Time `json:"sweptAt,omitzero"`
+	Unconfirmed bool      `json:"unconfirmed,omitempty"`
 	Fold
 
 	// WantsLastLines is true if a journal may add the end of the pod's logs.

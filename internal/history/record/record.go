@@ -17,6 +17,10 @@ const (
 	PodEnded = "pod ended"
 	// DeletingPod is a pod's record again, just before its delete.
 	DeletingPod = "deleting pod"
+	// These say what became of that. The log has a SweptPod with the pod's whole record.
+	SweptPod   = "swept pod"
+	NotDeleted = "pod not deleted"
+	NoAnswer   = "delete got no answer"
 
 	NodeBooted     = "node booted"
 	NodeReady      = "node is ready"
@@ -34,7 +38,7 @@ const (
 	NodeAlive       = "node is alive"
 )
 
-// Line is a *Pod, a *Reboot, a *NodeChange, a *Span or a *Heartbeat. One that says no more than its message is a *Header.
+// Line is a *Pod, a *Delete, a *Reboot, a *NodeChange, a *Span or a *Heartbeat. One that says no more than its message is a *Header.
 type Line interface{ Head() *Header }
 
 // Header begins every line. Its time is by the server's clock, as every other is unless it says otherwise.

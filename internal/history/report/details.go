@@ -88,6 +88,7 @@ func inFull(p *group.Period, l *record.Pod) block {
 		lines = append(lines, field("  ", "Took:", seconds(l.StopSeconds)+"; it asks for "+seconds(l.GraceSeconds))...)
 	}
 	lines = append(lines, field("  ", "Reason:", joined(": ", l.StatusReason, l.StatusMessage))...)
+	lines = append(lines, field("  ", "Swept:", whenSwept(l))...)
 	if l.Count > 1 {
 		lines = append(lines, field("  ", "Like it:", printable.Count(l.Count-1, "more pod"))...)
 	}

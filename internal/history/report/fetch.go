@@ -98,7 +98,8 @@ func (n *Node) journal() string {
 func (s *Sources) ReadNodes(ctx context.Context, r *kube.Reader, nodes []Node, progress func(left []string)) {
 	s.ReadReboots(ctx, r, nodes, progress)
 	began := s.firstRebootBegan()
-	if s.filter.part() == (journal.Part{}) || began.IsZero() {
+	hasEverySpan := s.filter.part() == (journal.Part{}) && s.filter.Node == ""
+	if hasEverySpan || began.IsZero() {
 		return
 	}
 	s.readEach(nodes, progress, func(n Node) error {

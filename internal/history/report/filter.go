@@ -22,15 +22,28 @@ type Filter struct {
 	Qualifier, Name string
 	Since           time.Time
 	Unclean, Last   bool
+	// Swept picks the pods that nodesweep deleted, and has Since go by the time of that.
+	Swept bool
 }
 
 // part is as much of a journal as the filter can pick anything from.
 func (f *Filter) part() journal.Part {
+	if f.Swept {
+		return journal.Part{} // A pod can be swept any time after its end.
+	}
 	part := journal.Part{RebootsSince: f.Since, LastReboot: f.Last || f.BootID != ""}
 	if f.Node != "" && part == (journal.Part{}) {
 		part.RebootsSince = time.Unix(0, 0) // The other nodes' reboots are not needed.
 	}
 	return part
+}
+
+// endedSince is the time before which no pod's end can be picked.
+func (f *Filter) endedSince() time.Time {
+	if f.Swept {
+		return time.Time{}
+	}
+	return f.Since
 }
 
 func (f *Filter) picksNode(name string) bool { return f.Node == "" || f.Node == name }
@@ -42,7 +55,7 @@ func (f *Filter) dropOldPods(p *group.Period) {
 	if p.When != group.Up {
 		return
 	}
-	p.Pods = slices.DeleteFunc(p.Pods, func(l *record.Pod) bool { return l.TS.Before(f.Since) || !f.picksPod(l) })
+	p.Pods = slices.DeleteFunc(p.Pods, func(l *record.Pod) bool { return l.TS.Before(f.endedSince()) || !f.picksPod(l) })
 	if len(p.Pods) > 0 {
 		p.At = p.Pods[0].TS
 	}
@@ -56,7 +69,7 @@ func (f *Filter) narrow(p *group.Period) {
 		picked[keyOf(l)] = true
 	}
 	p.Outages = slices.DeleteFunc(p.Outages, func(o downtime.Outage) bool {
-		if f.Name != "" || f.Unclean {
+		if f.Name != "" || f.Unclean || f.Swept {
 			return !picked[keyOfOutage(o)]
 		}
 		return !f.picksNamespace(o.Namespace)
@@ -68,7 +81,9 @@ func (f *Filter) needsAPod(p *group.Period) bool { return f.asksForPods() || p.W
 // picksTime goes by when and where a period was, whatever its pods.
 func (f *Filter) picksTime(p *group.Period, isLatest bool) bool {
 	switch {
-	case p.At.Before(f.Since) || !f.picksNode(p.Node):
+	case p.At.Before(f.endedSince()) || !f.picksNode(p.Node):
+		return false
+	case f.Swept && !slices.ContainsFunc(p.Pods, f.wasSweptSince):
 		return false
 	case f.Last && !isLatest:
 		return false
@@ -78,13 +93,20 @@ func (f *Filter) picksTime(p *group.Period, isLatest bool) bool {
 	return true
 }
 
-func (f *Filter) asksForPods() bool { return f.Name != "" || f.Namespace != "" || f.Unclean }
+func (f *Filter) asksForPods() bool { return f.Name != "" || f.Namespace != "" || f.Unclean || f.Swept }
 
 func (f *Filter) picksPod(l *record.Pod) bool {
 	if f.Unclean && !l.Outcome.Unclean() {
 		return false
 	}
+	if f.Swept && !f.wasSweptSince(l) {
+		return false
+	}
 	return f.picksIdentity(&l.Identity)
+}
+
+func (f *Filter) wasSweptSince(l *record.Pod) bool {
+	return !l.SweptAt.IsZero() && !l.SweptAt.Before(f.Since)
 }
 
 func (f *Filter) picksIdentity(pod *nodewatch.Identity) bool {

@@ -3,11 +3,14 @@ package report
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/nodesweep/nodesweep/internal/history/record"
+	"github.com/nodesweep/nodesweep/internal/history/report/group"
 )
 
 func TestJournalOfFormat1OpensWhole(t *testing.T) {
@@ -102,5 +105,29 @@ func TestSpansThatBeginAgainDoNotDoubtTheTimeBefore(t *testing.T) {
 	check(t, errors.Join(files.ReadPath("testdata/format-3"), files.Read("more", strings.NewReader(again))))
 	if got := text(t, files.Into.Join()); !strings.Contains(got, "1m24s") || strings.Contains(got, "1m24s?") {
 		t.Error(got)
+	}
+}
+
+func TestJournalsFromTalosOpenWholeAndTheirDeletesAreUnconfirmed(t *testing.T) {
+	released, err := os.ReadFile("testdata/talos-crashes/read-by-8a04b2f.txt")
+	check(t, err)
+	var got []string
+	unconfirmed := 0
+	for _, p := range readPaths(t, "testdata/talos-crashes/journals").Periods {
+		reboot := "-"
+		if p.When == group.Reboot {
+			reboot = p.BootID
+			got = append(got, fmt.Sprint("reboot ", p.Node, " ", reboot, " ", p.Kind, " ", map[bool]string{true: "True", false: "False"}[p.Gap == ""]))
+		}
+		for _, pod := range p.Pods {
+			got = append(got, fmt.Sprint("pod ", p.Node, " ", reboot, " ", pod.Pod, " ", pod.Outcome))
+			if pod.Unconfirmed && !pod.SweptAt.IsZero() {
+				unconfirmed++
+			}
+		}
+	}
+	want := strings.Split(strings.TrimSpace(string(released)), "\n")
+	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) || unconfirmed != 20 {
+		t.Errorf("%d unconfirmed deletes, among\n%s", unconfirmed, strings.Join(got, "\n"))
 	}
 }

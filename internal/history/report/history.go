@@ -5,7 +5,7 @@
 //	live.go, notready.go   add what the cluster shows now
 //	join.go              has package group sort them into periods, and picks what is shown
 //	words.go             says what a reboot or a pod came to
-//	table.go, details.go, outages.go, summary.go, tally.go, json.go   print it
+//	table.go, details.go, outages.go, summary.go, tally.go, swept.go, json.go   print it
 package report
 
 import (
@@ -37,6 +37,8 @@ type History struct {
 
 	anyRecords bool
 	lacks      lacks
+	// unrecorded are the times, within the chosen one, from which deletes are not on record. Only Swept asks for them.
+	unrecorded []group.Unrecorded
 	// fromJournalsOf are the nodes that were read, if that was from files.
 	fromJournalsOf []string
 	latest         map[string]*group.Period // each node's last reboot, or the shutdown that it is in

@@ -43,6 +43,7 @@ func (s *Sources) narrow(h *History) *History {
 	h.downNodes = s.downNodes()
 	h.lacks.noJournal = s.nodesWithNoJournal()
 
+	h.unrecorded = s.unrecordedDeletes()
 	s.noteBeginnings()
 	h.Notes = slices.Compact(slices.Sorted(slices.Values(s.notes)))
 	h.NotRead = slices.SortedStableFunc(slices.Values(s.notRead), func(a, b NotRead) int { return cmp.Compare(a.Node, b.Node) })

@@ -105,6 +105,12 @@ func (h *History) WriteJSON(out io.Writer) error {
 			list.Add(jsonOutage{p.Node, p.BootID, WorkloadOf(o), o.LostOnNode, append([]downtime.Step{}, o.Steps...)})
 		}
 	}
+	if h.Filter.Swept {
+		list.Next("noDeletesOnRecord")
+		for _, u := range h.unrecorded {
+			list.Add(u)
+		}
+	}
 	return list.End("notRead", append([]NotRead{}, h.NotRead...))
 }
 

@@ -36,7 +36,7 @@ type Sources struct {
 func NewSources(f Filter) *Sources {
 	return &Sources{
 		filter:    f,
-		records:   group.Records{Since: f.Since, Node: f.Node},
+		records:   group.Records{Since: f.endedSince(), Node: f.Node},
 		unread:    map[string]error{},
 		logsFrom:  map[string]time.Time{},
 		firstBoot: map[string]*record.Reboot{},

@@ -30,6 +30,9 @@ func (h *History) WriteTable(out io.Writer) error {
 
 // Blocks are its rows.
 func (h *History) Blocks() (blocks [][][]string) {
+	if h.Filter.Swept {
+		return h.sweptBlocks()
+	}
 	blocks = []block{h.openingLines()}
 	if h.Filter.Name != "" {
 		blocks = append(blocks, h.details()...)
@@ -173,11 +176,13 @@ func (h *History) closingLines() (lines block) {
 func (h *History) openingLines() (lines block) {
 	for _, n := range h.NotRead {
 		if !h.isDown(n.Node) {
-			lines = append(lines, []string{n.Node + " was not read: " + n.Error})
+			lines = append(lines, []string{n.sentence()})
 		}
 	}
 	return append(lines, h.journalsRead()...)
 }
+
+func (n NotRead) sentence() string { return n.Node + " was not read: " + n.Error }
 
 func (h *History) nothing() string {
 	switch {

@@ -16,12 +16,6 @@ import (
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
-// More than foldAbove like pods are shown as foldTo of them and a count.
-const (
-	foldAbove = 10
-	foldTo    = 3
-)
-
 // WriteTable writes the pods, the terminated ones by owner kind, and the totals.
 func (p *Plan) WriteTable(out io.Writer) error {
 	if p.NoHeaders {
@@ -117,10 +111,10 @@ func countAlike(rows []row) int {
 }
 
 func (p *Plan) howManyToShow(alike int) int {
-	if alike <= foldAbove || p.all || p.NoHeaders {
+	if p.all || p.NoHeaders {
 		return alike
 	}
-	return foldTo
+	return printable.Unfolded(alike)
 }
 
 func (p *Plan) cells(r row) []string {

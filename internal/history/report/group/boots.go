@@ -58,6 +58,7 @@ func (n *node) periods(name string) (periods []*Period) {
 		for _, p := range b.periods() {
 			p.Node = name
 			p.allowFor(lost)
+			n.deletes.mark(p.Pods)
 			periods = append(periods, p)
 		}
 	}

@@ -60,6 +60,18 @@ func (n numbers) lost(file string) (losses []loss) {
 	return losses
 }
 
+// pushedOutUntil is the time of a file's first line, unless that is the first that it ever had.
+func (n numbers) pushedOutUntil(file string) time.Time {
+	if len(n[file]) == 0 {
+		return time.Time{}
+	}
+	oldest := slices.MinFunc(n[file], func(a, b run) int { return cmp.Compare(a.first, b.first) })
+	if oldest.first == 1 {
+		return time.Time{}
+	}
+	return oldest.from
+}
+
 // allowFor takes away the claim of a reboot to be complete, if any of the lines that are lost may be its own.
 func (p *Period) allowFor(losses []loss) {
 	mayBeItsOwn := func(l loss) bool { return !l.to.Before(cmp.Or(p.Began, p.At)) && !l.from.After(p.At.Add(lateNews)) }

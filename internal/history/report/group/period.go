@@ -5,6 +5,7 @@
 //	boots.go     makes the periods of one node
 //	pods.go      puts each end in one of them
 //	spans.go     gathers one node's spans for package downtime
+//	deletes.go   says which of them nodesweep deleted
 //	numbers.go   finds the lines that a journal has lost
 //	earlier.go   fills in what no judge has said, as in formats 1 to 3
 package group

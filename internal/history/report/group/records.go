@@ -33,6 +33,7 @@ type node struct {
 
 	spans   spans
 	numbers numbers
+	deletes deletes
 }
 
 // oldBoot is one boot's records from before Since.
@@ -65,6 +66,10 @@ func (r *Records) Add(l record.Line) {
 	n := r.node(h.Node)
 	n.numbers.add(l)
 	n.spans.noteTime(h)
+	n.deletes.noteTime(h)
+	if r.wants(h.Node) {
+		n.deletes.add(l, r.spansSince())
+	}
 	pod, isPod := l.(*record.Pod)
 	isPod = isPod && pod.UID != ""
 	switch {
@@ -73,7 +78,7 @@ func (r *Records) Add(l record.Line) {
 	case !r.wants(h.Node):
 		return
 	case h.BootID == "" && !isPod:
-		return // such as the log's lines about the agent itself
+		return // such as a delete's answer, or the log's lines about the agent itself
 	case n.isARepeat(l):
 		return
 	case !h.TS.Before(r.Since):
@@ -88,8 +93,16 @@ func (r *Records) Add(l record.Line) {
 
 // AddSaved takes a period that was grouped before. Its pods stay in it, unless they have an earlier record.
 func (r *Records) AddSaved(p *Period) {
-	if n := r.node(p.Node); r.wants(p.Node) {
-		n.saved = append(n.saved, p)
+	n := r.node(p.Node)
+	if !r.wants(p.Node) {
+		return
+	}
+	n.saved = append(n.saved, p)
+	for _, pod := range p.Pods {
+		if d := record.DeleteIn(pod); d != nil {
+			n.deletes.noteTime(&d.Header)
+			n.deletes.add(d, time.Time{})
+		}
 	}
 }
 
@@ -109,7 +122,7 @@ func (n *node) addOld(l record.Line) {
 	boot := n.old[h.BootID]
 	boot.lines = append(boot.lines, l)
 	if datesItsBoot(l) {
-		boot.first = policy.Earlier(cmp.Or(boot.first, h.TS), h.TS)
+		boot.first = earliest(boot.first, h.TS)
 		n.letTheOldestBootGo()
 	}
 }

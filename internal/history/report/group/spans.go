@@ -32,7 +32,7 @@ type spanKey struct {
 }
 
 func (s *spans) noteTime(h *record.Header) {
-	if h.HasSpans() && h.TS.After(s.lastOfBoot[h.BootID]) {
+	if h.HasSpans() && h.BootID != "" && h.TS.After(s.lastOfBoot[h.BootID]) {
 		s.lastOfBoot[h.BootID] = h.TS
 	}
 }
@@ -51,7 +51,7 @@ func (s *spans) add(l record.Line, since time.Time) {
 		s.addHeartbeat(heartbeat, since)
 		return
 	}
-	s.oldest = policy.Earlier(cmp.Or(s.oldest, h.TS), h.TS)
+	s.oldest = earliest(s.oldest, h.TS)
 
 	span, isSpan := l.(*record.Span)
 	switch {
