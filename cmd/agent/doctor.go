@@ -77,7 +77,8 @@ func (f *doctorFlags) examine(ctx context.Context, client *kube.Reader, cfg *con
 		Node:         f.node,
 		Namespace:    f.namespace,
 		ClusterFlags: f.given("kubeconfig", "context"),
-		PolicyFlags:  f.given("config", "min-age", "min-age-at-least"),
+		ConfigFlags:  f.given("config"),
+		AgeFlags:     f.given("min-age", "min-age-at-least"),
 	}
 	if f.reboot {
 		state := doctor.ReadForReboot(ctx, client, options)

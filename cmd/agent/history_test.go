@@ -37,7 +37,7 @@ func TestHistoryPointsOnlyToLastLinesThatWereSaved(t *testing.T) {
 	const line = `{"v":2,"ts":"2026-01-01T00:00:00Z","msg":"pod ended","node":"n","bootID":"b","pod":"p","uid":"u","seen":"node-back",` +
 		`"phase":"Failed","outcome":"failed","container":"app","containers":[{"name":"app","exitCode":139%s}]}`
 	for saved, want := range map[string]bool{"": false, `,"lastLines":["oops"]`: true} {
-		if r := nodesweep(t, fmt.Sprintf(line, saved), "history", "-f", "-"); strings.Contains(r.stdout, "last lines") != want {
+		if r := nodesweep(t, fmt.Sprintf(line, saved), "history", "-f", "-"); strings.Contains(r.stdout, "Its last lines") != want {
 			t.Errorf("%+v", r)
 		}
 	}

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -32,6 +33,7 @@ func TestDefaultInstall(t *testing.T) {
 		r := l.try("exec", binary, "history", "--since", "1h")
 		expectText(l.T, r.Stdout, "node-1, rebooted, back at ", "node-3, rebooted, back at ", "Deployment/stubborn", "stubborn was killed")
 		expectText(l.T, r.Stderr, "They reach back: node-")
+		l.expectSweptAsAudited(time.Now().Add(-time.Hour))
 	})
 	l.run("ConfigMap edit", func(l *lab) {
 		l.awaitReload("settleTime: 30s -> 3s", func() { l.setConfig("settleTime: 3s") }, "node-1", "node-2", "node-3")
@@ -208,6 +210,7 @@ func TestSingleNode(t *testing.T) {
 	})
 	l.run("cronjob", cronJob)
 	l.run("doctor on a busy, healthy cluster", busyCluster)
+	l.run("dead pods under a full quota", fullQuota)
 	l.run("doctor with real controllers", doctorWithControllers)
 }
 
@@ -269,4 +272,30 @@ func doctorWithControllers(l *lab) {
 	l.do("exec", "sh", "-ec", strings.Join(commands, "\n"))
 	// The first two have no safe command, so their pods and their budget are as they were.
 	l.await("the last two to be mended", func() bool { found, _ := examine(); return slices.Equal(found, want[:2]) })
+}
+
+// fullQuota marks a Deployment's two pods as evicted. They then keep it from making others.
+func fullQuota(l *lab) {
+	l.kubectl("create", "namespace", "small")
+	defer l.kubectl("delete", "namespace", "small")
+	l.kubectl("create", "quota", "-n", "small", "two", "--hard=count/pods=2")
+	l.kubectl("create", "deployment", "-n", "small", "api", "--image=example.test/pause:1", "--replicas=2")
+	l.kubectl("rollout", "status", "-n", "small", "deployment/api", "--timeout=2m")
+	for _, pod := range l.pods("small", isReady) {
+		l.kubectl("patch", "-n", "small", "pod/"+pod.Name, "--subresource=status", "-p", `{"status":{"phase":"Failed","reason":"Evicted"}}`)
+	}
+	var finding doctor.Finding
+	l.await("doctor to quote the controller", func() bool {
+		var report doctor.Report
+		cluster.Check(l, json.Unmarshal([]byte(l.try("exec", binary, "doctor", "-o", "json").Stdout), &report))
+		for _, f := range report.Findings {
+			if f.Check == "blocking-leftover" {
+				finding = f
+			}
+		}
+		return strings.Contains(finding.Why, "0 of 2 pods") && strings.Contains(finding.Why, "exceeded quota: two")
+	})
+	l.Log(finding.Why)
+	l.do("exec", "sh", "-ec", `PATH="$0:$PATH"; `+finding.Command, filepath.Dir(binary))
+	l.await("its pods to be back", func() bool { return len(l.pods("small", isReady)) == 2 })
 }

@@ -109,6 +109,7 @@ func TestDoctor(t *testing.T) {
 		{"stale budget", staleBudget},
 		{"finished Jobs", finishedJobs},
 		{"stuck leftovers", stuckLeftovers},
+		{"blocking leftovers", blockingLeftovers},
 		{"autoscaler", autoscalerHolds},
 		{"autoscaler evidence", autoscalerEvidence},
 		{"settings that do nothing", idleSettings},
@@ -157,6 +158,23 @@ func orphanedReplicaSet(c clinic) {
 	c.expect(report, "orphaned-replicaset ReplicaSet/released: --cascade=orphan", "orphaned-replicaset ReplicaSet/web-old: still runs 2 pods")
 	c.treat(report)
 	c.expect(c.examine())
+}
+
+func blockingLeftovers(c clinic) {
+	ref, _ := c.workload("Deployment", "api", "")
+	_, owns := c.workload("ReplicaSet", "api-1", ref)
+	dead := c.pod("dead", cluster.Exited(1), evicted, owns, func(p *corev1.Pod) { p.Labels["app"] = "api" })
+	c.c.Create(c, dead)
+	c.keep(c.pod("harmless", cluster.Exited(1), evicted))
+	c.expect(c.examine())
+
+	c.setStatus("deployment/api", `{"conditions":[{"type":"ReplicaFailure","status":"True","message":"exceeded quota: small, requested: count/pods=1"}]}`)
+	report := c.examine()
+	c.expect(report, "blocking-leftover Deployment/api: exceeded quota: small")
+	c.treat(report)
+	c.expect(c.examine())
+	expect(c.T, "the dead pod", c.present(dead), 0)
+	expect(c.T, "pods that must stay", c.present(c.stay...), len(c.stay))
 }
 
 func deleteUnderWay(c clinic) {
@@ -361,13 +379,13 @@ func missingPermission(c clinic) {
 		notRun = append(notRun, n.Check)
 		expectText(c.T, n.Error, "forbidden")
 	}
-	expect(c.T, "not run", fmt.Sprint(notRun), "[orphaned-replicaset unavailable-apiservice autoscaler stale-budget agent stuck-leftover blocked-claim idle-owner misplaced-annotation]")
+	expect(c.T, "not run", fmt.Sprint(notRun), "[orphaned-replicaset unavailable-apiservice autoscaler stale-budget agent stuck-leftover blocking-leftover blocked-claim idle-owner misplaced-annotation]")
 	expect(c.T, "the other checks go on", slices.ContainsFunc(report.Findings, func(f doctor.Finding) bool { return f.Check == "finished-jobs" }), true)
 
 	c.c.Kubectl(c, "delete", "-n", c.name, "job/migrate")
 	r := cluster.Try(c, c.c.Command(c, binary, "doctor", "--kubeconfig", kubeconfig))
 	expect(c.T, "exit status", r.Status, 1)
-	expectText(c.T, r.Stdout, "0 findings, 9 checks not run")
+	expectText(c.T, r.Stdout, "0 findings, 10 checks not run")
 }
 
 func requestCount(c clinic) {

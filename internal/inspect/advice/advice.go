@@ -55,11 +55,21 @@ func ForPod(r *record.Pod, harmless []int32) Advice {
 		return Advice{"set its resource requests",
 			"The kubelet evicted %s, which leaves little time to stop. Set resources.requests to what it uses; the record's message says what ran short."}
 	case r.Outcome == record.Failed:
-		return forError(r, harmless)
+		return withItsWords(forError(r, harmless), r)
 	}
 	a := forKill(r)
 	if r.Culprit().PreStop {
 		a.sentences += " Its preStop hook runs in that time, so a shorter hook may do."
+	}
+	return a
+}
+
+// withItsWords adds how to learn why a pod failed, where its record has nothing that it wrote.
+func withItsWords(a Advice, r *record.Pod) Advice {
+	c := r.Culprit()
+	isSilent := c.Message == "" && len(c.LastLines) == 0
+	if a.Change != "" && isSilent && !r.LeftOut {
+		a.sentences += " With terminationMessagePolicy: FallbackToLogsOnError, its record would have its last lines."
 	}
 	return a
 }

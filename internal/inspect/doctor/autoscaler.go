@@ -59,7 +59,7 @@ func autoscalerHolds(s *State, o Options) (findings []Finding) {
 	for _, h := range holds {
 		findings = append(findings, h.finding(podsOf[h], o))
 	}
-	return append(findings, disabledNodes(s, o)...)
+	return slices.Concat(findings, karpenterHolds(s, o), disabledNodes(s, o))
 }
 
 // mustBeMoved is true of a pod for which the autoscaler must find another node before it removes this one.

@@ -107,10 +107,15 @@ func (all cases) run(t *testing.T, check func(*State, Options) []Finding) {
 		s.selectBudgetsPods()
 		findings, want := check(&s.State, Options{Now: now}), append(strings.SplitN(name, ": ", 3), "")
 		if len(want) == 2 && len(findings) > 0 ||
-			len(want) > 2 && (len(findings) != 1 || !strings.HasPrefix(findings[0].Command, "kubectl "+want[1]) || !strings.Contains(findings[0].Why, want[2])) {
+			len(want) > 2 && (len(findings) != 1 || !strings.HasPrefix(afterTheProgram(findings[0].Command), want[1]) || !strings.Contains(findings[0].Why, want[2])) {
 			t.Errorf("%s: got %+v", name, findings)
 		}
 	}
+}
+
+func afterTheProgram(command string) string {
+	_, rest, _ := strings.Cut(command, " ")
+	return rest
 }
 
 func TestStaleBudgets(t *testing.T) {

@@ -17,8 +17,8 @@ type Options struct {
 	// Namespace narrows the checks before a reboot.
 	Namespace string
 	Now       time.Time
-	// ClusterFlags and PolicyFlags repeat the operator's own, so that a command means the same cluster and rule.
-	ClusterFlags, PolicyFlags []string
+	// These repeat the operator's own, so that a command means the same cluster and rule.
+	ClusterFlags, ConfigFlags, AgeFlags []string
 }
 
 // covers is true of the node that was asked about, or of every node if none was.
@@ -108,6 +108,8 @@ func lingeringChecks(withAutoscaler bool) []check[*State] {
 		{"finished-jobs", finishedJobs, []resource{jobs}},
 		{"agent", deadAgents, []resource{theInstall, nodes}},
 		{"stuck-leftover", stuckLeftovers, []resource{pods, nodes, chosenPolicy}},
+		{"blocking-leftover", blockingLeftovers, []resource{pods, nodes, replicaSets, deployments, statefulSets, chosenPolicy}},
+		{"not-restarted", notRestarted, []resource{pods, nodes}},
 		{"stuck-terminating", stuckTerminating, []resource{pods, nodes}},
 		{"blocked-claim", blockedClaims, []resource{pods, nodes, claims, chosenPolicy}},
 		{"idle-owner", idleOwners, []resource{pods, replicaSets, discovery, chosenPolicy}},

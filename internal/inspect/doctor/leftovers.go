@@ -4,18 +4,27 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
-func (s *State) verdict(p *pod, o Options) policy.Verdict {
+// longDown is more than a node takes to come back from any reboot or repair that somebody is waiting for.
+const longDown = 24 * time.Hour
+
+func (s *State) verdict(p *pod, o Options) policy.Verdict { return s.verdictUnder(s.policy, p, o) }
+
+func (s *State) verdictUnder(rule policy.Policy, p *pod, o Options) policy.Verdict {
 	node := s.nodes[p.Node].Node
-	return policy.Decide(p.Pod, &node, s.policy, o.Now)
+	return policy.Decide(p.Pod, &node, rule, o.Now)
 }
 
 func stuckLeftovers(s *State, o Options) (findings []Finding) {
 	overdue := map[string]int{}
+	stranded := map[string]int{}
 	hasAgent := map[string]bool{}
 	for _, p := range s.pods {
 		if !o.covers(p.Node) {
@@ -24,14 +33,20 @@ func stuckLeftovers(s *State, o Options) (findings []Finding) {
 		if p.ready && p.isAgent() {
 			hasAgent[p.Node] = true
 		}
-		due := s.verdict(p, o).Action == policy.Delete
+		verdict := s.verdict(p, o)
+		due := verdict.Action == policy.Delete
 		going := p.Deleting && s.policy.Sweeps(p.Pod)
 		switch {
 		case len(p.finalizers) > 0 && (due || going):
 			findings = append(findings, heldByFinalizer(p, o))
 		case due:
 			overdue[p.Node]++
+		case verdict.Reason == policy.NodeNotReady && s.nodes[p.Node].downFor(o.Now) >= longDown:
+			stranded[p.Node]++
 		}
+	}
+	for node, count := range stranded {
+		findings = append(findings, pileOnADownNode(s.nodes[node], count, o))
 	}
 	for node, count := range overdue {
 		if !hasAgent[node] {
@@ -48,6 +63,12 @@ func (p *pod) isAgent() bool {
 func heldByFinalizer(p *pod, o Options) Finding {
 	return p.target().findingOn(p.Node, o, fmt.Sprintf("This leftover is held by the finalizer %s, which nodesweep never touches. "+
 		"Repair the controller that owns it; removing it by hand skips that controller's cleanup.", strings.Join(p.finalizers, ", ")))
+}
+
+func pileOnADownNode(n node, count int, o Options) Finding {
+	return nodeTarget(n.Name).finding(o, fmt.Sprintf("It has been down for %s with %s, and no sweep takes a pod from a node that is not Ready. "+
+		"They go once it is back. If it is gone for good, delete the Node, and Kubernetes removes all of its pods.",
+		duration.HumanDuration(n.downFor(o.Now)), printable.Count(count, "leftover")))
 }
 
 func unswept(node string, count int, o Options) Finding {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -32,17 +33,31 @@ type node struct {
 	policy.Node
 	taints            []string // the autoscaler's own
 	scaleDownDisabled bool
+	ofKarpenter       bool
+	downSince         time.Time // zero if it is Ready, or nothing says
 	agent             install.State
 }
 
 func newNode(in *corev1.Node) node {
 	n := node{Node: policy.NewNode(in), scaleDownDisabled: in.Annotations[scaleDownDisabled] == "true"}
+	n.ofKarpenter = in.Labels[karpenterPool] != ""
+	if !n.Ready {
+		n.downSince = policy.ReadyCondition(in).LastTransitionTime.Time
+	}
 	for _, taint := range in.Spec.Taints {
 		if taint.Key == "ToBeDeletedByClusterAutoscaler" || taint.Key == "DeletionCandidateOfClusterAutoscaler" {
 			n.taints = append(n.taints, taint.ToString())
 		}
 	}
 	return n
+}
+
+// downFor is 0 where that is not known.
+func (n node) downFor(now time.Time) time.Duration {
+	if !policy.Credible(n.downSince, now) {
+		return 0
+	}
+	return now.Sub(n.downSince)
 }
 
 func (n node) marked() bool { return n.scaleDownDisabled || len(n.taints) > 0 }

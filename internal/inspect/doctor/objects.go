@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -19,6 +20,11 @@ type object struct {
 	metav1.ObjectMeta
 	template metav1.ObjectMeta // of its pods
 
+	// Of a kind that keeps a number of replicas. selector is nil for any other.
+	replicas int
+	selector *metav1.LabelSelector
+	failure  string // its controller's word on why it cannot make a pod
+
 	paused bool // of a Deployment
 	// Of a Job. finishedAt is zero if it has not finished.
 	finishedAt metav1.Time
@@ -32,6 +38,11 @@ func newObject(kind string, meta, template metav1.ObjectMeta) *object {
 	return &object{kind: kind, ObjectMeta: meta, template: template}
 }
 
+func (o *object) keeps(replicas *int32, selector *metav1.LabelSelector) {
+	o.replicas = int(*cmp.Or(replicas, new(int32(1))))
+	o.selector = selector
+}
+
 func ofNamespace(n *corev1.Namespace) *object {
 	return newObject("Namespace", n.ObjectMeta, metav1.ObjectMeta{})
 }
@@ -41,11 +52,20 @@ func ofClaim(c *corev1.PersistentVolumeClaim) *object {
 }
 
 func ofReplicaSet(r *appsv1.ReplicaSet) *object {
-	return newObject("ReplicaSet", r.ObjectMeta, r.Spec.Template.ObjectMeta)
+	o := newObject("ReplicaSet", r.ObjectMeta, r.Spec.Template.ObjectMeta)
+	o.keeps(r.Spec.Replicas, r.Spec.Selector)
+	for _, c := range r.Status.Conditions {
+		if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue {
+			o.failure = c.Message
+		}
+	}
+	return o
 }
 
 func ofStatefulSet(s *appsv1.StatefulSet) *object {
-	return newObject("StatefulSet", s.ObjectMeta, s.Spec.Template.ObjectMeta)
+	o := newObject("StatefulSet", s.ObjectMeta, s.Spec.Template.ObjectMeta)
+	o.keeps(s.Spec.Replicas, s.Spec.Selector)
+	return o
 }
 
 func ofDaemonSet(d *appsv1.DaemonSet) *object {
@@ -58,7 +78,13 @@ func ofCronJob(c *batchv1.CronJob) *object {
 
 func ofDeployment(d *appsv1.Deployment) *object {
 	o := newObject("Deployment", d.ObjectMeta, d.Spec.Template.ObjectMeta)
+	o.keeps(d.Spec.Replicas, d.Spec.Selector)
 	o.paused = d.Spec.Paused
+	for _, c := range d.Status.Conditions {
+		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
+			o.failure = c.Message
+		}
+	}
 	return o
 }
 

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -25,12 +26,14 @@ type pod struct {
 	labels             map[string]string
 	finalizers, claims []string
 	lesserOwners       []policy.Owner // those that are not its controller
-	created            time.Time
+	created, started   time.Time
+	idleSince          time.Time // when all of its containers had ended, while it is Running
 	goneBy             time.Time // the end of its deletion's grace period, or zero
 	ready, broken      bool
 	readyBy            time.Time // when a pod that shows no error has had its time to become Ready
 
 	safeToEvict        string // the autoscaler's annotation
+	doNotDisrupt       string // Karpenter's
 	daemon, expendable bool
 	localVolumes       []string
 }
@@ -41,6 +44,9 @@ func newPod(in *corev1.Pod) *pod {
 		labels:       in.Labels,
 		finalizers:   in.Finalizers,
 		created:      in.CreationTimestamp.Time,
+		started:      cmp.Or(in.Status.StartTime, &in.CreationTimestamp).Time,
+		idleSince:    idleSince(in),
+		doNotDisrupt: in.Annotations[doNotDisrupt],
 		safeToEvict:  in.Annotations[safeToEvict],
 		localVolumes: localVolumes(in),
 		expendable:   in.Spec.Priority != nil && *in.Spec.Priority < expendablePriority,

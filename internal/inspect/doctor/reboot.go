@@ -84,6 +84,7 @@ func ExamineReboot(s *RebootState, o Options) *Report {
 		{"no-graceful-shutdown", noGracefulShutdown, []resource{nodes}},
 		{"grace-cut-short", graceCutShort, []resource{nodes, pods}},
 		{"all-on-one-node", allOnOneNode, []resource{pods}},
+		{"tolerates-shutdown", toleratesShutdown, []resource{pods}},
 		{"budget-broken", budgetsBroken, []resource{pods, budgets}},
 		{"not-replaced", notReplaced, []resource{pods, jobs}},
 	} {

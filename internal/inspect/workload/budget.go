@@ -127,6 +127,12 @@ func (p *Pod) toleratesTaintsOf(n *corev1.Node) bool {
 	return !untolerated
 }
 
+// TolerationsOf are those of the pod's that tolerate a taint.
+func (p *Pod) TolerationsOf(taint corev1.Taint) []corev1.Toleration {
+	doesNot := func(t corev1.Toleration) bool { return !t.ToleratesTaint(klog.Background(), &taint, true) }
+	return slices.DeleteFunc(slices.Clone(p.tolerations), doesNot)
+}
+
 // ReadyOn counts its Ready pods on one node.
 func (b *Budget) ReadyOn(node string) int {
 	return Count(b.Pods, func(p *Pod) bool { return p.Node == node && p.Ready() })
