@@ -99,6 +99,7 @@ func TestTextLeavesTheNotesWhenItsPodIsRelabelled(t *testing.T) {
 		m.exit("api", 1)
 		m.wait(2)
 		m.change("api", func(pod *corev1.Pod, _ *corev1.ContainerStatus) { pod.Labels = map[string]string{"app": "other"} })
+		m.remove("api")
 		if n := m.secrets("notes.jsonl"); n > 0 {
 			m.Errorf("the notes have it %d times", n)
 		}

@@ -35,8 +35,9 @@ func (r *readyTimes) weigh(was, node *Node, now time.Time, sighted sighting) (re
 	early, late := boundsOfReady(was, node, now)
 	if node.OnIt() {
 		bootedAt := time.Unix(node.State.BootedAt, 0).UTC()
-		early = policy.Earlier(early, bootedAt) // The Ready time may be that of a blip, which an earlier agent saw.
-		late = policy.Later(late, bootedAt)     // A node has not been Ready for longer than it has been up.
+		// The Ready time may be that of a blip, which an earlier agent saw. The boot is taken by the earlier of the two clocks.
+		early = policy.Earlier(early, bootedAt.Add(-node.Behind))
+		late = policy.Later(late, bootedAt) // A node has not been Ready for longer than it has been up.
 	}
 	r.setReadySinceOnce(node.State.BootID, early)
 	r.weighed = sighted

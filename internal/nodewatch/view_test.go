@@ -207,3 +207,14 @@ func TestWorkload(t *testing.T) {
 		}
 	}
 }
+
+func TestServerThatIsAheadDoesNotMakeABlipABoot(t *testing.T) {
+	v := New(Options{
+		Node: "n", Now: func() time.Time { return now.Add(2 * time.Hour) }, Wall: func() time.Time { return now },
+		Uptime: func(string) (time.Duration, bool) { return time.Hour, true },
+	})
+	v.NodeStore().Put(posted(ready(now.Add(-5*time.Minute), "a")))
+	if got := v.Node().ReadySince; !got.Equal(now.Add(-time.Hour)) {
+		t.Error(got)
+	}
+}

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -108,7 +109,7 @@ func (p *Pod) agesFrom(finishedAt, now time.Time) time.Time {
 	if p.Seen.Lead <= SameMoment {
 		return finishedAt
 	}
-	byTheAsker := p.reportedEnd(now).Add(p.Seen.Lead)
+	byTheAsker := p.reportedEnd(now).Add(p.Seen.Lead) // finishedAt may have the same difference added already, as the node's skew.
 	return Later(finishedAt, Earlier(byTheAsker, p.Seen.Ended))
 }
 
@@ -132,7 +133,9 @@ func (p *Pod) reportedEnd(now time.Time) time.Time {
 	// A pod may have been unready for days before a container's end whose time the kubelet has since lost.
 	datedByItsMark := p.disruption != "" && !p.ranSinceItsMark()
 	mayBeTooEarly := p.endLost && !datedByItsMark
-	if ended.IsZero() || mayBeTooEarly {
+	// If its last end is not credible, what is left may be an init container's.
+	isIgnored := func(end int64) bool { return end > 0 && !Credible(time.Unix(end, 0), now) }
+	if ended.IsZero() || mayBeTooEarly || slices.ContainsFunc(p.ends, isIgnored) {
 		// A server dated that write. If it lies ahead, then the clock that is wrong may be the one that gave now.
 		ended = Later(ended, latestCredible(Later(now, p.LastWrite()), p.statusWrites...))
 	}

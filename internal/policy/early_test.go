@@ -123,6 +123,7 @@ func TestPodWithTooManyLabelsStaysWhereLabelsMatter(t *testing.T) {
 func TestServerThatIsDaysBehindShortensNoAge(t *testing.T) {
 	pod := crashed(time.Minute)
 	pod.ManagedFields = statusWrite("kubelet", ago(time.Minute))
+	pod.Status.InitContainerStatuses = exited(ago(99 * time.Hour))
 	if v := Decide(NewPod(pod), readySince(99*time.Hour), Default(), now.Add(-48*time.Hour)); v.Action != Wait {
 		t.Errorf("%+v", v)
 	}

@@ -313,10 +313,16 @@ func TestRecordStandsOnlyIfItsPodMayHaveGoneByOurHand(t *testing.T) {
 		prepare                        func(*rig)
 		records, notDeleted, noAnswers int
 	}{
-		"confirmed":                 {func(*rig) {}, 1, 0, 0},
-		"refused for an hour":       {answers(kube.Refused), 1, 1, 0},
-		"lost, and then not found":  {answers(kube.Unreachable, kube.Gone), 1, 0, 0},
-		"refused, and then lost":    {answers(kube.Refused, kube.Unreachable, kube.Gone), 1, 1, 1},
+		"confirmed":                       {func(*rig) {}, 1, 0, 0},
+		"refused for an hour":             {answers(kube.Refused), maxRecords, maxRecords, 0},
+		"lost, and then not found":        {answers(kube.Unreachable, kube.Gone), 1, 0, 0},
+		"refused, and then lost":          {answers(kube.Refused, kube.Unreachable, kube.Gone), 2, 1, 0},
+		"refused for long, and then lost": {answers(kube.Refused, kube.Refused, kube.Refused, kube.Unreachable, kube.Gone), maxRecords, maxRecords, 1},
+		"not logged for long, and then lost": {func(r *rig) {
+			answers(kube.Unreachable, kube.Gone)(r)
+			r.logFails = true
+			time.AfterFunc(10*time.Minute, func() { r.locked(func() { r.logFails = false }) })
+		}, maxRecords, maxRecords, 1},
 		"called off, and then sent": {goesDownOnce, 2, 1, 0},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -13,15 +13,11 @@ type steps struct {
 	journaled, logged written
 	evidence          Record // what was last written
 	recordStands      bool   // It has not been taken back.
+	takenBack         int    // records
 	loggedDryRun      bool
 	deleted           bool // The server confirmed it.
 	maybeDeleted      bool // A DELETE failed in a way that may have taken effect.
 	attempts          int  // DELETEs since it last fell due
-}
-
-func (s *steps) stand(evidence Record) {
-	s.evidence = evidence
-	s.recordStands = true
 }
 
 // forgetRecord has the pod get a new one, should it fall due again.

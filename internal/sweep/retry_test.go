@@ -18,7 +18,7 @@ func TestPodThatAlwaysFailsBacksOffToTheCap(t *testing.T) {
 			r.stop()
 			sent := r.sent["cursed0"]
 			last := sent[len(sent)-1] - sent[len(sent)-2]
-			if last.Round(time.Second) != lastBackoff || len(r.logged(Deleting)) != 1 {
+			if last.Round(time.Second) != lastBackoff || len(r.logged(Deleting)) > maxRecords {
 				r.Errorf("%s: the last two attempts were %s apart, with %d records", f, last, len(r.logged(Deleting)))
 			}
 		})
@@ -108,7 +108,7 @@ func TestFailingLogDoesNotFillTheJournal(t *testing.T) {
 		r.add("a", 1)
 		r.run()
 		r.expectAfter(time.Hour, "a", 1)
-		if copies := len(r.logged("journal")); copies != 1 {
+		if copies := len(r.logged("journal")); copies != maxRecords {
 			r.Errorf("%d copies", copies)
 		}
 	})

@@ -240,7 +240,9 @@ func (e evidence) add(kind string) {
 }
 
 func (e evidence) Log(ctx context.Context, kind string) error {
-	if e.rig.logFails && kind != "journal" {
+	var fails bool
+	e.rig.locked(func() { fails = e.rig.logFails })
+	if fails && kind != "journal" {
 		return errors.New("broken pipe")
 	}
 	err := e.rig.write(ctx)

@@ -14,6 +14,8 @@ const (
 	drainTime = time.Second
 	// firstBackoff is the wait after a first failure.
 	firstBackoff = time.Second
+	// maxRecords keeps a pod that always fails from filling the journal. Its later retries share the last.
+	maxRecords = 3
 )
 
 // view has the newest version of a pod, or nil, and of its node.
@@ -87,7 +89,8 @@ func (s *sweeper) record(ctx context.Context, pod *nodewatch.Pod, evidence Recor
 		}
 		s.progress.update(pod.UID, func(taken *steps) {
 			taken.journaled = writtenOf(pod)
-			taken.stand(evidence)
+			taken.evidence = evidence
+			taken.recordStands = true
 		})
 	}
 	if err := evidence.Log(ctx, Deleting); err != nil {
@@ -95,27 +98,32 @@ func (s *sweeper) record(ctx context.Context, pod *nodewatch.Pod, evidence Recor
 	}
 	s.progress.update(pod.UID, func(taken *steps) {
 		taken.logged = writtenOf(pod)
-		taken.stand(evidence)
+		taken.evidence = evidence
 	})
 	return nil
 }
 
 // amendRecord has a record stand only while its pod may have gone by our hand.
-// Retries share one record, so that a pod which always fails cannot fill the journal.
+// One that is taken back is written anew before the next DELETE.
 func (s *sweeper) amendRecord(uid string, willBeRetried bool) {
 	was := s.progress.get(uid)
 	if was.evidence == nil || was.deleted {
 		return
 	}
+	takeBack := was.recordStands && !was.maybeDeleted
 	switch {
-	case was.recordStands && !was.maybeDeleted:
+	case takeBack:
 		was.evidence.NotDeleted()
 	case was.maybeDeleted && !was.recordStands:
 		was.evidence.NoAnswer()
 	}
 	s.progress.update(uid, func(taken *steps) {
 		taken.recordStands = taken.maybeDeleted
-		if !willBeRetried {
+		if takeBack {
+			taken.takenBack++
+		}
+		needsANewOne := takeBack && taken.takenBack < maxRecords
+		if needsANewOne || !willBeRetried {
 			taken.forgetRecord()
 		}
 	})

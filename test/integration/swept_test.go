@@ -71,7 +71,7 @@ func TestSweptIsTheSameFromAJournalAPartOfItAndALog(t *testing.T) {
 	a := s.start("--journal", dir)
 	s.await("every answer", func() bool {
 		log := a.Log()
-		return len(log.Lines(t, "swept pod")) == 1 && len(log.Lines(t, "pod not deleted")) == 2 && len(s.deletions()) == 2
+		return len(log.Lines(t, "swept pod")) == 1 && strings.Count(string(log), `"pod not deleted"`) >= 4 && len(s.deletions()) == 2
 	})
 	a.Stop(syscall.SIGTERM)
 

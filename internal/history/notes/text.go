@@ -38,9 +38,13 @@ func (c *Config) selector() string {
 	return c.Policy.Selector.String()
 }
 
+func (b Bar) and(other Bar) Bar {
+	return Bar{LeftOut: b.LeftOut || other.LeftOut, NoText: b.NoText || other.NoText}
+}
+
 // OnNote returns the pod's note itself if that obeys the bar, and otherwise a copy that does.
 func (b Bar) OnNote(n *Note) *Note {
-	both := Bar{LeftOut: b.LeftOut || n.LeftOut, NoText: b.NoText || n.NoText}
+	both := b.and(n.Bar)
 	if both == n.Bar {
 		return n
 	}
@@ -96,12 +100,16 @@ func (n *Note) hasText() bool {
 
 // TakeOutText applies each pod's bar to the notes that are held. That is the only change that a note ever gets.
 func (b *book) TakeOutText(barOn func(*Note) Bar) {
-	var changed []*Note // A copy, since the notes that are being saved must not change.
-	for i, n := range b.all {
+	var changed []*Note       // A copy, since the notes that are being saved must not change.
+	later := map[string]Bar{} // by UID. A pod may have been relabelled just before it went.
+	for i, n := range slices.Backward(b.all) {
+		if n.Pod != nil && n.NoText {
+			later[n.Pod.UID] = n.Bar
+		}
 		if !n.hasText() {
 			continue
 		}
-		barred := barOn(n).OnNote(n)
+		barred := barOn(n).and(later[n.Pod.UID]).OnNote(n)
 		if barred == n {
 			continue
 		}
