@@ -109,7 +109,7 @@ func (f *followFlags) run(cmd *cobra.Command, args []string) error {
 	if err := cmp.Or(unfinished, context.Cause(ctx), f.write(cmd, h, result)); err != nil {
 		return failed(err)
 	}
-	needsHistory := slices.ContainsFunc(f.failOn.words, func(word string) bool { return word != failOnOutage })
+	needsHistory := slices.ContainsFunc(f.failOn.Words, func(word string) bool { return word != report.OnOutage })
 	if unread != nil && needsHistory {
 		return failed(fmt.Errorf("--fail-on cannot be judged: %w", unread))
 	}
@@ -171,7 +171,7 @@ func (f *followFlags) readHistory(ctx context.Context, client *kube.Reader, resu
 		return none, err
 	}
 	sources := report.NewSources(report.Filter{Node: f.node, BootID: result.BootID})
-	sources.ReadReboots(ctx, client, cluster.Only(f.node), func([]string) {})
+	sources.ReadReboots(ctx, cluster.Only(f.node), func([]string) {})
 	h, err := sources.JoinLive(ctx, client, cluster)
 	h.OutagesAreElsewhere = true // follow has watched these itself, on every node.
 	if !h.Complete() || len(h.Periods) == 0 {

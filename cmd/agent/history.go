@@ -88,8 +88,7 @@ func (f *historyFlags) run(cmd *cobra.Command, args []string) error {
 	for _, note := range h.Notes {
 		remark(cmd, note)
 	}
-	nameNotFound := filter.Name != "" && len(h.Periods) == 0
-	if !h.Complete() || nameNotFound {
+	if !h.Passes() {
 		return errReported
 	}
 	return f.failOn.check(h, h)
@@ -113,7 +112,7 @@ func (f *historyFlags) filter(args []string) (report.Filter, error) {
 }
 
 func (f *historyFlags) readFiles(cmd *cobra.Command, filter report.Filter) (*report.History, error) {
-	if f.failOn.has(failOnNotReady) {
+	if f.failOn.Has(report.OnNotReady) {
 		return nil, errors.New("--fail-on not-ready needs the live cluster, so leave out --from-file")
 	}
 	filter.Since = f.since.before(time.Now())
@@ -152,14 +151,14 @@ func (f *historyFlags) readCluster(cmd *cobra.Command, filter report.Filter) (*r
 	filter.Since = f.since.before(client.Now())
 	sources := report.NewSources(filter)
 	line := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout())
-	sources.ReadNodes(ctx, client, cluster.Nodes, func(left []string) {
+	sources.ReadNodes(ctx, cluster.Nodes, func(left []string) {
 		all := len(cluster.Nodes)
 		line.set(fmt.Sprintf("read %d of %s; waiting for %s", all-len(left), printable.Count(all, "node"), printable.Few(left)))
 	})
 	line.set("")
 
 	h, err := sources.JoinLive(ctx, client, cluster)
-	if err != nil && f.failOn.has(failOnNotReady) {
+	if err != nil && f.failOn.Has(report.OnNotReady) {
 		return nil, failed(err)
 	}
 	if err != nil {

@@ -25,6 +25,7 @@ func TestHistoryFailsOnlyOnWhatItShows(t *testing.T) {
 		"--last": 0, "--fail-on outage": 1, "--fail-on outage web": 0, "--fail-on outage -n infra": 0, "--summary --fail-on outage": 1, "--fail-on unclean,crash --node node-1": 0, "--fail-on unclean": 1, "--fail-on crash --node node-2": 0,
 		"--fail-on unclean --node node-3": 0, "--fail-on unclean --fail-on crash --node node-3": 1, "--fail-on dirty": 2, "--fail-on=": 2,
 		"--fail-on outage=10m": 0, "--fail-on outage=9m": 1, "--fail-on outage=soon": 2, "--fail-on crash=1m": 2,
+		"--fail-on outage=9m,outage=10m": 1, "--fail-on outage=10m --fail-on outage": 1, "--fail-on outage -n shpo": 1, "--fail-on unclean -n shpo": 1,
 		"--fail-on crash --since 2026-01-05": 0, "--fail-on crash --since 2026-01-04T03:00:00Z": 1, "--since tomorrow": 2,
 	} {
 		if r := nodesweep(t, "", append([]string{"history", "-f", exampleJournal}, strings.Fields(args)...)...); r.status != want {
@@ -61,4 +62,32 @@ func TestEditedHistoryIsRefused(t *testing.T) {
 			t.Errorf("%s: %+v", edit[1], r)
 		}
 	}
+}
+
+func TestSummaryFitsEightyColumns(t *testing.T) {
+	for _, from := range []string{exampleJournal, "../../internal/history/report/testdata/talos-crashes/journals"} {
+		for line := range strings.Lines(nodesweep(t, "", "history", "-f", from, "--summary").stdout) {
+			if len([]rune(line)) > 80+len("\n") {
+				t.Errorf("%q", line)
+			}
+		}
+	}
+}
+
+func TestSavedHistorySaysWhatItSaidWhileANodeCouldNotBeRead(t *testing.T) {
+	saved := nodesweep(t, "", "history", "-f", exampleJournal, "-o", "json").stdout
+	saved = strings.Replace(saved, `"notRead": []`, `"notRead": [{"node":"node-4","error":"the node is not Ready"}]`, 1)
+	again := nodesweep(t, saved, "history", "-f", "-", "-o", "json")
+	if again.stdout == "" || !strings.Contains(saved, "node-4") || rowsOfWorkloads(again.stdout) != rowsOfWorkloads(saved) {
+		t.Errorf("%+v", again)
+	}
+	if r := nodesweep(t, saved, "history", "-f", "-", "--summary", "--fail-on", "outage"); r.status != 1 || !strings.Contains(r.stdout, "13m21s to 14m21s") {
+		t.Errorf("%+v", r)
+	}
+}
+
+func rowsOfWorkloads(json string) string {
+	_, rows, _ := strings.Cut(json, `"workloads"`)
+	rows, _, _ = strings.Cut(rows, `"notRead"`)
+	return rows
 }

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nodesweep/nodesweep/internal/history/report"
+
 	"github.com/nodesweep/nodesweep/internal/history"
 	"github.com/nodesweep/nodesweep/internal/history/journal"
 	"github.com/nodesweep/nodesweep/internal/history/notes"
@@ -117,7 +119,7 @@ func (m *machine) expect(want ...string) {
 		}
 		got = append(got, slices.Sorted(slices.Values(rows))...)
 		for _, o := range p.Outages {
-			got = append(got, fmt.Sprint("  ", o.Workload, " was down for ", o.Down().Round(time.Second), map[bool]string{true: "?"}[o.Uncertain]))
+			got = append(got, fmt.Sprint("  ", o.Workload, " was down for ", report.Figure(o.Down())))
 		}
 	}
 	if !slices.Equal(got, want) {

@@ -47,8 +47,9 @@ func TestLostLineShows(t *testing.T) {
 				at := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, c.line) && !strings.Contains(line, `"first"`) })
 				m.check(os.WriteFile(filepath.Join(m.dir, c.file), []byte(strings.Join(damage(lines, at), "")), 0o600))
 				for _, p := range m.periods() {
-					certain := slices.ContainsFunc(p.Outages, func(o downtime.Outage) bool { return !o.Uncertain })
-					if p.When == group.Reboot && (p.Gap == "" || certain) {
+					isExact := slices.ContainsFunc(p.Outages, func(o downtime.Outage) bool { return !o.Down().AreApart() })
+					lostASpan := strings.HasPrefix(c.file, "ready-")
+					if p.When == group.Reboot && (p.Gap == "" || (lostASpan && isExact)) {
 						m.Errorf("without %s of %s: %+v", c.line, c.file, p)
 					}
 				}

@@ -49,6 +49,9 @@ type News struct {
 // NewKeeper goes on from what the last agent left. It comes before the view's watches.
 func NewKeeper(options Options, left notes.Left) *Keeper {
 	k := &Keeper{Options: options, feed: options.View.NewFeed(), written: newWritten()}
+	if left.Heartbeat != nil && left.Heartbeat.Node != options.Node {
+		left = notes.Left{} // The disk was cloned from another node's.
+	}
 	// A note is saved only after its records, so whatever the saved notes come to has been written.
 	k.written.take(judge.Judge(left.Notes), &News{})
 	k.taker = notes.NewTaker(left, k.Config, k.View.Moment().Now)

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/journal"
 )
 
@@ -24,7 +25,7 @@ func TestAgentThatStartsLateDoubtsNothingThatThePodsSettle(t *testing.T) {
 		m.wait(50)
 		m.startAgent()
 		m.expect("graceful, complete, away for 1m11s", "  api-1 clean after 0s", "  web-1 clean after 0s",
-			"  ReplicaSet/api was down for 1m51s?", "  ReplicaSet/web was down for 1m11s")
+			"  ReplicaSet/api was down for 1m1s to 2m41s", "  ReplicaSet/web was down for 1m11s")
 	})
 }
 
@@ -39,8 +40,13 @@ func TestWorkloadThatIsScaledToZeroOnACordonedNodeHasNoOutage(t *testing.T) {
 		m.shutDown()
 		m.reboot()
 		m.wait(3600)
-		m.start("web-2")
+		m.cluster.Ask = func(_, _ string) downtime.Now { return downtime.Now{Known: true} }
 		m.expect("graceful, complete, drained, away for 1m11s", "  web-1 clean after 0s")
+
+		// Once it is scaled up, nothing tells that from a drain whose replacement ran on a node that has gone.
+		m.cluster.Ask = nil
+		m.start("web-2")
+		m.expect("graceful, complete, drained, away for 1m11s", "  web-1 clean after 0s", "  ReplicaSet/web was down for up to 1h2m")
 	})
 }
 
@@ -61,6 +67,7 @@ func TestPartOfAJournalGivesTheSameRebootAsTheWhole(t *testing.T) {
 			part.SpansSince = want.Began
 			m.part = part
 			some := m.periods()
+			some[len(some)-1].Number = want.Number // A line that is dumped for its spans has none.
 			if got := some[len(some)-1]; len(some) > 2 || !reflect.DeepEqual(got, want) || len(got.Outages) != 2 {
 				m.Errorf("%+v: of %d periods, the last is\n%+v, and not\n%+v", part, len(some), got, want)
 			}

@@ -81,7 +81,8 @@ func TestCrash(t *testing.T) {
 		m.startAgent() // The kubelet has yet to say anything of web.
 		m.wait(4)
 		m.start("web")
-		m.expect("crash, complete, away for 1m5s", "  api already-failing", "  job lost", "  web lost", "  ReplicaSet/api was down for 1m21s?", "  ReplicaSet/web was down for 1m20s?")
+		m.expect("crash, complete, away for 1m15s", "  api already-failing", "  job lost", "  web lost",
+			"  ReplicaSet/api was down for up to 1m21s", "  ReplicaSet/web was down for 20s to 1m20s")
 		m.expectCounted()
 	})
 }
@@ -96,7 +97,7 @@ func TestAgentThatStartsBeforeTheNewBootIDIsPosted(t *testing.T) {
 		m.startAgent()
 		m.wait(5)
 		m.ready()
-		m.expect("crash, complete, away for 1m1s", "  web lost", "  ReplicaSet/web was down for 1m11s?")
+		m.expect("crash, complete, away for 1m11s", "  web lost", "  ReplicaSet/web was down for 11s to 1m11s")
 	})
 }
 
@@ -146,8 +147,9 @@ func TestCrashAndThenARebootWithTheServerAway(t *testing.T) {
 		m.exit("web", 1)
 		m.reboot()
 		m.start("web", "api")
-		m.expect("crash, complete, away for 1m1s", "  web lost", "  ReplicaSet/web was down for 1m11s?",
-			"graceful, no-agent, away for 1m0s", "  api clean", "  web failed", "  ReplicaSet/api was down for 1m12s?", "  ReplicaSet/web was down for 1m12s?")
+		m.expect("crash, complete, away for 1m11s", "  web lost", "  ReplicaSet/web was down for 11s to 1m11s",
+			"graceful, no-agent, away for 1m10s", "  api clean", "  web failed",
+			"  ReplicaSet/api was down for up to 1m29s", "  ReplicaSet/web was down for up to 1m29s")
 	})
 }
 
@@ -257,7 +259,7 @@ func TestNodeThatGoesOnWithNoAgent(t *testing.T) {
 		m.end("job-2", 0)
 		m.reboot()
 		m.expect("earlier", "  job-1 failed after 0s", "graceful, missed, away for 12m22s", "  job-2 clean")
-		m.expectCounted()
+		m.expectCounted("job-1 node-down")
 	})
 }
 

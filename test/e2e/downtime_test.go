@@ -18,7 +18,7 @@ import (
 
 type outage struct {
 	Reboot, Namespace, Workload                      string
-	OutageSeconds                                    float64
+	OutageSeconds, LeastOutageSeconds                float64
 	Uncertain                                        bool
 	WaitingSeconds, StartingSeconds, StoppingSeconds *float64
 	WaitedForNode                                    *bool
@@ -46,10 +46,11 @@ func (l *lab) expectOutages(t trip) {
 		}
 		truth := float64(t.startedAgain[app] - down)
 		got := l.outageIn(t, "shop", workload)
-		l.Logf("%s, %s, drained %t: the history has %v s, uncertain %t, and its containers %v s", workload, t.kind, t.drained, got.OutageSeconds, got.Uncertain, truth)
+		l.Logf("%s, %s, drained %t: the history has %v to %v s, and its containers %v s", workload, t.kind, t.drained, got.LeastOutageSeconds, got.OutageSeconds, truth)
 		// A pod is Ready a moment after its container has started, and a crash is dated by a sign of life.
 		most := map[string]float64{"graceful": 4, "crash": 64}[t.kind]
-		if got.OutageSeconds < truth-2 || got.OutageSeconds > truth+most || (t.kind == "crash" && !got.Uncertain) {
+		holds := got.LeastOutageSeconds <= truth+4 && got.OutageSeconds >= truth-2
+		if !holds || got.OutageSeconds > truth+most {
 			l.Error("those differ")
 		}
 		if t.kind == "graceful" {

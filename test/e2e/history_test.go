@@ -117,7 +117,10 @@ func (l *lab) expectTrip(t trip) map[string]record.Pod {
 		found++
 		early := map[string]time.Duration{"graceful": 2 * time.Second, "crash": 62 * time.Second}[t.kind]
 		rightDown := r.DownAt.After(t.downAt.Add(-early)) && r.DownAt.Before(t.downAt.Add(3*time.Second))
-		if r.Kind != t.kind || r.Drained != t.drained || r.Complete != t.journal || r.BackAt.Sub(t.backAt).Abs() > 3*time.Second ||
+		// Through a short crash Ready keeps its time, and the return is dated by the first container to start.
+		late := map[string]time.Duration{"graceful": 3 * time.Second, "crash": 10 * time.Second}[t.kind]
+		rightBack := r.BackAt.After(t.backAt.Add(-3*time.Second)) && r.BackAt.Before(t.backAt.Add(late))
+		if r.Kind != t.kind || r.Drained != t.drained || r.Complete != t.journal || !rightBack ||
 			t.journal && !rightDown || !t.journal && !r.DownAt.IsZero() {
 			l.Errorf("got %+v, want %s, down at %s and back at %s", r, t.kind, t.downAt, t.backAt)
 		}
@@ -204,7 +207,7 @@ func TestEveryReboot(t *testing.T) {
 	l.run("graceful, without the journal", func(l *lab) {
 		trip := l.take(trip{node: node, kind: "graceful"}, everyKind, nil, nil)
 		l.expectTruth(trip)
-		expectText(l.T, l.do("exec", binary, "history", "--last", "--node", node), "pods may be missing, as no journal")
+		expectText(l.T, l.do("exec", binary, "history", "--last", "--node", node), "pods may be missing or not its own, as no journal")
 	})
 
 	var trips []trip

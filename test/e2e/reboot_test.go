@@ -154,7 +154,7 @@ func report(l *lab) {
 	l.kubectl("wait", "-n", cluster.Namespace, "job/now", "--for=condition=Complete", "--timeout=2m")
 	summary := l.kubectl("logs", "-n", cluster.Namespace, "job/now")
 	l.Log(summary)
-	expectText(l.T, summary, " since ", "LAST TIME", "it is pinned to its node")
+	expectText(l.T, strings.Join(strings.Fields(summary), " "), " since ", "Last time: ", "It is pinned to its node")
 }
 
 func defaultInstallOnOldServer(l *lab) {

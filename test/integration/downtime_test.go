@@ -47,7 +47,7 @@ func (s journaled) deployment(name string, replicas int) {
 	s.c.Kubectl(s, "create", "deployment", "-n", s.name, name, "--image", "i", "--replicas", strconv.Itoa(replicas))
 }
 
-func TestOutageIsTheSameAfterANodeHasDiedOrHasNoFigure(t *testing.T) {
+func TestOutageIsTheSameAfterANodeHasDiedOrKeepsItsMost(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t)
 	c.Install(t, "")
@@ -93,7 +93,7 @@ func TestOutageIsTheSameAfterANodeHasDiedOrHasNoFigure(t *testing.T) {
 	s.await("the outage", func() bool { before = row.FindString(s.history("--last").Stdout); return before != "" })
 	expectText(t, s.history().Stdout, before)
 	expectText(t, s.history("--since", "1h", "--node", s.name).Stdout, before)
-	expectText(t, s.history("--summary", "--last").Stdout, "it is pinned to its node")
+	expectText(t, s.history("--summary", "--last").Stdout, "It is pinned to its node")
 	expect(t, "exit status with a short outage", s.history("--node", s.name, "--last", "--fail-on", "outage=5m").Status, 0)
 
 	isOld.Store(true)
@@ -102,15 +102,22 @@ func TestOutageIsTheSameAfterANodeHasDiedOrHasNoFigure(t *testing.T) {
 	isOld.Store(false)
 
 	c.SetNode(t, "other", cluster.NodeState{Since: time.Now(), BootID: "boot-1"})
-	after := s.history("--last", "--node", s.name, "--fail-on", "outage=5m")
-	expectText(t, after.Stdout, before, "1 workload has no figure, as the journal of other cannot be read.")
-	expectNoText(t, after.Stdout, "Deployment/pair")
-	expect(t, "exit status with no figure", after.Status, 1)
+	upTo := regexp.MustCompile(`Deployment/pair \S+ - up to \d+s `)
+	after := s.history("--last", "--node", s.name, "--fail-on", "outage=1s")
+	expectText(t, after.Stdout, before, "; 1 workload was down", "pods may have run on other, whose journal was not read")
+	expect(t, "pair has a most, with a node unread", upTo.MatchString(after.Stdout), true)
+	expect(t, "exit status with a longer most", after.Status, 1)
+	expect(t, "exit status with a shorter most", s.history("--last", "--node", s.name, "--fail-on", "outage=5m").Status, 0)
+
+	saved := cluster.WriteFile(t, "saved.json", s.history("--last", "-o", "json").Stdout)
+	readBack := s.history("--from-file", saved, "--fail-on", "outage=1s")
+	expectText(t, readBack.Stdout, before)
+	expect(t, "pair has a most, read back", upTo.MatchString(readBack.Stdout), true)
+	expect(t, "exit status, read back", readBack.Status, 1)
 
 	c.Kubectl(t, "delete", "node", "other")
 	c.Remove(t, pod("pair-2", "other", "pair"))
-	expectText(t, s.history("--last").Stdout, before)
-	if removed := s.history("--last").Stdout; !regexp.MustCompile(`Deployment/pair \S+ 0 of 1 \d+s\? `).MatchString(removed) {
-		t.Error(removed)
-	}
+	removed := s.history("--last").Stdout
+	expectText(t, removed, before)
+	expect(t, "pair has a most, with a node removed", upTo.MatchString(removed), true)
 }

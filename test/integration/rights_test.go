@@ -126,7 +126,7 @@ func TestEachCommandWorksWithExactlyItsDocumentedRights(t *testing.T) {
 		{"doctor", "--node " + s.name, "No findings\\. The install"},
 		{"doctor --reboot", "", "(?s)all-on-one-node.*no preferred addresses"}, // It may ask for the kubelet, and there is none.
 		{"history", "", "StatefulSet|1 unclean"},
-		{"history", "--summary --since 1d", "LAST TIME"},
+		{"history", "--summary --since 1d", "Last time: "},
 		{"sweep", "--all-nodes --installed", "Swept 1 pod"},
 		{"status --wait", "30s --node " + s.name, "swept"},
 		{"follow", s.name + " --timeout 15s -- false", "false failed"},

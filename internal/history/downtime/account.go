@@ -10,6 +10,8 @@ import (
 const (
 	// A controller makes a pod within reactionTime of its need, if it still wants one.
 	reactionTime = 10 * time.Second
+	// A StatefulSet's must first wait for the last one to stop. A node that cannot be read changes no figure for so short a wait.
+	usualVacancy = 30*time.Second + reactionTime
 	// One that is created later than returnTime after the node's return may be the replacement of a replacement.
 	returnTime = 30 * time.Second
 )
@@ -18,10 +20,10 @@ const (
 type Cluster struct {
 	// Ask may be nil.
 	Ask func(namespace, workload string) Now
-	// SomeUnread is true if some node's journal cannot be read.
+	// SeesEveryPod is true if the spans come from a watch on every pod, so that no node can be missing from them.
+	SeesEveryPod bool
+	// SomeUnread is true if a node is known to be missing from them.
 	SomeUnread bool
-	// Watched is true if the spans come from a watch on every pod, so that no node can be missing from them.
-	Watched bool
 }
 
 // Now is how a workload stands. Its zero value is that this is not known.
@@ -37,96 +39,110 @@ func (c Cluster) now(key workloadKey) Now {
 	return c.Ask(key.namespace, key.workload)
 }
 
-// NoFigure is why an outage has none.
-type NoFigure string
+func (n Now) wantsNone() bool { return n.Known && n.Wants == 0 }
 
-// The reasons.
-const (
-	NoLongerWanted NoFigure = "no-longer-wanted"
-	JournalNotRead NoFigure = "journal-not-read"
-)
-
-// leaveOutTheUnwanted is for a workload that was scaled down or removed while the node was cordoned. That is no outage.
-func (l *loss) leaveOutTheUnwanted() {
-	if l.isShortNow() {
-		return
-	}
-	var wanted []*Span
-	for _, s := range l.spans {
-		if s.Removed.IsZero() || l.wasFollowedByANewPod(s) {
-			wanted = append(wanted, s)
+// leaveOutTheUnwanted is for a workload that was scaled down while the node was cordoned. A drain with no evictions can look
+// the same, so a pod that was its last counts as lost, unless the workload is known to want none.
+func (l *loss) leaveOutTheUnwanted(spans []*Span) (wanted []*Span, unwanted int) {
+	isShortNow := l.now.Known && l.now.Ready < l.now.Wants
+	for _, s := range spans {
+		looksScaledDown := !s.Removed.IsZero() && !isShortNow && !l.wasFollowedByANewPod(s)
+		left, _ := stepAt(l.of.steps, s.To)
+		if looksScaledDown && (left.Ready > 0 || l.now.wantsNone()) {
+			unwanted++
 		} else {
-			l.unwanted = append(l.unwanted, s)
+			wanted = append(wanted, s)
 		}
 	}
-	l.spans = wanted
-}
-
-// isShortNow goes by the spans where its controller cannot be asked.
-func (l *loss) isShortNow() bool {
-	if l.now.Known {
-		return l.now.Ready < l.now.Wants
-	}
-	steps := l.steps[l.key]
-	return steps[len(steps)-1].Ready == 0
+	return wanted, unwanted
 }
 
 func (l *loss) wasFollowedByANewPod(removed *Span) bool {
-	later := l.startsBetween(l.key, removed.To, l.window.Until)
+	later := l.of.startsBetween(removed.To, l.window.Until)
 	return slices.ContainsFunc(later, func(s *Span) bool {
 		return s.Pod != removed.Pod && !s.Created.After(removed.Removed.Add(reactionTime))
 	})
 }
 
-// account takes the first of these that fits.
-func (l *loss) account(o *Outage, c Cluster) {
-	during := interval{l.ends().from, o.Until()}
-	mayHaveMissedAPod := l.doubts[workloadKey{}].overlap(during)
-	o.Uncertain = l.window.Uncertain || o.IsStillDown() || l.doubts[l.key].overlap(during)
-	ofFormat3 := l.spans[0].Created.IsZero()
-	hasAllItWants := !l.now.Known || o.ReadyBefore >= l.now.Wants
-	replacements := l.replacements(o.Until())
+// isAccountedFor is true if the spans show all the pods that the workload wants, and a replacement for each that it lost.
+// Otherwise some may have run on a node that has been removed.
+func (l *loss) isAccountedFor(o Outage) bool {
+	hadAllItWants := !l.now.Known || o.ReadyBefore >= l.now.Wants
+	ofFormat3 := l.spans[0].Created.IsZero() // Its spans cannot tell a replacement from any other pod.
 	switch {
-	case c.Watched:
-		o.Uncertain = o.Uncertain || mayHaveMissedAPod
-	case o.IsStillDown() && l.now.Known && l.now.Wants == 0:
-		o.dropFigure(NoLongerWanted)
-	case !ofFormat3 && hasAllItWants && len(replacements) == o.LostOnNode:
-		// It is accounted for. Only the nodes that its replacements ran on can cast doubt.
-		mayHaveBeenReadySooner := func(s *Span) bool { return l.unwatched[s.Node].overlap(interval{during.from, s.From}) }
-		o.Uncertain = o.Uncertain || slices.ContainsFunc(replacements, mayHaveBeenReadySooner)
-	case c.SomeUnread:
-		o.dropFigure(JournalNotRead)
+	case l.cluster.SeesEveryPod:
+		return true
+	case !hadAllItWants:
+		return false
 	case ofFormat3:
-		o.Uncertain = o.Uncertain || mayHaveMissedAPod
-	default:
-		o.Uncertain = true // A node may have been removed, or the workload scaled.
+		return true
 	}
+	return l.eachWasReplaced(o.followed())
 }
 
-func (o *Outage) dropFigure(why NoFigure) {
-	o.NoFigure = why
-	o.Uncertain = true
-	o.Steps = nil
-	o.Parts = Parts{}
+// unseen are the times for which pods of the workload may have been Ready with no span to show it.
+// A controller makes no more pods than it wants, so that takes a time in which the spans show too few, and a node that nobody saw.
+func (l *loss) unseen(o Outage, isAccountedFor bool) (times intervals) {
+	if !isAccountedFor {
+		return intervals{{o.followed().from, never()}}
+	}
+	for _, vacancy := range l.of.vacancies(o.followed(), o.ReadyBefore) {
+		if l.cluster.SomeUnread && vacancy.length() > usualVacancy {
+			times = append(times, vacancy)
+		}
+		times = append(times, l.blind.within(vacancy)...)
+	}
+	return times
 }
 
-// replacements has the first span of another pod, or a later one of the same, for as many of the lost pods as had one by some time.
-func (l *loss) replacements(until time.Time) (found []*Span) {
-	candidates := slices.Clone(l.startsBetween(l.key, l.ends().from.Add(-headStart), until))
+// vacancies are the times in which it is not known to have had so many pods, Ready or not.
+func (w *workload) vacancies(during interval, pods int) (times intervals) {
+	step, later := stepAt(w.present, during.from)
+	for step.At.Before(during.to) {
+		next := Step{At: never()}
+		if len(later) > 0 {
+			next = later[0]
+			later = later[1:]
+		}
+		if step.Ready < pods {
+			times = append(times, interval{step.At, next.At})
+		}
+		step = next
+	}
+	return times.merged()
+}
+
+// doubt is the chief reason why an outage's bounds are apart.
+func (l *loss) doubt(o Outage, isAccountedFor bool) Doubt {
+	if !isAccountedFor {
+		return NotAccountedFor
+	}
+	var byUnseenEnds time.Duration
+	for _, each := range o.timesWhen(func(s Step) bool { return possiblyDown(s) && !surelyDown(s) }) {
+		byUnseenEnds += l.of.unseenEnds.within(each).length()
+	}
+	down := o.Down()
+	if 2*byUnseenEnds >= down.Most-down.Least {
+		return EndNotSeen
+	}
+	return NotWatched
+}
+
+// eachWasReplaced is true if each lost pod had a later span in some time, or another pod had one for it.
+func (l *loss) eachWasReplaced(during interval) bool {
+	candidates := slices.Clone(l.of.startsBetween(during.from.Add(-headStart), during.to))
 	for _, lost := range lastOfEachPod(l.spans) {
 		at := slices.IndexFunc(candidates, func(s *Span) bool { return s != lost && s.Name == lost.Name && l.replaces(s, lost) })
 		if at < 0 {
 			at = slices.IndexFunc(candidates, func(s *Span) bool { return s != lost && l.replaces(s, lost) })
 		}
 		if at < 0 {
-			continue
+			return false
 		}
 		replacement := candidates[at]
-		found = append(found, replacement)
 		candidates = slices.DeleteFunc(candidates, func(s *Span) bool { return s.Pod == replacement.Pod })
 	}
-	return found
+	return true
 }
 
 // replaces is true of the same pod, and of one that was created for it. A StatefulSet creates each only once the one before is Ready.
@@ -139,6 +155,6 @@ func (l *loss) replaces(s, lost *Span) bool {
 	case !s.Created.After(l.window.BackAt.Add(returnTime)):
 		return true
 	}
-	awaitedItsTurn := len(l.startsBetween(l.key, s.Created.Add(-reactionTime), policy.Earlier(s.Created.Add(headStart), s.From.Add(-time.Second)))) > 0
+	awaitedItsTurn := len(l.of.startsBetween(s.Created.Add(-reactionTime), policy.Earlier(s.Created.Add(headStart), s.From.Add(-time.Second)))) > 0
 	return s.Name == lost.Name && awaitedItsTurn
 }

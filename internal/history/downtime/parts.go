@@ -2,7 +2,7 @@ package downtime
 
 import "time"
 
-// Parts say where an outage's time went. Each is nil where it is not known.
+// Parts say where an outage's time went. Each is nil where it is not known. Where its bounds are apart, they are parts of the least.
 type Parts struct {
 	// Waiting is from its start until the containers of the pod that ended it had started, and Starting from then until that was Ready.
 	Waiting, Starting *time.Duration
@@ -14,28 +14,32 @@ type Parts struct {
 
 // parts adds up the times for which it was down. Most outages have one.
 func (l *loss) parts(o Outage) (p Parts) {
-	down := o.downTimes()
-	if o.Down() == 0 {
+	bounds := o.Down()
+	if !bounds.WasDown() {
 		return p
+	}
+	down := o.timesWhen(possiblyDown)
+	if bounds.AreApart() {
+		down = o.timesWhen(surelyDown)
 	}
 	p.Stopping = l.stoppingBefore(down[0].from)
 
-	var waiting, longest time.Duration
+	var waiting, longestPart time.Duration
 	var waitedForNode bool
 	for _, each := range down {
-		enders := l.startsBetween(l.key, each.to, each.to)
+		enders := l.of.startsBetween(each.to, each.to)
 		if len(enders) == 0 || enders[0].Started.IsZero() {
 			return p
 		}
 		ender := enders[0]
 		waiting += min(max(0, ender.Started.Sub(each.from)), each.length())
-		if each.length() > longest {
-			longest = each.length()
+		if each.length() > longestPart {
+			longestPart = each.length()
 			waitedForNode = ender.Node == l.window.Node && ender.BootID != l.window.BootID
 		}
 	}
 	p.Waiting = new(waiting)
-	p.Starting = new(o.Down() - waiting)
+	p.Starting = new(down.length() - waiting)
 	p.WaitedForNode = new(waitedForNode)
 	return p
 }
@@ -51,7 +55,7 @@ func (l *loss) stoppingBefore(down time.Time) *time.Duration {
 		return nil
 	}
 	since := w.ShutdownAt
-	for _, s := range l.Readiness.spans[l.key] {
+	for _, s := range l.of.startsBetween(time.Time{}, down) {
 		servedMeanwhile := s.From.Before(down) && s.To.After(since) && !s.To.After(down)
 		switch {
 		case !servedMeanwhile:

@@ -10,22 +10,29 @@ import (
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
+// lateNews is how long after a watch has opened again its kubelet may take to post what it had missed.
+const lateNews = 12 * time.Second
+
 // Span is a time for which one pod was Ready. If its To is zero, it is still open.
 type Span struct {
 	Node, BootID string
 	record.Stretch
-	// NotWatched makes it a time of doubt instead, for its workload or, with none, for all.
+	// EndedBy is when a pod whose end nobody saw must have ended.
+	EndedBy time.Time
+	// NotWatched makes it a time in which one pod may or may not have been Ready. With no workload, any pod on the node may have been.
 	NotWatched bool
+	// Unlisted is for the time before a boot's first list, in which it is known when each pod that is still there started.
+	Unlisted bool
 }
 
 // Readiness is how many Ready pods each workload had, over time.
 type Readiness struct {
-	spans  map[workloadKey][]*Span // by their starts
-	steps  map[workloadKey][]Step
-	doubts map[workloadKey]intervals // The zero key has those of every workload, on any node.
-	// unwatched has those again, by node.
-	unwatched map[string]intervals
-	closed    map[nodeBoot][]*Span
+	workloads map[workloadKey]*workload
+	// These are by node. Every unwatched time is an unlisted one too.
+	unwatched, unlisted map[string]intervals
+	// blind are the times in which some node was not watched.
+	blind  intervals
+	closed map[nodeBoot][]*Span
 }
 
 type workloadKey struct{ namespace, workload string }
@@ -34,118 +41,192 @@ type nodeBoot struct{ node, bootID string }
 
 func (s *Span) workload() workloadKey { return workloadKey{s.Namespace, s.Workload} }
 
-// Step is a change in the number of a workload's Ready pods.
+// workload has the pods of one.
+type workload struct {
+	spans []*Span // by their starts
+	// unsure has the times in which each pod may or may not have been Ready.
+	unsure map[record.ID]intervals
+	// unseenEnds are the times in which some pod of it ended, with nobody to see when.
+	unseenEnds intervals
+	steps      []Step
+	// present counts, as Ready, the pods that are known to have existed.
+	present []Step
+	// open counts the spans that have yet to end.
+	open int
+}
+
+// Step is a change in a workload's Ready pods, which are counted twice.
 type Step struct {
-	At    time.Time `json:"at"`
-	Ready int       `json:"ready"`
+	At time.Time `json:"at"`
+	// Ready is how many surely were, and Possibly how many may have been.
+	Ready    int `json:"ready"`
+	Possibly int `json:"possiblyReady"`
 }
 
 // NewReadiness takes lists of spans in any order, and keeps them.
 func NewReadiness(lists ...[]Span) *Readiness {
-	r := &Readiness{spans: map[workloadKey][]*Span{}, steps: map[workloadKey][]Step{}, doubts: map[workloadKey]intervals{}, closed: map[nodeBoot][]*Span{}}
-	r.unwatched = map[string]intervals{}
+	r := &Readiness{
+		workloads: map[workloadKey]*workload{},
+		unwatched: map[string]intervals{},
+		unlisted:  map[string]intervals{},
+		closed:    map[nodeBoot][]*Span{},
+	}
 	for _, spans := range lists {
 		for i := range spans {
 			r.add(&spans[i])
 		}
 	}
-	for key, own := range r.spans {
-		slices.SortFunc(own, func(a, b *Span) int { return cmp.Or(a.From.Compare(b.From), cmp.Compare(a.Pod, b.Pod)) })
-		r.steps[key] = stepsOf(own)
+	for node := range r.unlisted {
+		r.unwatched[node] = r.unwatched[node].merged()
+		r.unlisted[node] = r.unlisted[node].merged()
+		r.blind = append(r.blind, r.unlisted[node]...)
 	}
-	for key, own := range r.doubts {
-		r.doubts[key] = own.merged()
-	}
-	for node, own := range r.unwatched {
-		r.unwatched[node] = own.merged()
+	r.blind = r.blind.merged()
+	for _, w := range r.workloads {
+		slices.SortFunc(w.spans, func(a, b *Span) int { return cmp.Or(a.From.Compare(b.From), cmp.Compare(a.Pod, b.Pod)) })
+		for pod, own := range w.unsure {
+			w.unsure[pod] = own.merged()
+		}
+		w.unseenEnds = w.unseenEnds.merged()
+		w.steps = r.count(w)
+		w.present = w.countPresent()
 	}
 	return r
 }
 
 func (r *Readiness) add(s *Span) {
 	key := s.workload()
-	if s.NotWatched {
-		never := time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
-		during := interval{s.From, cmp.Or(s.To, never)}
-		r.doubts[key] = append(r.doubts[key], during)
-		if key == (workloadKey{}) {
-			r.unwatched[s.Node] = append(r.unwatched[s.Node], during)
-		}
+	if key == (workloadKey{}) {
+		r.addUnwatched(s)
 		return
 	}
-	r.spans[key] = append(r.spans[key], s)
-	if !s.To.IsZero() {
-		where := nodeBoot{s.Node, s.BootID}
-		r.closed[where] = append(r.closed[where], s)
+	if r.workloads[key] == nil {
+		r.workloads[key] = &workload{unsure: map[record.ID]intervals{}}
+	}
+	w := r.workloads[key]
+	if s.NotWatched {
+		w.unsure[s.Pod] = append(w.unsure[s.Pod], between(s.From, s.To))
+		return
+	}
+	w.spans = append(w.spans, s)
+	if s.To.IsZero() {
+		w.open++
+		return
 	}
 	if s.EndUnseen {
-		r.doubts[key] = append(r.doubts[key], interval{s.To, s.To.Add(record.HeartbeatEvery)})
+		w.unseenEnds = append(w.unseenEnds, interval{s.To, s.possibleEnd()})
+	}
+	where := nodeBoot{s.Node, s.BootID}
+	r.closed[where] = append(r.closed[where], s)
+}
+
+func (r *Readiness) addUnwatched(s *Span) {
+	r.unlisted[s.Node] = append(r.unlisted[s.Node], between(s.From, s.To))
+	if !s.Unlisted {
+		r.unwatched[s.Node] = append(r.unwatched[s.Node], between(s.From, s.To))
 	}
 }
 
-// startsBetween returns a workload's spans that start at either time, or between them.
-func (r *Readiness) startsBetween(key workloadKey, from, to time.Time) []*Span {
-	own := r.spans[key]
-	first := sort.Search(len(own), func(i int) bool { return !own[i].From.Before(from) })
-	end := sort.Search(len(own), func(i int) bool { return own[i].From.After(to) })
-	return own[first:max(first, end)]
+// sureEnd is until when a span's pod surely was Ready. If the span ended while its node was not watched, or just after,
+// the pod may have been unready for any part of that.
+func (r *Readiness) sureEnd(s *Span) time.Time {
+	end := between(s.From, s.To).to
+	for {
+		unseen := r.unlisted[s.Node].endingAfter(end.Add(-lateNews))
+		if len(unseen) == 0 || !unseen[0].from.Before(end) {
+			return policy.Later(s.From, end)
+		}
+		end = unseen[0].from
+	}
 }
 
-func stepsOf(spans []*Span) (steps []Step) {
-	type change struct {
-		at time.Time
-		by int
+// possibleEnd is until when it may have been.
+func (s *Span) possibleEnd() time.Time {
+	if s.EndUnseen {
+		return policy.Later(s.To, s.EndedBy)
 	}
-	var changes []change
-	for _, s := range spans {
-		changes = append(changes, change{s.From, +1})
-		if !s.To.IsZero() {
-			changes = append(changes, change{policy.Later(s.From, s.To), -1})
+	return cmp.Or(s.To, never())
+}
+
+// count has the pods that are on record. Whether others may have run unseen differs by outage.
+func (r *Readiness) count(w *workload) []Step {
+	surely := map[record.ID]intervals{}
+	possibly := map[record.ID]intervals{}
+	for pod, unsure := range w.unsure {
+		possibly[pod] = slices.Clone(unsure)
+	}
+	for _, s := range w.spans {
+		surely[s.Pod] = append(surely[s.Pod], interval{s.From, r.sureEnd(s)}.without(w.unsure[s.Pod])...)
+		possibly[s.Pod] = append(possibly[s.Pod], interval{s.From, s.possibleEnd()})
+		possibly[s.Pod] = append(possibly[s.Pod], r.unseenBefore(s)...)
+	}
+
+	var changes []Step
+	for pod := range possibly {
+		for _, each := range surely[pod].merged() {
+			changes = append(changes, Step{At: each.from, Ready: +1}, Step{At: each.to, Ready: -1})
+		}
+		for _, each := range possibly[pod].merged() {
+			changes = append(changes, Step{At: each.from, Possibly: +1}, Step{At: each.to, Possibly: -1})
 		}
 	}
-	slices.SortFunc(changes, func(a, b change) int { return a.at.Compare(b.at) })
-	ready := 0
+	return addUp(changes)
+}
+
+// unseenBefore are the times before a span in which its pod may have been Ready too.
+func (r *Readiness) unseenBefore(s *Span) intervals {
+	sinceItsCreation := r.unwatched[s.Node].within(interval{s.created(), s.From})
+	sinceItsStart := r.unlisted[s.Node].within(interval{cmp.Or(s.Started, s.From), s.From})
+	return append(sinceItsCreation, sinceItsStart...)
+}
+
+// created allows for format 3, which did not keep that.
+func (s *Span) created() time.Time { return cmp.Or(s.Created, s.From) }
+
+// countPresent has each pod from its creation until the end of its last span.
+func (w *workload) countPresent() []Step {
+	lives := map[record.ID]interval{}
+	for _, s := range w.spans {
+		lives[s.Pod] = between(cmp.Or(lives[s.Pod].from, s.created()), s.To)
+	}
+	var changes []Step
+	for _, life := range lives {
+		changes = append(changes, Step{At: life.from, Ready: +1}, Step{At: life.to, Ready: -1})
+	}
+	return addUp(changes)
+}
+
+func addUp(changes []Step) (steps []Step) {
+	slices.SortFunc(changes, func(a, b Step) int { return a.At.Compare(b.At) })
+	var total Step
 	for i, c := range changes {
-		ready += c.by
-		lastOfItsMoment := i == len(changes)-1 || changes[i+1].at.After(c.at)
+		total = Step{At: c.At, Ready: total.Ready + c.Ready, Possibly: total.Possibly + c.Possibly}
+		lastOfItsMoment := i == len(changes)-1 || changes[i+1].At.After(c.At)
 		if lastOfItsMoment {
-			steps = append(steps, Step{c.at, ready})
+			steps = append(steps, total)
 		}
 	}
 	return steps
 }
 
-// splitAt returns how many were Ready just before a time, and the steps from then on.
-func splitAt(steps []Step, at time.Time) (readyBefore int, rest []Step) {
-	i := sort.Search(len(steps), func(i int) bool { return !steps[i].At.Before(at) })
-	if i == 0 {
-		return 0, steps
+// stepAt is how things stood at some time, and the steps after it.
+func stepAt(steps []Step, at time.Time) (then Step, later []Step) {
+	i := sort.Search(len(steps), func(i int) bool { return steps[i].At.After(at) })
+	if i > 0 {
+		then = steps[i-1]
 	}
-	return steps[i-1].Ready, steps[i:]
+	then.At = at
+	return then, steps[i:]
 }
 
-type interval struct{ from, to time.Time }
-
-func (i interval) length() time.Duration { return i.to.Sub(i.from) }
-
-type intervals []interval
-
-// merged is in order, with no two overlapping.
-func (all intervals) merged() (merged intervals) {
-	slices.SortFunc(all, func(a, b interval) int { return a.from.Compare(b.from) })
-	for _, next := range all {
-		last := len(merged) - 1
-		if last >= 0 && !next.from.After(merged[last].to) {
-			merged[last].to = policy.Later(merged[last].to, next.to)
-		} else {
-			merged = append(merged, next)
-		}
-	}
-	return merged
+func (w *workload) readyJustBefore(at time.Time) int {
+	then, _ := stepAt(w.steps, at.Add(-time.Nanosecond))
+	return then.Ready
 }
 
-// overlap is for merged intervals.
-func (all intervals) overlap(other interval) bool {
-	i := sort.Search(len(all), func(i int) bool { return !all[i].to.Before(other.from) })
-	return i < len(all) && !all[i].from.After(other.to)
+// startsBetween returns the spans that start at either time, or between them.
+func (w *workload) startsBetween(from, to time.Time) []*Span {
+	first := sort.Search(len(w.spans), func(i int) bool { return !w.spans[i].From.Before(from) })
+	end := sort.Search(len(w.spans), func(i int) bool { return w.spans[i].From.After(to) })
+	return w.spans[first:max(first, end)]
 }

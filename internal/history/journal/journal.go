@@ -72,13 +72,14 @@ func (j *Journal) Add(l record.Line) {
 	if pod, isPod := l.(*record.Pod); isPod {
 		l = j.logs.withLastLines(pod)
 	}
-	_, _ = j.files[fileOf(l)].Write(record.Encode(l))
+	_, _ = j.files[FileOf(l)].Write(record.Encode(l))
 }
 
-func fileOf(l record.Line) string {
+// FileOf is the one that a record goes to.
+func FileOf(l record.Line) string {
 	switch l := l.(type) {
 	case *record.Pod:
-		return fileOfPod(l, l.OfAReboot())
+		return fileOfPod(l, l.OfAReboot() && l.Msg != record.DeletingPod)
 	case *record.NodeChange:
 		if l.Blip {
 			return record.OthersFile
@@ -110,7 +111,7 @@ func (j *Journal) Commit(ctx context.Context, pod *record.Pod) error {
 		return err
 	}
 	line := record.Encode(j.logs.withLastLines(pod))
-	return j.explain(j.files[fileOfPod(pod, false)].Commit(ctx, line))
+	return j.explain(j.files[FileOf(pod)].Commit(ctx, line))
 }
 
 // AddDelete writes what became of that delete, beside its record.

@@ -93,7 +93,9 @@ func TestCommitReturnsOnlyOnceTheFileAndItsNameAreSynced(t *testing.T) {
 		return nil
 	})
 	for i := range 2 {
-		check(t, j.Commit(t.Context(), killed(i)))
+		deleting := killed(i)
+		deleting.Msg = record.DeletingPod
+		check(t, j.Commit(t.Context(), deleting))
 		if _, named := synced[filepath.Base(dir)]; !named || synced["other-00000001.jsonl"] != size(t, dir) {
 			t.Errorf("of %d bytes, these were synced: %v", size(t, dir), synced)
 		}

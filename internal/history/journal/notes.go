@@ -142,6 +142,9 @@ func (j *Journal) readLeft() (left notes.Left, _ error) {
 	if left.Heartbeat != nil {
 		j.saved.heartbeat.Last = maps.Clone(left.Heartbeat.Last)
 	}
+	if left.Heartbeat != nil && left.Heartbeat.V < record.Version {
+		return left, nil // An earlier release has run since, which keeps no notes. Any that are there are not the last word.
+	}
 	text, err := os.ReadFile(filepath.Join(j.disk.path, notesName))
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
@@ -169,14 +172,15 @@ func (j *Journal) readLeft() (left notes.Left, _ error) {
 	return left, err
 }
 
-// readHeartbeat is nil if there is none, or it is damaged.
-func readHeartbeat(dir string) *record.Heartbeat {
+// readHeartbeat is the last agent's, whatever its format. It is nil if there is none, or it is damaged.
+func readHeartbeat(dir string) (last *record.Heartbeat) {
 	for _, name := range []string{heartbeatName, record.Format3Alive} {
 		text, _ := os.ReadFile(filepath.Join(dir, name))
 		line, _ := record.Parse(text)
-		if h, isOne := line.(*record.Heartbeat); isOne {
-			return h
+		h, isOne := line.(*record.Heartbeat)
+		if isOne && (last == nil || h.TS.After(last.TS)) {
+			last = h
 		}
 	}
-	return nil
+	return last
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"time"
 
@@ -21,7 +22,7 @@ type Part struct {
 	// RebootsSince asks for the reboots and the pods from then on, and LastReboot for the last reboot alone.
 	RebootsSince time.Time
 	LastReboot   bool
-	// SpansSince asks for each span that was open then or later.
+	// SpansSince asks for each span that was open then or later, and for the line of each boot since, which says by when they had ended.
 	SpansSince time.Time
 }
 
@@ -65,11 +66,15 @@ func (p Part) copy(files *openFiles, out io.Writer) error {
 	if !p.has(record.SpansFile) {
 		return nil
 	}
+	isTooOld := func(line []byte) bool { return isBefore(line, p.SpansSince.Add(-margin)) }
+	if err := copyEnd(files.byRing[record.RebootsFile], out, ofBoots, isTooOld); err != nil {
+		return err
+	}
 	// A span that is open has been written since the last time that all of them were.
 	hasEveryOpenSpan := false
 	return copyEnd(files.byRing[record.SpansFile], out, everyLine, func(line []byte) bool {
 		hasEveryOpenSpan = hasEveryOpenSpan || says(line, record.OpenSpansFollow)
-		return hasEveryOpenSpan && isBefore(line, p.SpansSince.Add(-margin))
+		return hasEveryOpenSpan && isTooOld(line)
 	})
 }
 
@@ -110,6 +115,16 @@ func (p Part) ofOthers(line []byte) []byte {
 		return line
 	}
 	return nil
+}
+
+var lineNumber = regexp.MustCompile(`,"n":\d+}$`)
+
+// ofBoots takes the number off each, since the lines between them are left out and not lost.
+func ofBoots(line []byte) []byte {
+	if !says(line, record.NodeBooted) {
+		return nil
+	}
+	return lineNumber.ReplaceAll(line, []byte("}"))
 }
 
 // shortened leaves a damaged line as it is, for the reader to name.

@@ -16,7 +16,7 @@ type End struct {
 	Settled bool
 	// Deleted is true if its deletion began while it ran.
 	Deleted bool
-	// Reboot is the boot ID that its reboot led to, once there is one.
+	// Reboot is the boot ID that its reboot led to, once there is one. If no agent ran in that boot, it is the next in which one did.
 	Reboot string
 
 	runs []endedRun // for each of the note's containers

@@ -59,19 +59,22 @@ func Judge(all []*notes.Note) (h History) {
 
 func (h *History) judgeReboot(w *window, pods []*pod) {
 	if w.after.settledAt != 0 { // It has its records, and the notes no longer cover it.
-		h.Latest = cmp.Or(w.after.settledReboot, new(w.reboot(nil)))
+		h.Latest = cmp.Or(w.after.settledReboot, new(w.reboot(nil, pods)))
 		return
 	}
 	if w.wentOnAt != 0 && w.before.shutdown.by != 0 {
 		// The shutdown that was seen led to some other boot, or to none. Nobody is blamed for this reboot on the strength of it.
-		h.Ends = append(h.Ends, underWay(w.before, pods).ends(pods)...)
+		for _, end := range underWay(w.before, pods).ends(pods) {
+			end.Reboot = w.after.id
+			h.Ends = append(h.Ends, end)
+		}
 	}
 	var ends []End
 	if !w.firstBoot() {
 		ends = w.ends(pods)
 	}
 	h.Ends = append(h.Ends, ends...)
-	h.Latest = new(w.reboot(ends))
+	h.Latest = new(w.reboot(ends, pods))
 	h.Reboots = append(h.Reboots, *h.Latest)
 }
 
@@ -103,6 +106,9 @@ func (t *timelines) otherEnds() (ends []End) {
 			end.Seen = record.NodeBack
 			end.Earlier = true
 			end.BootID = cmp.Or(next.id, in.id)
+		}
+		if end.Earlier && in.id != "" && !end.Settled { // With no notes from before, it may have lain there through many boots.
+			end.Reboot = next.id
 		}
 		ends = append(ends, end)
 	}

@@ -105,12 +105,11 @@ func (w *window) timeTheStop(p *pod, end *End) {
 
 	began := w.stop
 	given := p.grace()
-	sawTheShutdownBegin := w.before.shutdown.by != 0 && w.up == w.stop && w.wentOnAt == 0
 	switch {
 	case p.deletionGrace > 0 && p.deleted <= cmp.Or(w.stop, exit):
 		began = p.deleted
 		given = p.deletionGrace
-	case !sawTheShutdownBegin || p.Critical: // A critical pod's stop begins when the others have ended, which nothing reports.
+	case !w.sawTheShutdownBegin() || p.Critical: // A critical pod's stop begins when the others have ended, which nothing reports.
 		return
 	}
 	end.timed = true

@@ -25,6 +25,10 @@ type pod struct {
 	// seenOver is when a note first showed it terminated or gone, and gone the latter.
 	seenOver, gone int64
 
+	// lastStart is that of its containers, by the node's clock.
+	lastStart       int64
+	lastStartSeenIn *boot
+
 	// judgedUntil is for a pod of a flood that a list found. Its notes were not kept, so only this says that an earlier end has its record.
 	judgedUntil int64
 	// accountedFor is true once a window has its last end.

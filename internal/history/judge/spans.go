@@ -8,12 +8,13 @@ import (
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
 )
 
-// span is a time for which a pod's notes showed it Ready, or flapping, which counts as Ready and in doubt. Its to is 0 unless a note of the same boot ended it.
+// span is a time for which a pod's notes showed it Ready. Its to is 0 unless a note of the same boot ended it.
 type span struct {
 	boot     *boot
 	from, to int64
 	started  int64
-	flapping bool
+	// inDoubt is true if it may not have been, for some or all of that time.
+	inDoubt bool
 	// underTheCordon is true if it ended on a cordoned node that was not shutting down.
 	underTheCordon bool
 }
@@ -46,6 +47,10 @@ func (p *pod) takeReadiness(n *notes.Note, b *boot) {
 	if !p.CanBeDown() {
 		return
 	}
+	if n.Pod != nil && n.Pod.LastStart() != p.lastStart {
+		p.lastStart = n.Pod.LastStart()
+		p.lastStartSeenIn = b
+	}
 	from := readyFrom(n, b)
 	if open := p.openSpan(b); open != nil {
 		if from == open.from && !n.Flapping {
@@ -53,16 +58,26 @@ func (p *pod) takeReadiness(n *notes.Note, b *boot) {
 		}
 		open.to = n.At
 		open.underTheCordon = b.cordon.by != 0 && b.shutdown.by == 0
-		if n.Pod != nil && n.Date(n.Pod.ReadySince) > open.from && !open.flapping {
+		if n.Pod != nil && n.Date(n.Pod.ReadySince) > open.from && !open.inDoubt {
 			open.to = min(n.At, n.Date(n.Pod.ReadySince))
 		}
 	}
 	switch {
 	case n.Flapping:
-		p.spans = append(p.spans, &span{boot: b, from: n.At, flapping: true})
+		p.spans = append(p.spans, &span{boot: b, from: n.At, inDoubt: true})
+	case from == 0 && n.Pod != nil && n.Pod.IsReady() && p.lastStartSeenIn == b:
+		// Its times are from before the boot, and no earlier note has them. Either its status is stale, or the clock was wrong when it started.
+		p.spans = append(p.spans, &span{boot: b, from: max(b.began, p.lastSpanEnd()), inDoubt: true})
 	case from != 0:
 		p.spans = append(p.spans, &span{boot: b, from: from, started: n.Date(n.Pod.LastStart())})
 	}
+}
+
+func (p *pod) lastSpanEnd() int64 {
+	if len(p.spans) == 0 {
+		return 0
+	}
+	return p.spans[len(p.spans)-1].to
 }
 
 func (p *pod) openSpan(b *boot) *span {
@@ -79,7 +94,7 @@ func (t *timelines) spans() (all []record.Span) {
 	for _, p := range t.pods {
 		for _, s := range p.spans {
 			all = append(all, p.wasReady(s))
-			if s.flapping {
+			if s.inDoubt {
 				all = append(all, p.doubt(s.boot, s.from, cmp.Or(s.to, s.from+int64(notes.FlapTime.Seconds()))))
 			}
 		}
@@ -101,7 +116,7 @@ func (p *pod) wasReady(s *span) record.Span {
 	}
 	for c := range p.apps {
 		r := c.lastRun(s.from + 1)
-		exitedSince := r.exited() && r.end >= s.from
+		exitedSince := r.exited() && r.end >= s.from && s.boot.lastedUntil(r.end)
 		if exitedSince && (r.end < to || endUnseen) {
 			to = r.end
 			endUnseen = false
@@ -152,13 +167,47 @@ func (w *window) doubts(pods []*pod) (all []record.Span) {
 		from = x.lastLook()
 	}
 
-	// They do not show a span that had closed by then.
+	// Those times do not show a span that opened and closed unseen.
 	for _, p := range pods {
-		if b.settledAt == 0 && p.CanBeDown() && p.mayHaveBeenReady(b.began, b.listedAt()) {
+		if b.settledAt != 0 || !p.CanBeDown() {
+			continue
+		}
+		if from, to := w.unwatchedLifeOf(p); from < to {
+			all = append(all, p.doubt(b, from, to))
+		}
+		if p.mayHaveBeenReady(b.began, b.listedAt()) {
 			all = append(all, p.doubt(b, b.began, b.listedAt()))
 		}
 	}
 	return all
+}
+
+// unwatchedLifeOf is the time before the boot in which a pod may have become Ready, with nobody to see it.
+func (w *window) unwatchedLifeOf(p *pod) (from, to int64) {
+	if w.watched || !w.hasNotesBefore() || !p.wasThereBefore(w.after) {
+		return 0, 0
+	}
+	from = max(w.before.lastWatch().lastLook(), p.CreatedAt)
+	if open := p.openSpan(w.before); open != nil {
+		ready := p.wasReady(open)
+		if ready.EndUnseen {
+			return 0, 0 // Its span allows for that.
+		}
+		from = max(from, ready.To.Unix())
+	}
+	booted := cmp.Or(w.after.bootedAt(), w.after.listedAt())
+	return from, min(booted, p.over(), cmp.Or(p.deleted, never), cmp.Or(p.sureLastEnd(booted), never))
+}
+
+// sureLastEnd is 0 unless no run can have come after it, and before some time.
+func (p *pod) sureLastEnd(before int64) int64 {
+	for c := range p.apps {
+		r := c.lastRun(before)
+		if r == nil || r.mayNotBeLast || (p.gone != 0 && !p.Terminated()) {
+			return 0
+		}
+	}
+	return p.lastEnd(before)
 }
 
 // mayHaveBeenReady is true of a pod that started a run between two times, and had been deleted or had lost that run by the second.

@@ -136,14 +136,14 @@ func (b *boot) takeNode(n *notes.Note) {
 
 func (b *boot) beginShutdown(after, by, now int64) {
 	b.shutdown = change{after: after, by: cmp.Or(by, now)}
-	if b.hearsAllNews(now) {
+	if b.open.hearsAllNews(now) {
 		b.shutdown.after = b.shutdown.by
 	}
 }
 
-// hearsAllNews is true if the watches are open, and the kubelet too is known to reach the server.
-func (b *boot) hearsAllNews(now int64) bool {
-	return b.open != nil && (!b.open.reconnected || now >= b.open.from+kubeletRetry)
+// hearsAllNews is true if the kubelet too is known to reach the server. It takes nil for no watch.
+func (x *watch) hearsAllNews(now int64) bool {
+	return x != nil && (!x.reconnected || now >= x.from+kubeletRetry)
 }
 
 func (b *boot) takeWatch(n *notes.Note) {
@@ -173,7 +173,7 @@ func (b *boot) takeWatch(n *notes.Note) {
 	b.open.to = max(b.open.to, n.At)
 	b.open.cutOff = n.Kind == notes.CutOff
 	b.serverAway = b.open.cutOff
-	if b.hearsAllNews(b.open.to) && b.shutdown.by == 0 {
+	if b.open.hearsAllNews(b.open.to) && b.shutdown.by == 0 {
 		b.ordinaryAt = max(b.ordinaryAt, b.open.lastLook())
 	}
 	if n.Kind == notes.CutOff || n.Kind == notes.Stopped || n.Kind == notes.Alive {
@@ -233,6 +233,11 @@ func (b *boot) lastWatch() *watch {
 	return b.watches[len(b.watches)-1]
 }
 
+// lastedUntil is false of a time that only a wrong clock can have put in this boot.
+func (b *boot) lastedUntil(at int64) bool {
+	return b.next == nil || at <= cmp.Or(b.next.bootedAt(), never)
+}
+
 // listedAt is when its first watch opened, or 0.
 func (b *boot) listedAt() int64 {
 	if len(b.watches) == 0 {
@@ -256,17 +261,28 @@ func (b *boot) bootedAt() int64 {
 	return b.began
 }
 
-// backAt is when the node became Ready, or 0 if it has not or that is not known.
-func (b *boot) backAt() int64 {
-	booted := b.bootedAt()
+// backAt is when the node became Ready, or 0 if it has not.
+func (b *boot) backAt(pods []*pod) int64 {
 	keptItsOldTime := b.readySince < b.began
+	isABlips := b.bootedAt() != 0 && b.readySince > b.began+longestStart
 	switch {
 	case b.readySince == 0:
 		return 0
-	case keptItsOldTime:
-		return cmp.Or(booted, b.firstSeen)
-	case booted != 0 && b.readySince > booted+longestStart:
-		return booted
+	case keptItsOldTime || isABlips:
+		return b.firstSignOfItsKubelet(pods)
 	}
 	return b.readySince
+}
+
+// firstSignOfItsKubelet is the start of the boot's first container, or else the first sight of its ID.
+func (b *boot) firstSignOfItsKubelet(pods []*pod) int64 {
+	signs := []int64{b.firstSeen}
+	for _, p := range pods {
+		for _, c := range p.containers {
+			for _, r := range c.runs {
+				signs = append(signs, r.start)
+			}
+		}
+	}
+	return firstFrom(b.began, signs)
 }

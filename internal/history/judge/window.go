@@ -11,50 +11,47 @@ import (
 // longestShutdown is more seconds than any takes.
 const longestShutdown = 3600
 
-// window is what is known of the time between two boots.
+// window is what is known of the time between two boots. Each field is worked out once, from those above it.
 type window struct {
 	before, after *boot
-	// up is the last sign of service. stop is the first sign of a shutdown from then on, or 0 if there is none.
-	up, stop int64
-	// wentOnAt is the first sign of service after the agent's last note, or 0. Something was then missed.
-	wentOnAt int64
-	// cordon is the one that still stood.
-	cordon change
-	// watched is true if one watch lasted from before any cordon until the shutdown began, or until the machine stopped under the agent.
-	watched bool
 	// agent is the pod of the one that took the last note, or nil.
 	agent   *pod
 	anyLost bool
+	// wentOnAt is the first sign of service after the agent's last note, or 0. Something was then missed.
+	wentOnAt int64
+	// shutdown is the one that an agent saw, unless the node went on after it.
+	shutdown change
+	// watched is true if one watch lasted from before any cordon until the shutdown began, or until the machine stopped under the agent.
+	watched bool
+	// up is the last sign of service. stop is the first sign of a shutdown from then on, or 0 if there is none.
+	up, stop int64
+	// cordon is the one that still stood.
+	cordon change
 }
 
 func newWindow(before, after *boot, pods []*pod) *window {
-	w := &window{before: before, after: after, cordon: before.cordon, agent: lastAgent(before, pods)}
+	w := &window{before: before, after: after, agent: lastAgent(before, pods)}
 	w.anyLost = slices.ContainsFunc(pods, w.lostIt)
-	w.startFromWhatWasSeen()
-	w.addSignsOfService(pods)
-	w.watched = w.wentOnAt == 0 && (w.sawTheShutdownBegin() || w.sawTheMachineStop())
-	if w.crashed() {
-		w.up = before.lastSign
+	service := w.signsOfService(pods)
+	w.wentOnAt = firstFrom(before.lastSign+slack+1, service)
+	if w.wentOnAt == 0 {
+		w.shutdown = before.shutdown
 	}
-	if w.watched {
-		return w
-	}
-	w.addSignsOfAShutdown(pods)
-	seenToStand := before.shutdown.by != 0 || after.first.Cordoned
-	ofAnEarlierShutdown := before.shutdown.by != 0 && w.wentOnAt != 0
-	if !seenToStand || ofAnEarlierShutdown {
-		w.cordon = change{}
-	}
+	w.watched = w.wentOnAt == 0 && (w.watchedTheShutdownBegin() || w.sawTheMachineStop())
+	stops := w.signsOfAShutdown(pods)
+	w.up = w.lastInService(service, stops)
+	w.stop = w.firstSignOfAShutdown(stops)
+	w.cordon = w.cordonThatStood()
 	return w
 }
 
 // underWay is the window of a drain or a shutdown as far as the agents saw it, with no boot after it.
 func underWay(b *boot, pods []*pod) *window {
-	w := &window{before: b, after: &boot{began: never}, cordon: b.cordon, agent: lastAgent(b, pods)}
-	w.startFromWhatWasSeen()
-	w.watched = w.sawTheShutdownBegin() || (w.stop == 0 && w.oneWatchLastedUntil(b.lastSign))
-	if w.stop != 0 && !w.watched {
-		w.addSignsOfAShutdown(pods)
+	w := &window{before: b, after: &boot{began: never}, agent: lastAgent(b, pods), shutdown: b.shutdown, cordon: b.cordon}
+	w.watched = w.watchedTheShutdownBegin() || (w.shutdown.by == 0 && w.oneWatchLastedUntil(b.lastSign))
+	w.up = w.lastInService(nil, nil)
+	if w.shutdown.by != 0 {
+		w.stop = w.firstSignOfAShutdown(w.signsOfAShutdown(pods))
 	}
 	return w
 }
@@ -71,68 +68,81 @@ func lastAgent(b *boot, pods []*pod) (agent *pod) {
 	return agent
 }
 
-func (w *window) startFromWhatWasSeen() {
-	w.up = max(w.before.began, w.before.ordinaryAt)
-	if shutdown := w.before.shutdown; shutdown.by != 0 {
-		w.up = max(w.before.began, shutdown.after)
-		w.stop = shutdown.by
+// firstFrom is the earliest of some times that is not before another, or 0.
+func firstFrom(from int64, times []int64) (first int64) {
+	for _, at := range times {
+		if at >= from {
+			first = min(cmp.Or(first, never), at)
+		}
 	}
+	return first
 }
 
-func (w *window) addSignsOfService(pods []*pod) {
-	w.addSignOfService(w.after.readySince)
+// signsOfService are the times before the boot at which the node became Ready, admitted a pod or started a container.
+func (w *window) signsOfService(pods []*pod) []int64 {
+	signs := []int64{w.after.readySince}
 	for _, p := range pods {
 		if p.Reason != "NodeShutdown" { // A kubelet goes on refusing pods until the power is off.
-			w.addSignOfService(p.admitted)
+			signs = append(signs, p.admitted)
 		}
 		for _, c := range p.containers {
 			r := c.lastRun(w.after.began)
 			if r == nil || r.Start == 0 {
 				continue
 			}
-			w.addSignOfService(r.start)
+			signs = append(signs, r.start)
 			if r.Lost() {
-				w.addSignOfService(r.end) // If that is before this boot, another boot found it.
+				signs = append(signs, r.end) // If that is before this boot, another boot found it.
 			}
 		}
 	}
+	return slices.DeleteFunc(signs, func(at int64) bool { return at >= w.after.began })
 }
 
-func (w *window) addSignOfService(at int64) {
+// lastInService takes the signs of service, and those of a shutdown.
+func (w *window) lastInService(service, stops []int64) int64 {
+	b := w.before
 	switch {
-	case at == 0 || at >= w.after.began:
-		return
-	case at > w.before.lastSign+slack:
-		w.wentOnAt = min(cmp.Or(w.wentOnAt, never), at)
-		w.stop = 0
-		w.up = max(w.up, at)
-	case w.stop == 0:
-		w.up = max(w.up, at)
+	case w.shutdown.by != 0:
+		return max(b.began, w.shutdown.after)
+	case w.watched && !w.isUnderWay(): // The machine stopped under the agent.
+		return b.lastSign
 	}
+	up := slices.Max(append([]int64{b.began, b.ordinaryAt}, service...))
+	if w.hasNotesBefore() {
+		return up
+	}
+	// Dead pods can lie through many reboots, and only the last hour's are of this one.
+	last := w.after.began
+	if len(stops) > 0 {
+		last = slices.Max(stops)
+	}
+	return max(up, last-longestShutdown)
 }
 
-// addSignsOfAShutdown is for one whose start nobody saw.
-func (w *window) addSignsOfAShutdown(pods []*pod) {
-	if startWasSeen := w.stop != 0 && w.stop == w.up; startWasSeen {
-		return
+// firstSignOfAShutdown needs the pods' signs only where nobody saw how the node went down.
+func (w *window) firstSignOfAShutdown(stops []int64) int64 {
+	if w.watched || w.sawTheShutdownBegin() {
+		return w.shutdown.by
 	}
-	var signs []int64
+	inThePods := firstFrom(w.up-slack, stops)
+	return firstFrom(1, []int64{inThePods, w.shutdown.by})
+}
+
+// cordonThatStood is none unless something shows that the node still had it as it went down.
+func (w *window) cordonThatStood() change {
+	foundAtTheBoot := w.before.shutdown.by == 0 && w.after.first.Cordoned
+	if w.watched || w.shutdown.by != 0 || foundAtTheBoot {
+		return w.before.cordon
+	}
+	return change{}
+}
+
+func (w *window) signsOfAShutdown(pods []*pod) (signs []int64) {
 	for _, p := range pods {
 		signs = append(signs, w.signsOfAShutdownIn(p)...)
 	}
-	if !w.hasNotesBefore() {
-		// Dead pods can lie through many reboots, and only the last hour's are of this one.
-		last := w.after.began
-		if len(signs) > 0 {
-			last = slices.Max(signs)
-		}
-		w.up = max(w.up, last-longestShutdown)
-	}
-	for _, at := range signs {
-		if at >= w.up-slack {
-			w.stop = min(cmp.Or(w.stop, never), at)
-		}
-	}
+	return signs
 }
 
 // signsOfAShutdownIn are a pod's mark, and the end of each long-running container that was stopped and stayed so.
@@ -170,16 +180,21 @@ func (w *window) oneWatchLastedUntil(down int64) bool {
 	return slices.ContainsFunc(w.before.watches, func(x *watch) bool { return x.from <= from && down <= x.to })
 }
 
+// sawTheShutdownBegin is true if its start is known to the second.
 func (w *window) sawTheShutdownBegin() bool {
-	shutdown := w.before.shutdown
-	sawItsStart := shutdown.by != 0 && shutdown.after == shutdown.by
-	return sawItsStart && w.oneWatchLastedUntil(shutdown.by) && w.before.lastWord != notes.Lost
+	return w.shutdown.by != 0 && w.shutdown.after == w.shutdown.by
+}
+
+func (w *window) watchedTheShutdownBegin() bool {
+	return w.sawTheShutdownBegin() && w.oneWatchLastedUntil(w.shutdown.by) && w.before.lastWord != notes.Lost
 }
 
 func (w *window) sawTheMachineStop() bool {
 	b := w.before
 	endedUnwarned := b.shutdown.by == 0 && b.lastWord == notes.Alive
-	watchedToTheEnd := w.oneWatchLastedUntil(b.lastSign) && !b.lastWatch().cutOff
+	last := b.lastWatch()
+	hadCaughtUp := len(b.watches) == 1 || last.hearsAllNews(b.lastSign)
+	watchedToTheEnd := w.oneWatchLastedUntil(b.lastSign) && !last.cutOff && hadCaughtUp
 	return endedUnwarned && watchedToTheEnd && w.agentWentWithTheMachine()
 }
 
@@ -233,9 +248,8 @@ func (w *window) gap() record.Gap {
 }
 
 // reboot takes the ends that are its own.
-func (w *window) reboot(ends []End) record.Reboot {
+func (w *window) reboot(ends []End, pods []*pod) record.Reboot {
 	downAt := cmp.Or(w.before.shutdown.by, w.before.lastSign)
-	sawItBegin := w.before.shutdown.by != 0 && w.up == w.stop
 	r := record.Reboot{
 		Header:          record.Header{Msg: record.NodeBooted, BootID: w.after.id},
 		PreviousBootID:  w.before.id,
@@ -244,9 +258,9 @@ func (w *window) reboot(ends []End) record.Reboot {
 		Gap:             w.gap(),
 		Began:           record.Time(downAt),
 		DownAt:          record.Time(downAt),
-		DownAtUncertain: downAt != 0 && !sawItBegin,
+		DownAtUncertain: downAt != 0 && !w.sawTheShutdownBegin(),
 		BootedAt:        record.Time(w.after.bootedAt()),
-		BackAt:          record.Time(cmp.Or(w.after.backAt(), w.after.bootedAt())),
+		BackAt:          record.Time(cmp.Or(w.after.backAt(pods), w.after.bootedAt())),
 	}
 	for _, end := range ends {
 		if end.Drained {

@@ -34,6 +34,7 @@ type book struct {
 	pods              map[string]*Note // by UID
 	watching          bool
 	lastAt, changedAt int64 // of the last note, and of the last that is not a pod's
+	settledAt         int64 // until when the notes have been thinned
 	clock             clock
 	size, thinnedSize int
 }
@@ -110,6 +111,9 @@ func (b *book) add(n *Note) {
 		}
 		b.watching = false
 	}
+	if n.Kind == Settled {
+		b.settledAt = n.At
+	}
 	b.changedAt = n.At
 }
 
@@ -123,9 +127,20 @@ func (b *book) Tidy(now int64, last *record.Reboot) {
 	hasDoubled := b.size > 2*b.thinnedSize+thinSize
 	switch {
 	case hasDoubled && b.size > fullSize:
-		b.thin(b.lastAt, last)
+		b.makeRoom(last)
 	case hasDoubled && b.isQuiet(now):
 		b.thin(now-margin, last)
+	}
+}
+
+// makeRoom first lets go of all that came before the last reboot, which costs neither that nor one that is under way anything.
+func (b *book) makeRoom(last *record.Reboot) {
+	const justBefore = 5 // A pod's end can be noted a moment before the drain or the shutdown that ended it.
+	if last != nil && last.Began.Unix()-justBefore > b.settledAt {
+		b.thin(last.Began.Unix()-justBefore, nil)
+	}
+	if b.size > fullSize/2 {
+		b.thin(b.lastAt, last)
 	}
 }
 
@@ -163,6 +178,7 @@ func (b *book) thin(until int64, last *record.Reboot) {
 		thinned.add(n)
 	}
 	b.all = thinned.all
+	b.settledAt = until
 	b.size = thinned.size
 	b.thinnedSize = thinned.size
 	b.edition++

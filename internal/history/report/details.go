@@ -25,7 +25,7 @@ func (h *History) details() []block {
 	last := len(h.Periods) - 1
 	latest := h.Periods[last]
 	rows := h.rowForEachPeriod()
-	blocks := []block{append(rows, h.doubts(rows)...)}
+	blocks := []block{append(rows, h.whyApart(slices.Collect(h.outages))...)}
 	if !slices.ContainsFunc(latest.Pods, isUnclean) {
 		blocks = append(blocks, latestUnclean(h.Periods))
 	}
@@ -45,7 +45,11 @@ func (h *History) rowForEachPeriod() block {
 	table := block{{"WHEN", "NODE", "PODS", "OUTCOME", "TOOK", "DOWN", "WHY"}}
 	outside := map[group.When]string{group.Up: "while up", group.Earlier: "earlier", group.Down: "still down"}
 	for _, p := range h.Periods {
-		for _, r := range rowsOf(p.Pods) {
+		rows := rowsOf(p.Pods)
+		if len(rows) == 0 { // Its pods are not on record, and its outage is.
+			rows = []row{{likeness: likeness{Key: keyOfOutage(p.Outages[0]), outcome: record.Unknown}}}
+		}
+		for _, r := range rows {
 			outage, _ := p.OutageOf(r.Namespace, r.Workload)
 			why := joined("; ", outside[p.When], r.why, WhyDown(outage))
 			table = append(table, []string{clock(p.At), p.Node, strconv.Itoa(r.pods), string(r.outcome), seconds(r.took), downCell(outage), why})
@@ -62,16 +66,16 @@ func (h *History) rowForEachPeriod() block {
 
 // downCell has the fewest pods too, of a workload that was never down and fell below half.
 func downCell(o downtime.Outage) string {
-	if o.Down() == 0 && o.FellBelowHalf() {
-		return timeDown(o) + ", " + fewest(o)
+	if !o.Down().WasDown() && o.FellBelowHalf() {
+		return timeDown(o) + ", " + Fewest(o)
 	}
 	return timeDown(o)
 }
 
 func latestUnclean(periods []*group.Period) block {
 	for _, p := range slices.Backward(periods) {
-		if worst := worstFirst(p.Pods)[0]; isUnclean(worst) {
-			return inFull(p, worst)
+		if slices.ContainsFunc(p.Pods, isUnclean) {
+			return inFull(p, worstFirst(p.Pods)[0])
 		}
 	}
 	return nil

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,9 +24,11 @@ var errNodeDown = errors.New("the node is not Ready")
 // Node is one that is meant to have an agent.
 type Node struct {
 	Name  string
-	ready bool
-	since time.Time   // of its Ready condition
-	agent *corev1.Pod // nil if none is running
+	Ready bool
+	Since time.Time // of its Ready condition
+	// Log is nil if no agent is running, and Journal also if the agent keeps none.
+	Log     func(context.Context, io.Writer) error
+	Journal func(context.Context, journal.Part, io.Writer) error
 }
 
 // Cluster is an install and its nodes.
@@ -53,7 +54,7 @@ func Find(ctx context.Context, r *kube.Reader, name string) (*Cluster, error) {
 	}
 	_, err = r.EachNode(ctx, "", func(n *corev1.Node) {
 		if n.Name == name || in.Selects(n) || c.agents[n.Name] != nil {
-			c.Nodes = append(c.Nodes, newNode(n, c.agents[n.Name]))
+			c.Nodes = append(c.Nodes, newNode(r, n, c.agents[n.Name]))
 		}
 	})
 	if err != nil {
@@ -70,60 +71,54 @@ func (c *Cluster) Only(name string) []Node {
 	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n Node) bool { return n.Name != name })
 }
 
-func newNode(in *corev1.Node, agents []*corev1.Pod) Node {
-	n := Node{Name: in.Name}
-	for _, c := range in.Status.Conditions {
-		if c.Type == corev1.NodeReady {
-			n.ready = c.Status == corev1.ConditionTrue
-			n.since = c.LastTransitionTime.Time
-		}
+func newNode(r *kube.Reader, in *corev1.Node, agents []*corev1.Pod) Node {
+	ready := policy.ReadyCondition(in)
+	n := Node{Name: in.Name, Ready: ready.Status == corev1.ConditionTrue, Since: ready.LastTransitionTime.Time}
+	at := slices.IndexFunc(agents, func(agent *corev1.Pod) bool { return agent.Status.Phase == corev1.PodRunning })
+	if at < 0 {
+		return n
 	}
-	for _, agent := range agents {
-		if n.agent == nil && agent.Status.Phase == corev1.PodRunning {
-			n.agent = agent
+	agent := install.ContainerOf(agents[at])
+	n.Log = func(ctx context.Context, out io.Writer) error { return r.ReadLog(ctx, agent, 0, out) }
+	if dir := install.JournalOf(&agents[at].Spec); dir != "" {
+		n.Journal = func(ctx context.Context, part journal.Part, out io.Writer) error {
+			return dump.Journal(ctx, r, agent, dir, part, out)
 		}
 	}
 	return n
 }
 
-func (n *Node) journal() string {
-	if n.agent == nil {
-		return ""
-	}
-	return install.JournalOf(&n.agent.Spec)
-}
-
 // ReadNodes reads the journal of each node that the filter picks, or its agent's log where it has none.
 // Where the filter asks for a part, it reads that, and then every node's spans from the first of those reboots on. Progress hears which nodes are left.
-func (s *Sources) ReadNodes(ctx context.Context, r *kube.Reader, nodes []Node, progress func(left []string)) {
-	s.ReadReboots(ctx, r, nodes, progress)
-	began := s.firstRebootBegan()
+func (s *Sources) ReadNodes(ctx context.Context, nodes []Node, progress func(left []string)) {
+	s.ReadReboots(ctx, nodes, progress)
+	began := group.SpansAreNeededSince(s.pick().Periods)
 	hasEverySpan := s.filter.part() == (journal.Part{}) && s.filter.Node == ""
 	if hasEverySpan || began.IsZero() {
 		return
 	}
 	s.readEach(nodes, progress, func(n Node) error {
 		_, isUnread := s.unread[n.Name]
-		if n.journal() == "" || isUnread {
+		if n.Journal == nil || isUnread {
 			return nil
 		}
-		return s.readJournal(ctx, r, n, journal.Part{SpansSince: began})
+		return s.readJournal(ctx, n, journal.Part{SpansSince: began})
 	})
 }
 
 // ReadReboots is the first half of that.
-func (s *Sources) ReadReboots(ctx context.Context, r *kube.Reader, nodes []Node, progress func(left []string)) {
+func (s *Sources) ReadReboots(ctx context.Context, nodes []Node, progress func(left []string)) {
 	s.nodes = nodes
 	s.readEach(nodes, progress, func(n Node) error {
 		switch {
-		case !n.ready:
+		case !n.Ready:
 			return errNodeDown
-		case n.agent == nil:
+		case n.Log == nil:
 			return errors.New("no agent is running on it")
 		case !s.filter.picksNode(n.Name):
 			return nil
 		}
-		return s.readJournalOrLog(ctx, r, n)
+		return s.readJournalOrLog(ctx, n)
 	})
 	s.noteReach()
 }
@@ -157,34 +152,20 @@ func (s *Sources) readEach(nodes []Node, progress func(left []string), read func
 	}
 }
 
-// firstRebootBegan is zero if none that is picked can have an outage.
-func (s *Sources) firstRebootBegan() (first time.Time) {
-	periods := s.records.Periods()
-	latest := latestOf(periods)
-	for _, p := range periods {
-		if p.When == group.Reboot && !p.Began.IsZero() && s.filter.picksTime(p, p == latest[p.Node]) {
-			first = policy.Earlier(cmp.Or(first, p.Began), p.Began)
-		}
-	}
-	return first
-}
-
-func (s *Sources) readJournalOrLog(ctx context.Context, r *kube.Reader, n Node) error {
-	log := func(out io.Writer) error { return r.ReadLog(ctx, install.ContainerOf(n.agent), 0, out) }
-	if n.journal() == "" {
+func (s *Sources) readJournalOrLog(ctx context.Context, n Node) error {
+	log := func(out io.Writer) error { return n.Log(ctx, out) }
+	if n.Journal == nil {
 		return s.fetchLog(n.Name, log)
 	}
-	err := s.readJournal(ctx, r, n, s.filter.part())
+	err := s.readJournal(ctx, n, s.filter.part())
 	if errors.Is(err, dump.ErrNoExec) && s.fetchLog(n.Name, log) == nil {
 		return fmt.Errorf("%w; only its agent's current log is shown", err)
 	}
 	return err
 }
 
-func (s *Sources) readJournal(ctx context.Context, r *kube.Reader, n Node, part journal.Part) error {
-	return s.fetchDump(n.Name, func(out io.Writer) error {
-		return dump.Journal(ctx, r, install.ContainerOf(n.agent), n.journal(), part, out)
-	})
+func (s *Sources) readJournal(ctx context.Context, n Node, part journal.Part) error {
+	return s.fetchDump(n.Name, func(out io.Writer) error { return n.Journal(ctx, part, out) })
 }
 
 // fetchDump is an error unless the dump is whole.

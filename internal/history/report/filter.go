@@ -69,26 +69,30 @@ func (f *Filter) narrow(p *group.Period) {
 		picked[keyOf(l)] = true
 	}
 	p.Outages = slices.DeleteFunc(p.Outages, func(o downtime.Outage) bool {
-		if f.Name != "" || f.Unclean || f.Swept {
-			return !picked[keyOfOutage(o)]
-		}
-		return !f.picksNamespace(o.Namespace)
+		return !picked[keyOfOutage(o)] && !f.picksWorkload(keyOfOutage(o))
 	})
+}
+
+// picksWorkload is for an outage none of whose pods is picked. They may not be on record.
+func (f *Filter) picksWorkload(key workload.Key) bool {
+	return !f.Unclean && !f.Swept && f.picksIdentity(&nodewatch.Identity{Namespace: key.Namespace, Workload: key.Workload})
 }
 
 func (f *Filter) needsAPod(p *group.Period) bool { return f.asksForPods() || p.When == group.Up }
 
-// picksTime goes by when and where a period was, whatever its pods.
-func (f *Filter) picksTime(p *group.Period, isLatest bool) bool {
+// picksTime goes by when and where a period was, whatever its pods. It takes its node's latest reboot, or nil.
+func (f *Filter) picksTime(p, latest *group.Period) bool {
+	// Where the node booted twice with no agent between, the first boot's pods go with the reboot that found them.
+	isOfAMissedBoot := p.When == group.Earlier && latest != nil && latest.BootID == p.BootID && latest.Gap == record.Missed
 	switch {
 	case p.At.Before(f.endedSince()) || !f.picksNode(p.Node):
 		return false
 	case f.Swept && !slices.ContainsFunc(p.Pods, f.wasSweptSince):
 		return false
-	case f.Last && !isLatest:
+	case f.Last && p != latest && !isOfAMissedBoot:
 		return false
 	case f.BootID != "":
-		return p.When == group.Reboot && p.BootID == f.BootID
+		return (p.When == group.Reboot || isOfAMissedBoot) && p.BootID == f.BootID
 	}
 	return true
 }

@@ -84,11 +84,17 @@ func TestJournalOfFormat3OpensWhole(t *testing.T) {
 }
 
 func TestJournalThatAReleasedAgentWroteReadsAsItDidThen(t *testing.T) {
+	sinceThen := strings.NewReplacer(
+		"pods may be missing, as", "pods may be missing or not its own, as",
+		// Nobody saw this pod's end.
+		"5 unclean; 1 workload was down", "5 unclean",
+		"███░░█████████████████████   0 of 1   3s?", "██···█████████████████████   -        up to 6s",
+	)
 	for _, dir := range []string{"testdata/written-by-af7a998", "testdata/format-4"} {
 		want, err := os.ReadFile(dir + ".txt")
 		check(t, err)
 		got := text(t, readPaths(t, dir))
-		for line := range strings.Lines(string(want)) {
+		for line := range strings.Lines(sinceThen.Replace(string(want))) {
 			isAHeadingOrARow := strings.HasPrefix(line, "node-") || strings.HasPrefix(line, "  shop")
 			if isAHeadingOrARow && !strings.Contains(got, strings.TrimSpace(line)) {
 				t.Errorf("no %q in\n%s", line, got)
@@ -103,7 +109,7 @@ func TestSpansThatBeginAgainDoNotDoubtTheTimeBefore(t *testing.T) {
 {"v":3,"ts":"2026-01-05T03:12:00Z","msg":"pods were not watched","node":"node-1","bootID":"late","span":{"to":"2026-01-05T03:12:00Z","first":true}}`
 	files := Files{Into: NewSources(Filter{Node: "node-2"})}
 	check(t, errors.Join(files.ReadPath("testdata/format-3"), files.Read("more", strings.NewReader(again))))
-	if got := text(t, files.Into.Join()); !strings.Contains(got, "1m24s") || strings.Contains(got, "1m24s?") {
+	if got := text(t, files.Into.Join()); !strings.Contains(got, "0 of 1   1m24s\n") {
 		t.Error(got)
 	}
 }

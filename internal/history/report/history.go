@@ -4,20 +4,16 @@
 //	parse.go             turns text into records, which sources.go collects; saved.go does the same for its own JSON
 //	live.go, notready.go   add what the cluster shows now
 //	join.go              has package group sort them into periods, and picks what is shown
+//	failon.go            says whether that fails a check
 //	words.go             says what a reboot or a pod came to
 //	table.go, details.go, outages.go, summary.go, tally.go, swept.go, json.go   print it
 package report
 
 import (
-	"fmt"
-	"slices"
-	"time"
-
 	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/history/report/group"
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
-	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
 // History is what is shown.
@@ -56,6 +52,8 @@ type lacks struct {
 	// These count reboots.
 	incomplete, dropped, notMeasured int
 	noJournal                        []string
+	// These are true if nothing is on record of the one that the filter names, as after a slip of the finger.
+	unknownNamespace, unknownNode bool
 }
 
 func (l *lacks) add(p *group.Period) {
@@ -79,22 +77,10 @@ type NotRead struct {
 // Complete is true if every source was read.
 func (h *History) Complete() bool { return len(h.NotRead) == 0 }
 
-// HasUnclean is true if an unclean pod is shown.
-func (h *History) HasUnclean() bool {
-	return slices.ContainsFunc(h.Periods, func(p *group.Period) bool { return slices.ContainsFunc(p.Pods, isUnclean) })
-}
-
-// HasCrash is true if a crash is shown.
-func (h *History) HasCrash() bool {
-	return slices.ContainsFunc(h.Periods, func(p *group.Period) bool { return p.Kind == record.Crash })
-}
-
-// LongestOutage is of the workloads that are shown.
-func (h *History) LongestOutage() (longest time.Duration) {
-	for o := range h.outages {
-		longest = max(longest, o.Down())
-	}
-	return longest
+// Passes is false if the command is to exit 1 whatever --fail-on says: something was not read, or the name that was asked for is not there.
+func (h *History) Passes() bool {
+	nameNotFound := h.Filter.Name != "" && len(h.Periods) == 0
+	return h.Complete() && !nameNotFound
 }
 
 func (h *History) outages(yield func(downtime.Outage) bool) {
@@ -106,30 +92,6 @@ func (h *History) outages(yield func(downtime.Outage) bool) {
 		}
 	}
 }
-
-// WhyOutagesAreNotKnown is nil if an outage would have shown.
-func (h *History) WhyOutagesAreNotKnown() error {
-	switch {
-	case len(h.lacks.noJournal) > 0:
-		return fmt.Errorf("downtime needs the journal, and there is none on %s", printable.Few(h.lacks.noJournal))
-	case h.lacks.notMeasured > 0:
-		return fmt.Errorf("downtime needs the journal, and none has the Ready times of %s; choose later ones with --since", printable.Count(h.lacks.notMeasured, "reboot"))
-	case h.withNoFigure() > 0:
-		return fmt.Errorf("the journal of %s cannot be read", printable.Few(h.unread))
-	}
-	return nil
-}
-
-// WhyUncleanPodsAreNotKnown is nil unless records have been lost.
-func (h *History) WhyUncleanPodsAreNotKnown() error {
-	if h.lacks.dropped > 0 {
-		return fmt.Errorf("the journal has lost records of %s", printable.Count(h.lacks.dropped, "reboot"))
-	}
-	return nil
-}
-
-// HasNotReady is true if a workload is shown that is short of Ready pods now.
-func (h *History) HasNotReady() bool { return len(h.notReady) > 0 }
 
 func isUnclean(l *record.Pod) bool { return l.Outcome.Unclean() }
 

@@ -60,7 +60,7 @@ func table(t *testing.T, f Filter, lines ...string) string {
 	return text(t, read(t, f, lines...))
 }
 
-const noJournal = "; pods may be missing, as no journal followed them"
+const noJournal = "; pods may be missing or not its own, as no journal followed them"
 
 func ready(at, since, boot string) string {
 	return fmt.Sprintf(`{"v":1,"ts":"2026-01-01T%s:00Z","msg":"node is ready","node":"n","bootID":%q,"since":"2026-01-01T%s:00Z"}`, at, boot, since)
@@ -215,9 +215,9 @@ func TestJournalThatHasWrappedSaysWhereItsRecordBegins(t *testing.T) {
 	}
 }
 
-func TestOutageIsUncertainWhereAJournalDoesNotCoverIt(t *testing.T) {
+func TestBoundsAreApartWhereAJournalDoesNotCoverAnOutage(t *testing.T) {
 	for without, want := range map[string]string{
-		"nothing": "3m41s ", `"node is alive","node":"node-1"`: "3m41s ", `"node is alive","node":"node-3"`: "3m41s?", `"pods were not watched","node":"node-3"`: "3m41s ",
+		"nothing": "3m41s ", `"node is alive","node":"node-1"`: "3m41s ", `"node":"node-3"`: "up to ", `"pods were not watched","node":"node-3"`: "3m41s ",
 	} {
 		lines := slices.DeleteFunc(example(t), func(line string) bool { return strings.Contains(line, without) })
 		if got := table(t, Filter{Node: "node-2"}, lines...); !strings.Contains(got, want) {
@@ -265,11 +265,11 @@ func TestSummaryOfOutagesWhosePodsAreNotOnRecord(t *testing.T) {
 		return &group.Period{When: group.Reboot, Measured: true, Outages: []downtime.Outage{outage}}
 	}
 	// The second node goes down while the first's pod is still away, so the lone Ready pod is not the only replica.
-	first := rebootWith(2, downtime.Step{At: at(0), Ready: 1}, downtime.Step{At: at(30)}, downtime.Step{At: at(50), Ready: 2})
-	second := rebootWith(1, downtime.Step{At: at(30)}, downtime.Step{At: at(50), Ready: 2})
+	first := rebootWith(2, downtime.Step{At: at(0), Ready: 1, Possibly: 1}, downtime.Step{At: at(30)}, downtime.Step{At: at(50), Ready: 2, Possibly: 2})
+	second := rebootWith(1, downtime.Step{At: at(30)}, downtime.Step{At: at(50), Ready: 2, Possibly: 2})
 	var out strings.Builder
 	check(t, Summary{&History{Periods: []*group.Period{first, second}}}.WriteTable(&out))
-	if got := strings.Join(strings.Fields(out.String()), " "); !strings.Contains(got, "StatefulSet/db 2 0 20s unknown, 20s wait for it between reboots") {
+	if got := strings.Join(strings.Fields(out.String()), " "); !strings.Contains(got, "StatefulSet/db 2 0 20s Last time: unknown, 20s. Wait for it between reboots.") {
 		t.Error(got)
 	}
 }
@@ -291,8 +291,8 @@ func TestStaticPodThatIsNotBackIsShown(t *testing.T) {
 func TestSummaryRanksByTheLastTimeAndSaysWhatItsTotalsLeaveOut(t *testing.T) {
 	at := func(seconds int64) time.Time { return time.Unix(1_800_000_000+seconds, 0) }
 	outage := func(name string, before, fewest int, from, seconds int64) downtime.Outage {
-		steps := []downtime.Step{{At: at(from), Ready: fewest}, {At: at(from + seconds), Ready: before}}
-		return downtime.Outage{Namespace: "a", Workload: name, ReadyBefore: before, FewestReady: fewest, LostOnNode: before - fewest, Steps: steps}
+		steps := []downtime.Step{{At: at(from), Ready: fewest, Possibly: fewest}, {At: at(from + seconds), Ready: before, Possibly: before}}
+		return downtime.Outage{Namespace: "a", Workload: name, ReadyBefore: before, LostOnNode: before - fewest, Steps: steps}
 	}
 	pod := func(name string, outcome record.Outcome) *record.Pod {
 		return &record.Pod{Identity: nodewatch.Identity{Namespace: "a", Workload: name}, Outcome: outcome}
@@ -305,11 +305,11 @@ func TestSummaryRanksByTheLastTimeAndSaysWhatItsTotalsLeaveOut(t *testing.T) {
 			outage("mended", 2, 1, 2000, 9), outage("new", 1, 0, 2000, 9), outage("db", 3, 1, 2000, 60), outage("rude", 2, 1, 2000, 9),
 		}},
 	}}}.WriteTable(&out))
-	const want = "3 reboots from 2027-01-15 08:00 UTC to 2027-01-15 08:33 UTC; 1 had no outages measured. NAMESPACE WORKLOAD REBOOTS UNCLEAN DOWN LAST TIME CHANGE " +
-		"a new 2 0 9s, 1 not measured unknown, 9s it has one replica " +
-		"a db 1 0 0s, fell to 1 of 3 clean, 1 of 3 spread its pods over nodes " +
-		"a rude 1 1 0s failed exit 0 on SIGTERM " +
-		"a mended 2 0 8m20s unknown"
+	const want = "3 reboots from 2027-01-15 08:00 UTC to 2027-01-15 08:33 UTC; 1 had no outages measured. NAMESPACE WORKLOAD REBOOTS UNCLEAN DOWN " +
+		"a new 2 0 9s Last time: unknown, 9s. It has one replica. DOWN leaves out 1 reboot with no figure. " +
+		"a db 1 0 0s Last time: clean, fell to 1 of 3. Spread its pods over nodes. " +
+		"a rude 1 1 0s Last time: failed. Exit 0 on SIGTERM. " +
+		"a mended 2 0 8m20s Last time: unknown."
 	if got := strings.Join(strings.Fields(out.String()), " "); got != want {
 		t.Error(out.String())
 	}

@@ -11,11 +11,18 @@ import (
 
 // Join groups the records of saved files, and picks what is shown. It is called once, when all has been read.
 func (s *Sources) Join() *History {
-	h := s.pick()
-	s.records.Measure(h.Periods, downtime.Cluster{}, time.Time{})
+	h := s.JoinAt(time.Time{}, downtime.Cluster{})
 	if !s.anySaved {
 		h.fromJournalsOf = s.records.Nodes()
 	}
+	return h
+}
+
+// JoinAt is Join with the present time, and what the controllers say then.
+func (s *Sources) JoinAt(now time.Time, cluster downtime.Cluster) *History {
+	h := s.pick()
+	cluster.SomeUnread = len(s.notRead) > 0 || len(s.unread) > 0
+	s.records.Measure(h.Periods, cluster, now)
 	return s.narrow(h)
 }
 
@@ -25,7 +32,7 @@ func (s *Sources) pick() *History {
 	h := &History{Filter: s.filter, latest: latestOf(periods), anyRecords: len(periods) > 0 || len(s.records.Nodes()) > 0}
 	for _, p := range periods {
 		h.Filter.dropOldPods(p)
-		if h.Filter.picksTime(p, p == h.latest[p.Node]) {
+		if h.Filter.picksTime(p, h.latest[p.Node]) {
 			h.Periods = append(h.Periods, p)
 		}
 	}
@@ -39,10 +46,12 @@ func (s *Sources) narrow(h *History) *History {
 		h.lacks.add(p)
 		h.Filter.narrow(p)
 	}
-	h.Periods = slices.DeleteFunc(h.Periods, func(p *group.Period) bool { return len(p.Pods) == 0 && h.Filter.needsAPod(p) })
+	h.Periods = slices.DeleteFunc(h.Periods, func(p *group.Period) bool { return len(p.Pods)+len(p.Outages) == 0 && h.Filter.needsAPod(p) })
 	h.downNodes = s.downNodes()
 	h.lacks.noJournal = s.nodesWithNoJournal()
 
+	h.lacks.unknownNamespace = h.Filter.Namespace != "" && !s.namespaces[h.Filter.Namespace]
+	h.lacks.unknownNode = h.Filter.Node != "" && !slices.Contains(s.records.Nodes(), h.Filter.Node)
 	h.unrecorded = s.unrecordedDeletes()
 	s.noteBeginnings()
 	h.Notes = slices.Compact(slices.Sorted(slices.Values(s.notes)))

@@ -39,18 +39,22 @@ type Workload struct {
 	Workload    string `json:"workload"`
 	ReadyBefore int    `json:"readyBefore"`
 	FewestReady int    `json:"fewestReady"`
-	// OutageSeconds is the time with no Ready pod. It is nil where NoFigure says why, and its parts where they are not known.
-	OutageSeconds   *float64          `json:"outageSeconds"`
-	NoFigure        downtime.NoFigure `json:"noFigure,omitempty"`
-	WaitingSeconds  *float64          `json:"waitingSeconds"`
-	StartingSeconds *float64          `json:"startingSeconds"`
-	WaitedForNode   *bool             `json:"waitedForNode"`
-	StoppingSeconds *float64          `json:"stoppingSeconds"`
-	Back            *time.Time        `json:"back"` // nil if it is not, or was never short
-	Uncertain       bool              `json:"uncertain"`
-	// Short is true if it has not had as many Ready pods again.
+	// These bound the time with no Ready pod. They are nil where NoFigure says why, and its parts are where they are not known.
+	OutageSeconds      *float64       `json:"outageSeconds"`
+	LeastOutageSeconds *float64       `json:"leastOutageSeconds"`
+	NoFigure           string         `json:"noFigure,omitempty"`
+	WaitingSeconds     *float64       `json:"waitingSeconds"`
+	StartingSeconds    *float64       `json:"startingSeconds"`
+	WaitedForNode      *bool          `json:"waitedForNode"`
+	StoppingSeconds    *float64       `json:"stoppingSeconds"`
+	Back               *time.Time     `json:"back"` // nil if it is not, or was never short
+	Uncertain          bool           `json:"uncertain"`
+	Doubt              downtime.Doubt `json:"doubt,omitempty"`
+	// Short is true if nothing shows that it has had as many Ready pods again.
 	Short bool `json:"short"`
 }
+
+const noLongerWanted = "no-longer-wanted"
 
 // WorkloadOf gives an outage those fields.
 func WorkloadOf(o downtime.Outage) Workload {
@@ -58,18 +62,20 @@ func WorkloadOf(o downtime.Outage) Workload {
 		Namespace:       o.Namespace,
 		Workload:        o.Workload,
 		ReadyBefore:     o.ReadyBefore,
-		FewestReady:     o.FewestReady,
-		NoFigure:        o.NoFigure,
+		FewestReady:     o.FewestReady(),
+		NoFigure:        ifTrue(o.NoLongerWanted, noLongerWanted),
 		WaitingSeconds:  inSeconds(o.Waiting),
 		StartingSeconds: inSeconds(o.Starting),
 		WaitedForNode:   o.WaitedForNode,
 		StoppingSeconds: inSeconds(o.Stopping),
 		Back:            orNull(o.Back.UTC().Truncate(time.Second)),
-		Uncertain:       o.Uncertain,
-		Short:           o.Back.IsZero() && o.NoFigure == "",
+		Uncertain:       o.Down().AreApart(),
+		Doubt:           o.Doubt,
+		Short:           o.Back.IsZero() && o.HasFigure(),
 	}
 	if o.HasFigure() {
-		w.OutageSeconds = inSeconds(new(o.Down()))
+		w.OutageSeconds = inSeconds(new(o.Down().Most))
+		w.LeastOutageSeconds = inSeconds(new(o.Down().Least))
 	}
 	return w
 }
@@ -86,6 +92,7 @@ type jsonOutage struct {
 	Reboot string `json:"reboot"`
 	Workload
 	LostOnNode int             `json:"lostOnNode"`
+	ReadyNow   int             `json:"readyNow"`
 	Steps      []downtime.Step `json:"steps"`
 }
 
@@ -102,7 +109,7 @@ func (h *History) WriteJSON(out io.Writer) error {
 	list.Next("workloads")
 	for _, p := range h.Periods {
 		for _, o := range p.Outages {
-			list.Add(jsonOutage{p.Node, p.BootID, WorkloadOf(o), o.LostOnNode, append([]downtime.Step{}, o.Steps...)})
+			list.Add(jsonOutage{p.Node, p.BootID, WorkloadOf(o), o.LostOnNode, o.ReadyNow, append([]downtime.Step{}, o.Steps...)})
 		}
 	}
 	if h.Filter.Swept {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -49,15 +50,14 @@ type DownNode struct {
 
 // JoinLive is Join with what the cluster shows now. With an error, the history lacks only that.
 func (s *Sources) JoinLive(ctx context.Context, r *kube.Reader, c *Cluster) (*History, error) {
-	h := s.pick()
 	l, err := c.readLive(ctx, r, s.filter.Namespace)
-	h.unread = s.nodesWithNoSpans(l.hosts)
-	cluster := downtime.Cluster{SomeUnread: len(h.unread) > 0}
+	var cluster downtime.Cluster
 	if err == nil {
-		cluster.Ask = l.asker(ctx, h)
+		cluster.Ask = l.asker(ctx, s.filter)
 	}
-	s.records.Measure(h.Periods, cluster, r.Now())
-	s.narrow(h)
+	h := s.JoinAt(r.Now(), cluster)
+	h.unread = s.nodesWithNoSpans(l.hosts)
+	h.lacks.unknownNamespace = h.lacks.unknownNamespace && len(l.workloads) == 0
 	if err != nil {
 		return h, err
 	}
@@ -79,8 +79,8 @@ func (s *Sources) nodesWithNoSpans(hosts map[string]bool) (names []string) {
 func (c *Cluster) readLive(ctx context.Context, r *kube.Reader, namespace string) (*live, error) {
 	l := &live{owners: workload.NewOwners(r), downSince: map[string]time.Time{}, workloads: map[workload.Key]*liveWorkload{}, hosts: map[string]bool{}}
 	for _, n := range c.Nodes {
-		if !n.ready {
-			l.downSince[n.Name] = n.since
+		if !n.Ready {
+			l.downSince[n.Name] = n.Since
 		}
 	}
 	// Without the config, the advice may only name a code that it lists already.
@@ -134,31 +134,27 @@ func (l *live) isDown(node string) bool {
 // of is an empty one for a workload that has no pod.
 func (l *live) of(key workload.Key) *liveWorkload { return cmp.Or(l.workloads[key], &liveWorkload{}) }
 
-// asker finds a workload's controller through any of its pods, on record or there now.
-func (l *live) asker(ctx context.Context, h *History) func(namespace, name string) downtime.Now {
-	samples := map[workload.Key]*nodewatch.Identity{}
-	for _, p := range h.Periods {
-		for _, pod := range p.Pods {
-			samples[keyOf(pod)] = &pod.Identity
-		}
-	}
-	for key, w := range l.workloads {
-		samples[key] = &w.sample
-	}
+// asker finds a workload's controller through a pod that is there now, or else by its name.
+func (l *live) asker(ctx context.Context, f Filter) func(namespace, name string) downtime.Now {
 	return func(namespace, name string) downtime.Now {
-		key := workload.Key{Namespace: namespace, Workload: name}
-		if samples[key] == nil || !h.Filter.picksNamespace(namespace) {
+		if !f.picksNamespace(namespace) {
 			return downtime.Now{}
 		}
-		desired, _ := l.owners.Desired(ctx, *samples[key]) // Without an answer, the count is Unknown.
-		return downtime.Now{Known: desired.Pods != workload.Unknown, Wants: desired.Pods, Ready: l.of(key).ready}
+		w := l.of(workload.Key{Namespace: namespace, Workload: name})
+		sample := w.sample
+		if sample.Workload == "" {
+			sample = nodewatch.Identity{Namespace: namespace, Workload: name}
+			sample.OwnerKind, sample.OwnerName, _ = strings.Cut(name, "/")
+		}
+		desired, _ := l.owners.Desired(ctx, sample) // Without an answer, the count is Unknown.
+		return downtime.Now{Known: desired.Pods != workload.Unknown, Wants: desired.Pods, Ready: w.ready}
 	}
 }
 
 func (s *Sources) downNodes() (down []DownNode) {
 	for _, n := range s.nodes {
-		if !n.ready && s.filter.picksNode(n.Name) {
-			down = append(down, DownNode{n.Name, n.since.UTC()})
+		if !n.Ready && s.filter.picksNode(n.Name) {
+			down = append(down, DownNode{n.Name, n.Since.UTC()})
 		}
 	}
 	return down

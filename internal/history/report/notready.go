@@ -72,7 +72,7 @@ func (h *History) staticPodsNotBack(l *live) (notBack []NotReady) {
 	for _, p := range l.static {
 		isDown := !p.Ready() && !p.State.RunsOnce && !l.isDown(p.Node)
 		latest := h.latest[p.Node]
-		followsAReboot := latest != nil && h.Filter.picksTime(latest, true)
+		followsAReboot := latest != nil && h.Filter.picksTime(latest, latest)
 		if isDown && followsAReboot && h.Filter.picksIdentity(&p.State.Identity) {
 			notBack = append(notBack, NotReady{Node: p.Node, Namespace: p.Namespace, Workload: "Pod/" + p.Name, Wants: 1, Why: workload.Trouble([]*workload.Pod{p}, "")})
 		}

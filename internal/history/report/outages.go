@@ -1,16 +1,13 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/report/group"
-	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
@@ -20,26 +17,22 @@ const (
 	mostOutages = 10
 )
 
-// wentDown is the workloads that had no Ready pod for a while, the longest first.
-func wentDown(p *group.Period) (down []downtime.Outage) {
-	for _, o := range p.Outages {
-		if o.Down() > 0 {
-			down = append(down, o)
-		}
+// troubled are the workloads that get a row. Those that were down come first, then those that fell below half, and then those that may have been down.
+func troubled(p *group.Period) []downtime.Outage {
+	hasNoRow := func(o downtime.Outage) bool { return o.Down().Most == 0 && !o.FellBelowHalf() && !o.NoLongerWanted }
+	all := slices.DeleteFunc(slices.Clone(p.Outages), hasNoRow)
+	rank := func(o downtime.Outage) []int64 {
+		return []int64{int64(o.Down().Least), oneIf(o.FellBelowHalf()), int64(o.Down().Most)}
 	}
-	slices.SortStableFunc(down, func(a, b downtime.Outage) int { return cmp.Compare(b.Down(), a.Down()) })
-	return down
+	slices.SortStableFunc(all, func(a, b downtime.Outage) int { return slices.Compare(rank(b), rank(a)) })
+	return all
 }
 
-// troubled adds the workloads that fell below half of their pods, and those that are no longer wanted. They are the ones that get a row.
-func troubled(p *group.Period) []downtime.Outage {
-	all := wentDown(p)
-	for _, o := range p.Outages {
-		if o.Down() == 0 && (o.FellBelowHalf() || o.NoFigure == downtime.NoLongerWanted) {
-			all = append(all, o)
-		}
+func oneIf(holds bool) int64 {
+	if holds {
+		return 1
 	}
-	return all
+	return 0
 }
 
 func shownOutages(p *group.Period) []downtime.Outage {
@@ -60,23 +53,30 @@ func outageRows(p *group.Period) block {
 	}
 	table := block{{"  NAMESPACE", "WORKLOAD", times, "FEWEST", "DOWN", "WHY"}}
 	for _, o := range shown {
-		table = append(table, []string{"  " + o.Namespace, o.Workload, strip(o, from, to), fewest(o), timeDown(o), WhyDown(o)})
+		table = append(table, []string{"  " + o.Namespace, o.Workload, strip(o, from, to), Fewest(o), timeDown(o), WhyDown(o)})
 	}
 	if folded := troubled(p)[len(shown):]; len(folded) > 0 {
-		text := fmt.Sprintf("  And %s, none down for more than %s. -o json lists them all.", printable.Count(len(folded), "more workload"), duration(folded[0].Down()))
+		text := fmt.Sprintf("  And %s, none down for more than %s. -o json lists them all.", printable.Count(len(folded), "more workload"), duration(downtime.Longest(folded).Most))
 		table = append(table, []string{text})
 	}
 	return table
 }
 
-func fewest(o downtime.Outage) string { return fmt.Sprint(o.FewestReady, " of ", o.ReadyBefore) }
+// Fewest is how far a workload surely fell. It is a dash for one that may have been down, and need not have lost its quorum.
+func Fewest(o downtime.Outage) string {
+	isNotKnown := o.Down().Most > 0 && !o.FellBelowHalf()
+	if isNotKnown || !o.HasFigure() {
+		return "-"
+	}
+	return fmt.Sprint(o.FewestReady(), " of ", o.ReadyBefore)
+}
 
 // WhyDown is a few words on where an outage's time went. It is empty where that is not known.
 func WhyDown(o downtime.Outage) string {
 	switch {
-	case o.NoFigure == downtime.NoLongerWanted:
+	case o.NoLongerWanted:
 		return "no longer wanted"
-	case o.Down() > 0:
+	case o.Down().WasDown():
 		return joined("; ", largestPart(o), stopping(o))
 	case o.FellBelowHalf() && o.LostOnNode > 1:
 		return fmt.Sprint(o.LostOnNode, " of its pods were on this node")
@@ -87,15 +87,17 @@ func WhyDown(o downtime.Outage) string {
 }
 
 func largestPart(o downtime.Outage) string {
-	switch {
-	case o.Waiting == nil:
+	if o.Waiting == nil {
 		return ""
-	case *o.Starting > *o.Waiting:
-		return "took " + duration(*o.Starting) + " to become Ready"
-	case *o.WaitedForNode:
-		return "waited " + duration(*o.Waiting) + " for its node"
 	}
-	return "waited " + duration(*o.Waiting) + " for a pod to start elsewhere"
+	atLeast := ifTrue(o.Down().AreApart(), "at least ")
+	switch {
+	case *o.Starting > *o.Waiting:
+		return "took " + atLeast + duration(*o.Starting) + " to become Ready"
+	case *o.WaitedForNode:
+		return "waited " + atLeast + duration(*o.Waiting) + " for its node"
+	}
+	return "waited " + atLeast + duration(*o.Waiting) + " for a pod to start elsewhere"
 }
 
 func stopping(o downtime.Outage) string {
@@ -131,7 +133,7 @@ func wholeMinutes(outages []downtime.Outage) (from, to time.Time) {
 	return first.Add(-margin).Truncate(time.Minute), last.Add(margin + time.Minute).Truncate(time.Minute)
 }
 
-// strip shows in each cell the fewest pods of that time: as many as before, some, or none. It also shows when all of them were stopping.
+// strip shows in each cell the fewest pods of that time: as many as before, some, or none. It also shows when all of them were stopping, and when it may have had none.
 func strip(o downtime.Outage, from, to time.Time) string {
 	if !o.HasFigure() {
 		return "-"
@@ -141,14 +143,16 @@ func strip(o downtime.Outage, from, to time.Time) string {
 	for i := range time.Duration(stripCells) {
 		start := from.Add(i * cell)
 		end := start.Add(cell)
-		ready := o.ReadyDuring(start, end)
+		fewest := o.During(start, end)
 		isStopping := stopping(o) != "" && end.After(stoppingSince(o)) && start.Before(stoppingSince(o).Add(*o.Stopping))
 		switch {
-		case ready == 0:
+		case fewest.Possibly == 0:
 			text.WriteString("░")
+		case fewest.Ready == 0:
+			text.WriteString("·")
 		case isStopping:
 			text.WriteString("▒")
-		case ready < o.ReadyBefore:
+		case fewest.Ready < o.ReadyBefore:
 			text.WriteString("▄")
 		default:
 			text.WriteString("█")
@@ -162,48 +166,47 @@ func timeDown(o downtime.Outage) string {
 	switch {
 	case !o.HasFigure():
 		return "-"
-	case o.IsStillDown():
-		return marked(o.Down(), o.Uncertain) + ", not back"
+	case o.MayStillBeDown():
+		return Figure(o.Down()) + ", not seen back"
 	}
-	return marked(o.Down(), o.Uncertain)
+	return Figure(o.Down())
 }
 
-// marked is zero only for a workload that was never down.
-func marked(down time.Duration, uncertain bool) string {
-	if down > 0 {
-		down = max(down, time.Second)
+// Figure is an outage's time, or its bounds. It is zero only for a workload that surely was not down.
+func Figure(down downtime.Bounds) string {
+	atLeastASecond := func(d time.Duration) string { return duration(max(d, time.Second)) }
+	switch {
+	case down.Most == 0:
+		return duration(0)
+	case !down.AreApart():
+		return atLeastASecond(down.Most)
+	case !down.WasDown():
+		return "up to " + duration(down.Most)
 	}
-	if uncertain {
-		return duration(down) + "?"
-	}
-	return duration(down)
+	return atLeastASecond(down.Least) + " to " + duration(down.Most)
 }
 
-// doubts go under the rows. Each is there only if it bears on them.
-func (h *History) doubts(rows ...block) (lines block) {
-	isMarked := func(cell string) bool { return markedTime.MatchString(cell) }
-	hasAMark := func(row []string) bool { return len(row) > 1 && slices.ContainsFunc(row, isMarked) }
-	if slices.ContainsFunc(slices.Concat(rows...), hasAMark) {
-		lines = line("A time with a ? is uncertain: a crash is dated only by its last heartbeat, or some pod may not be on record.")
+// WhyApart is one sentence on why the bounds of some outages are, or empty. It takes the nodes whose spans were not read.
+func WhyApart(shown []downtime.Outage, unread []string) string {
+	has := func(doubt downtime.Doubt) bool {
+		return slices.ContainsFunc(shown, func(o downtime.Outage) bool { return o.Doubt == doubt })
 	}
-	if n := h.withNoFigure(); n > 0 {
-		text := fmt.Sprintf("%s no figure, as the journal of %s cannot be read.", hasOrHave(n, "workload"), printable.Few(h.unread))
-		lines = append(lines, []string{text})
+	notAccountedFor := "the journals do not account for all of a workload's pods, as when a node was removed or the workload was scaled"
+	if len(unread) > 0 {
+		notAccountedFor = "a workload's pods may have run on " + printable.Few(unread) + ", whose journal was not read"
 	}
-	return lines
+	reasons := joined("; or ",
+		ifTrue(has(downtime.EndNotSeen), "nobody saw a pod's end, as in a crash"),
+		ifTrue(has(downtime.NotWatched), "a pod was not watched for a while, or its probe flapped"),
+		ifTrue(has(downtime.NotAccountedFor), notAccountedFor))
+	return ifTrue(reasons != "", "A time is given as bounds where "+reasons+".")
 }
 
-var markedTime = regexp.MustCompile(`^([a-z-]+, )?\d\w*\?`)
-
-// withNoFigure counts the workloads that lack one because a journal was not read.
-func (h *History) withNoFigure() int {
-	keys := map[workload.Key]bool{}
-	for o := range h.outages {
-		if o.NoFigure == downtime.JournalNotRead {
-			keys[keyOfOutage(o)] = true
-		}
+func (h *History) whyApart(shown []downtime.Outage) block {
+	if text := WhyApart(shown, h.unread); text != "" {
+		return line(text)
 	}
-	return len(keys)
+	return nil
 }
 
 // journalsRead is for saved files, which cannot show that a node is missing.

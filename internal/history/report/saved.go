@@ -62,8 +62,13 @@ func (s *savedHistory) periods() (periods []*group.Period) {
 	}
 	for _, o := range s.Workloads {
 		p := known[periodKey{o.Node, o.Reboot, group.Reboot}]
-		if p != nil && (len(o.Steps) > 0 || o.NoFigure == downtime.NoLongerWanted) {
+		switch {
+		case p == nil:
+			continue
+		case len(o.Steps) > 0 || o.NoFigure == noLongerWanted:
 			p.Outages = append(p.Outages, o.outage())
+		default:
+			p.Measured = false // 8a04b2f gave no figure where a journal could not be read.
 		}
 	}
 	return periods
@@ -98,7 +103,7 @@ func (r *jsonReboot) period() *group.Period {
 		PreviousBootID:  r.PreviousBootID,
 		Kind:            r.Kind,
 		DownAt:          orZero(r.DownAt),
-		DownAtUncertain: r.DownAtUncertain || r.Kind == record.Crash,
+		DownAtUncertain: r.DownAtUncertain || (r.Kind == record.Crash && r.DownAt != nil),
 		BackAt:          orZero(r.BackAt),
 		Gap:             r.Gap,
 	}
@@ -109,16 +114,24 @@ func (r *jsonReboot) period() *group.Period {
 }
 
 func (o *jsonOutage) outage() downtime.Outage {
+	if o.LeastOutageSeconds == nil { // 8a04b2f had one count, and said only whether that was sure.
+		for i, step := range o.Steps {
+			o.Steps[i].Possibly = step.Ready
+			if o.Uncertain {
+				o.Steps[i].Possibly = o.ReadyBefore
+			}
+		}
+	}
 	return downtime.Outage{
-		Namespace:   o.Namespace,
-		Workload:    o.Workload.Workload,
-		ReadyBefore: o.ReadyBefore,
-		FewestReady: o.FewestReady,
-		Back:        orZero(o.Back),
-		Uncertain:   o.Uncertain,
-		LostOnNode:  o.LostOnNode,
-		Steps:       o.Steps,
-		NoFigure:    o.NoFigure,
+		Namespace:      o.Namespace,
+		Workload:       o.Workload.Workload,
+		ReadyBefore:    o.ReadyBefore,
+		ReadyNow:       o.ReadyNow,
+		Back:           orZero(o.Back),
+		Doubt:          o.Doubt,
+		LostOnNode:     o.LostOnNode,
+		Steps:          o.Steps,
+		NoLongerWanted: o.NoFigure == noLongerWanted,
 		Parts: downtime.Parts{
 			Waiting: fromSeconds(o.WaitingSeconds), Starting: fromSeconds(o.StartingSeconds),
 			WaitedForNode: o.WaitedForNode, Stopping: fromSeconds(o.StoppingSeconds),
@@ -140,7 +153,7 @@ func (o *jsonOutage) problem() string {
 	isNegative := func(seconds *float64) bool { return seconds != nil && *seconds < 0 }
 	hasParts := o.WaitingSeconds != nil
 	switch {
-	case min(o.ReadyBefore, o.FewestReady, o.LostOnNode) < 0 || slices.ContainsFunc(o.Steps, func(s downtime.Step) bool { return s.Ready < 0 }):
+	case min(o.ReadyBefore, o.FewestReady, o.LostOnNode) < 0 || slices.ContainsFunc(o.Steps, func(s downtime.Step) bool { return min(s.Ready, s.Possibly) < 0 }):
 		return "a negative count of pods"
 	case slices.ContainsFunc([]*float64{o.WaitingSeconds, o.StartingSeconds, o.StoppingSeconds}, isNegative):
 		return "a negative time"

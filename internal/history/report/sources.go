@@ -23,6 +23,8 @@ type Sources struct {
 	anySaved bool // Some came from history -o json.
 	notRead  []NotRead
 	notes    []string
+	// namespaces has each of which any pod is on record.
+	namespaces map[string]bool
 	// By node: the time of its log's first line, and its journal's first boot.
 	logsFrom  map[string]time.Time
 	firstBoot map[string]*record.Reboot
@@ -35,11 +37,12 @@ type Sources struct {
 // NewSources has read nothing yet.
 func NewSources(f Filter) *Sources {
 	return &Sources{
-		filter:    f,
-		records:   group.Records{Since: f.endedSince(), Node: f.Node},
-		unread:    map[string]error{},
-		logsFrom:  map[string]time.Time{},
-		firstBoot: map[string]*record.Reboot{},
+		filter:     f,
+		records:    group.Records{Since: f.endedSince(), Node: f.Node},
+		namespaces: map[string]bool{},
+		unread:     map[string]error{},
+		logsFrom:   map[string]time.Time{},
+		firstBoot:  map[string]*record.Reboot{},
 	}
 }
 
@@ -47,6 +50,12 @@ func (s *Sources) add(l record.Line) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.records.Add(l)
+	switch l := l.(type) {
+	case *record.Pod:
+		s.namespaces[l.Namespace] = true
+	case *record.Span:
+		s.namespaces[l.Namespace] = true
+	}
 	h := l.Head()
 	if !s.filter.picksNode(h.Node) {
 		return
@@ -69,6 +78,12 @@ func (s *Sources) addSaved(saved *savedHistory) error {
 	defer s.mu.Unlock()
 	for _, p := range saved.periods() {
 		s.records.AddSaved(p)
+	}
+	for _, pod := range saved.Pods {
+		s.namespaces[pod.Namespace] = true
+	}
+	for _, o := range saved.Workloads {
+		s.namespaces[o.Namespace] = true
 	}
 	s.anySaved = true
 	s.notRead = append(s.notRead, saved.NotRead...)

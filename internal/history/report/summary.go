@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/record"
@@ -15,8 +16,12 @@ import (
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
-// mostInSummary rows leave room for the lines under them on a screen of 24.
-const mostInSummary = 16
+const (
+	// mostInSummary workloads, at two lines each, fit on a screen.
+	mostInSummary = 10
+	// pageWidth is that of a summary which goes to a log or a mail.
+	pageWidth = 80
+)
 
 // Summary is the history by workload.
 type Summary struct{ *History }
@@ -27,28 +32,32 @@ func (s Summary) reboots() []*group.Period {
 
 // change is for the last time, so that it goes once that is mended.
 func (s Summary) change(t *tally) string {
-	return cmp.Or(advice.ForPod(&t.lastStop, s.harmless[t.Key]).Change, advice.ForOutage(t.outage, t.earlierOutage))
+	return cmp.Or(advice.ForPod(&t.lastStop, s.harmless[t.Key]).Change, advice.ForOutage(t.outage, t.earlierOutage, t.kind))
 }
 
-// WriteTable writes a row for each workload that was down or unclean.
+// WriteTable writes what is down now, and then two lines for each workload that was unclean, or may have been down.
 func (s Summary) WriteTable(out io.Writer) error {
+	blocks := append(s.downNodeBlocks(), s.notReadyNow(), slices.Concat(s.openingLines(), s.heading()), s.table(), s.closingLines())
+	return printable.Fit(cmp.Or(s.Width, pageWidth)).Rows(out, blocks...)
+}
+
+func (s Summary) table() (table block) {
 	tallies := s.tallies()
 	inTrouble := slices.DeleteFunc(slices.Clone(tallies), func(t *tally) bool { return !t.wasInTrouble() })
-	var table block
 	if len(inTrouble) > 0 {
-		table = block{{"NAMESPACE", "WORKLOAD", "REBOOTS", "UNCLEAN", "DOWN", "LAST TIME", "CHANGE"}}
+		table = block{{"NAMESPACE", "WORKLOAD", "REBOOTS", "UNCLEAN", "DOWN"}}
 	}
 	shown := inTrouble[:min(len(inTrouble), mostInSummary)]
+	var outages []downtime.Outage
 	for _, t := range shown {
-		table = append(table, s.cells(t))
+		table = append(table, []string{t.Namespace, t.Workload, strconv.Itoa(t.reboots), strconv.Itoa(t.unclean), totalDown(t)})
+		table = append(table, []string{"  " + s.lastTime(t)})
+		outages = append(outages, t.outages...)
 	}
 	if folded := len(inTrouble) - len(shown); folded > 0 {
 		table = append(table, []string{fmt.Sprintf("And %s with less trouble. -o json lists them all.", printable.Count(folded, "more workload"))})
 	}
-	table = slices.Concat(table, theOthers(tallies, len(inTrouble) > 0), s.doubts(table))
-
-	blocks := append([]block{slices.Concat(s.openingLines(), s.heading()), table, s.notReadyNow()}, s.downNodeBlocks()...)
-	return printable.Fit(s.Width).Rows(out, append(blocks, s.closingLines())...)
+	return slices.Concat(table, theOthers(tallies, len(inTrouble) > 0), s.whyApart(outages))
 }
 
 // heading says which reboots the table covers, and of how many it cannot tell all.
@@ -86,29 +95,34 @@ func (s Summary) period(reboots []*group.Period) string {
 	return "from " + first + " to " + last
 }
 
-func (s Summary) cells(t *tally) []string {
-	lastTime := string(t.worst.Outcome)
-	switch {
-	case t.outage.Down() > 0:
-		lastTime += ", " + timeDown(t.outage)
-	case t.outage.FellBelowHalf():
-		lastTime += ", " + fewest(t.outage)
+// lastTime is the line under a workload's row.
+func (s Summary) lastTime(t *tally) string {
+	how := string(t.worst.Outcome)
+	if t.outage.Down().Most > 0 {
+		how += ", " + timeDown(t.outage)
 	}
-	return []string{t.Namespace, t.Workload, strconv.Itoa(t.reboots), strconv.Itoa(t.unclean), totalDown(t), lastTime, s.change(t)}
+	if t.outage.FellBelowHalf() && !t.outage.Down().WasDown() {
+		how += ", fell to " + Fewest(t.outage)
+	}
+	sentences := []string{"Last time: " + how}
+	nothingElseShowsIt := !t.down().WasDown() && !t.outage.FellBelowHalf()
+	if at := slices.IndexFunc(t.outages, downtime.Outage.FellBelowHalf); at >= 0 && nothingElseShowsIt {
+		sentences = append(sentences, "Before that it fell to "+Fewest(t.outages[at]))
+	}
+	if change := s.change(t); change != "" {
+		sentences = append(sentences, strings.ToUpper(change[:1])+change[1:])
+	}
+	if t.unmeasured > 0 && len(t.outages) > 0 {
+		sentences = append(sentences, "DOWN leaves out "+printable.Count(t.unmeasured, "reboot")+" with no figure")
+	}
+	return strings.Join(sentences, ". ") + "."
 }
 
 func totalDown(t *tally) string {
 	if len(t.outages) == 0 {
 		return "-"
 	}
-	text := marked(t.down(), t.uncertain())
-	if at := slices.IndexFunc(t.outages, downtime.Outage.FellBelowHalf); at >= 0 && t.down() == 0 {
-		text += ", fell to " + fewest(t.outages[at])
-	}
-	if t.unmeasured > 0 {
-		text += fmt.Sprintf(", %d not measured", t.unmeasured)
-	}
-	return text
+	return Figure(t.down())
 }
 
 func theOthers(tallies []*tally, afterATable bool) block {
@@ -151,16 +165,18 @@ func (s Summary) notReadyNow() (lines block) {
 }
 
 type jsonTally struct {
-	Namespace         string         `json:"namespace"`
-	Workload          string         `json:"workload"`
-	Reboots           int            `json:"reboots"`
-	Unclean           int            `json:"unclean"`
-	OutageSeconds     *float64       `json:"outageSeconds"` // null where there is no figure
-	Unmeasured        int            `json:"unmeasured"`
-	Uncertain         bool           `json:"uncertain"`
-	LastOutcome       record.Outcome `json:"lastOutcome"`
-	LastOutageSeconds *float64       `json:"lastOutageSeconds"`
-	Change            string         `json:"change"`
+	Namespace              string         `json:"namespace"`
+	Workload               string         `json:"workload"`
+	Reboots                int            `json:"reboots"`
+	Unclean                int            `json:"unclean"`
+	OutageSeconds          *float64       `json:"outageSeconds"` // null where there is no figure
+	LeastOutageSeconds     *float64       `json:"leastOutageSeconds"`
+	Unmeasured             int            `json:"unmeasured"`
+	Uncertain              bool           `json:"uncertain"`
+	LastOutcome            record.Outcome `json:"lastOutcome"`
+	LastOutageSeconds      *float64       `json:"lastOutageSeconds"`
+	LastLeastOutageSeconds *float64       `json:"lastLeastOutageSeconds"`
+	Change                 string         `json:"change"`
 }
 
 // WriteJSON writes every workload, those with no trouble too.
@@ -169,13 +185,15 @@ func (s Summary) WriteJSON(out io.Writer) error {
 	for _, t := range s.tallies() {
 		item := jsonTally{
 			Namespace: t.Namespace, Workload: t.Workload, Reboots: t.reboots, Unclean: t.unclean,
-			Unmeasured: t.unmeasured, Uncertain: t.uncertain(), LastOutcome: t.worst.Outcome, Change: s.change(t),
+			Unmeasured: t.unmeasured, Uncertain: t.down().AreApart(), LastOutcome: t.worst.Outcome, Change: s.change(t),
 		}
 		if len(t.outages) > 0 {
-			item.OutageSeconds = new(t.down().Seconds())
+			item.OutageSeconds = inSeconds(new(t.down().Most))
+			item.LeastOutageSeconds = inSeconds(new(t.down().Least))
 		}
 		if t.outage.HasFigure() {
-			item.LastOutageSeconds = new(t.outage.Down().Seconds())
+			item.LastOutageSeconds = inSeconds(new(t.outage.Down().Most))
+			item.LastLeastOutageSeconds = inSeconds(new(t.outage.Down().Least))
 		}
 		list.Add(item)
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/history/report/group"
 	"github.com/nodesweep/nodesweep/internal/inspect/advice"
@@ -43,8 +44,10 @@ func (h *History) Blocks() (blocks [][][]string) {
 }
 
 func (h *History) overview() (blocks []block) {
+	var shown []downtime.Outage
 	afterBareHeading := false
 	for _, p := range h.Periods {
+		shown = append(shown, shownOutages(p)...)
 		pods := append(line(heading(p, h.Filter.Unclean)), podRows(p)...)
 		after := append(outageRows(p), h.notReadyAfter(p)...)
 		bareHeading := len(pods) == 1 && len(after) == 0
@@ -59,7 +62,7 @@ func (h *History) overview() (blocks []block) {
 		afterBareHeading = bareHeading
 	}
 	blocks = append(blocks, h.downNodeBlocks()...)
-	return append(blocks, slices.Concat(h.doubts(blocks...), h.adviceLines(h.Periods), h.notMeasured()))
+	return append(blocks, slices.Concat(h.whyApart(shown), h.adviceLines(h.Periods), h.notMeasured()))
 }
 
 // podRows is a table of the pods that were not clean, and a line on the rest.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/record"
@@ -25,6 +24,7 @@ type tally struct {
 	// Of the last of them.
 	worst  *record.Pod
 	outage downtime.Outage
+	kind   record.Kind // A drain counts as graceful, whatever came after it.
 	// earlierOutage is of the one before that.
 	earlierOutage downtime.Outage
 	// lastStop is the worst pod of the last reboot in which one was seen to stop. A crash does not show whether that has been mended.
@@ -42,38 +42,47 @@ func (t *tally) add(p *group.Period, worst *record.Pod) {
 	}
 	t.earlierOutage = t.outage
 	t.outage, _ = p.OutageOf(t.Namespace, t.Workload)
+	t.kind = p.Kind
+	if p.Drained {
+		t.kind = record.Graceful
+	}
 	switch {
 	case t.outage.HasFigure():
 		t.outages = append(t.outages, t.outage)
-	case !p.Measured || t.outage.NoFigure != "":
+	case p.When == group.Earlier: // Its outage runs on into that of the reboot which found its pods.
+	case !p.Measured || t.outage.NoLongerWanted:
 		t.unmeasured++
 	}
-	wellSeen := p.Gap == "" && p.Measured && !t.outage.Uncertain
+	wellSeen := p.Gap == "" && p.Measured
 	if !wellSeen || worst.Outcome != record.Clean {
 		t.notAllSeen = true
 	}
 }
 
-func (t *tally) down() time.Duration { return downtime.TotalDown(t.outages) }
+func (t *tally) down() downtime.Bounds { return downtime.TotalDown(t.outages) }
 
 func (t *tally) wasInTrouble() bool {
-	return t.unclean > 0 || slices.ContainsFunc(t.outages, downtime.Outage.FellBelowHalf)
+	return t.unclean > 0 || t.down().Most > 0 || slices.ContainsFunc(t.outages, downtime.Outage.FellBelowHalf)
 }
 
-func (t *tally) uncertain() bool {
-	return slices.ContainsFunc(t.outages, func(o downtime.Outage) bool { return o.Uncertain && (o.Down() > 0 || t.down() == 0) })
-}
-
-// rank goes by the last time first, so that a workload which was mended moves down. The worse has the higher numbers.
+// rank goes by the last time first, so that a workload which was mended moves down. What only may have happened comes last. The worse has the higher numbers.
 func (t *tally) rank() []int64 {
-	count := map[bool]int64{true: 1}
-	return []int64{int64(t.outage.Down()), count[t.outage.FellBelowHalf()], count[isUnclean(t.worst)], int64(t.down()), int64(t.unclean)}
+	last := t.outage.Down()
+	total := t.down()
+	return []int64{
+		int64(last.Least), oneIf(t.outage.FellBelowHalf()), oneIf(isUnclean(t.worst)),
+		int64(total.Least), int64(t.unclean),
+		int64(last.Most), int64(total.Most),
+	}
 }
 
 // tallies has the worst first.
 func (s Summary) tallies() []*tally {
 	byKey := map[workload.Key]*tally{}
-	for _, p := range s.reboots() {
+	for _, p := range s.Periods {
+		if p.When == group.Up {
+			continue
+		}
 		for key, worst := range worstOfEach(p) {
 			if byKey[key] == nil {
 				byKey[key] = &tally{Key: key}

@@ -118,7 +118,12 @@ func totals(p *group.Period, onlyUnclean bool) string {
 }
 
 func workloadsDown(p *group.Period) string {
-	down := len(wentDown(p))
+	down := 0
+	for _, o := range p.Outages {
+		if o.Down().WasDown() {
+			down++
+		}
+	}
 	switch down {
 	case 0:
 		return ""
@@ -131,16 +136,16 @@ func workloadsDown(p *group.Period) string {
 func gap(p *group.Period) string {
 	switch p.Gap {
 	case record.NoJournal:
-		return "pods may be missing, as no journal followed them"
+		return "pods may be missing or not its own, as no journal followed them"
 	case record.NoAgent:
-		return "pods may be missing, as no agent could watch and write to the end"
+		return "pods may be missing or not its own, as no agent could watch and write to the end"
 	case record.Missed:
-		return "pods may be missing, or a whole boot, as the node ran on with no agent"
+		return "pods may be missing or not its own, as the node ran on with no agent and may have booted again"
 	case record.Dropped:
 		if p.Missing == 0 {
-			return "pods or outages may be missing, as the journal has lost some lines"
+			return "pods may be missing or not its own, as the journal has lost some lines"
 		}
-		return fmt.Sprintf("the records of %s are missing", printable.Count(p.Missing, "more pod"))
+		return fmt.Sprintf("the records of %s are missing, and those shown may not all be its own", printable.Count(p.Missing, "more pod"))
 	}
 	return ""
 }

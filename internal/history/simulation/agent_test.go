@@ -7,10 +7,8 @@ import (
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/history"
-	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/notes"
 	"github.com/nodesweep/nodesweep/internal/history/record"
-	"github.com/nodesweep/nodesweep/internal/history/report/group"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
@@ -24,44 +22,46 @@ type disk struct {
 
 // agent wires the real view and keeper as cmd/agent does. A nil one hears nothing.
 type agent struct {
-	*world
+	*machine
 	pod       *pod
 	view      *nodewatch.View
 	keeper    *history.Keeper
 	connected bool
+	// hasNews is true if it has heard something since its last tick.
+	hasNews   bool
 	unwritten []record.Line
 	beat      record.Heartbeat
 }
 
-// clock is a little way into the world's second, and a little later for each change, so that records have an order.
-func (w *world) clock() time.Time {
-	if w.clockSecond != w.now {
-		w.clockSecond, w.clockTicks = w.now, 0
+// clock is a little way into the cluster's second, and a little later for each change, so that records have an order.
+func (c *cluster) clock() time.Time {
+	if c.clockSecond != c.now {
+		c.clockSecond, c.clockTicks = c.now, 0
 	}
-	return time.Unix(w.now, int64(300+min(w.clockTicks, 600))*int64(time.Millisecond))
+	return time.Unix(c.now, int64(300+min(c.clockTicks, 600))*int64(time.Millisecond))
 }
 
-func (w *world) startAgent(p *pod) {
-	if !w.journal {
-		w.disk.records = nil
+func (m *machine) startAgent(p *pod) {
+	if !m.journal {
+		m.disk.records = nil
 	}
-	a := &agent{world: w, pod: p}
+	a := &agent{machine: m, pod: p}
 	a.view = nodewatch.New(nodewatch.Options{
-		Node:   "n",
-		Now:    w.clock,
-		Wall:   func() time.Time { return w.clock().Add(-time.Duration(w.behind(w.now)) * time.Second) },
-		Uptime: func(string) (time.Duration, bool) { return w.clock().Sub(time.Unix(w.bootedAt, 0)), true },
+		Node:   m.name,
+		Now:    m.clock,
+		Wall:   func() time.Time { return m.clock().Add(-time.Duration(m.behind(m.now)) * time.Second) },
+		Uptime: func(string) (time.Duration, bool) { return m.clock().Sub(time.Unix(m.bootedAt, 0)), true },
 	})
 	config := notes.Config{Policy: policy.Default()}
-	a.keeper = history.NewKeeper(history.Options{Node: "n", View: a.view, Config: func() notes.Config { return config }, HasJournal: w.journal}, w.disk.left)
-	w.agent = a
+	a.keeper = history.NewKeeper(history.Options{Node: m.name, View: a.view, Config: func() notes.Config { return config }, HasJournal: m.journal}, m.disk.left)
+	m.agent = a
 	a.connect()
-	w.onThisBoot(12, a.sweep)
+	m.onThisBoot(12, a.sweep)
 }
 
 // endAgent takes whether it was told to stop. What a full disk has not taken goes with it.
-func (w *world) endAgent(stopped bool) {
-	a := w.agent
+func (m *machine) endAgent(stopped bool) {
+	a := m.agent
 	switch {
 	case a == nil:
 		return
@@ -70,8 +70,11 @@ func (w *world) endAgent(stopped bool) {
 	default:
 		a.tick()
 	}
-	w.keepWhatWasSaid()
-	w.agent = nil
+	m.keepWhatWasSaid()
+	if a.connected {
+		m.truth.watchedUntil = m.now
+	}
+	m.agent = nil
 }
 
 func (a *agent) connect() {
@@ -94,13 +97,14 @@ func (a *agent) connect() {
 func (a *agent) cut() {
 	if a != nil && a.connected {
 		a.connected = false
+		a.truth.watchedUntil = a.now
 		a.view.NodeStore().SetCurrent(false)
 		a.view.PodStore().SetCurrent(false)
 	}
 }
 
 func (a *agent) shrink(p *pod) *nodewatch.Pod {
-	a.truth.shown(a.world, p)
+	a.truth.shown(a.machine, p)
 	return a.view.PodStore().Shrink(a.object(p))
 }
 
@@ -128,13 +132,26 @@ func (a *agent) hearOfRemoval(p *pod) {
 // heard leaves the changes of one second to be judged together, unless the agent is a quick one.
 func (a *agent) heard() {
 	a.clockTicks++
+	a.hasNews = true
 	if a.quick {
+		a.tick()
+	}
+}
+
+// tickIfDue leaves out the ticks that would do nothing, of which an absence of days has many.
+func (a *agent) tickIfDue() {
+	if a == nil {
+		return
+	}
+	isAtRest := a.connected && !a.hasNews && !a.disk.full && len(a.unwritten) == 0 && !a.disk.left.SomeAreLost
+	if !isAtRest || a.now >= a.beat.TS.Unix()+int64(record.HeartbeatEvery.Seconds()) {
 		a.tick()
 	}
 }
 
 func (a *agent) tick() {
 	if a != nil {
+		a.hasNews = false
 		a.take(a.keeper.Update())
 	}
 }
@@ -156,7 +173,6 @@ func (a *agent) take(news *history.News) {
 }
 
 func (a *agent) write(l record.Line) {
-	l.Head().V = record.Version
 	if a.trace != nil {
 		a.log("    %s", record.Encode(l))
 	}
@@ -170,7 +186,11 @@ func (a *agent) save() {
 		a.unwritten = a.unwritten[:0]
 	}
 	saved, hasListed := a.keeper.Saved(a.clock())
-	if !a.journal || !hasListed {
+	if !hasListed {
+		return
+	}
+	if !a.journal {
+		a.beat = saved.Heartbeat
 		return
 	}
 	next := saved.Heartbeat
@@ -208,39 +228,10 @@ func (a *agent) sweep() {
 		}
 		pod, _, _ := a.view.Get(context.Background(), p.uid)
 		if end, isKnown := a.keeper.EndOf(pod); isKnown {
-			a.write(a.keeper.RecordOf(history.Written{End: end}, a.clock().UTC()))
+			r := a.keeper.RecordOf(history.Written{End: end}, a.clock().UTC())
+			r.Msg = record.DeletingPod
+			a.write(r)
 		}
 		a.remove(p)
-	}
-}
-
-// periods is the history since some time, as from this node's records and a perfect journal of another node's.
-func (w *world) periods(since time.Time) []*group.Period {
-	records := group.Records{Since: since}
-	for _, l := range w.disk.records {
-		records.Add(l)
-	}
-	if w.disk.left.Heartbeat != nil {
-		records.Add(w.disk.left.Heartbeat)
-	}
-	w.addTheOtherNode(&records)
-	periods := records.Periods()
-	records.Measure(periods, downtime.Cluster{}, time.Unix(w.now, 0))
-	return periods
-}
-
-func (w *world) addTheOtherNode(records *group.Records) {
-	header := func(msg string, at int64) record.Header {
-		return record.Header{V: record.Version, TS: record.Time(at), Msg: msg, Node: "other"}
-	}
-	records.Add(&record.Span{Header: header(record.NotWatched, 1), Stretch: record.Stretch{From: record.Time(1), To: record.Time(1), First: true}})
-	records.Add(&record.Heartbeat{Header: header(record.NodeAlive, w.now)})
-	for _, s := range w.truth.spans {
-		if s.boot == 0 {
-			id := record.IDOf(s.pod)
-			records.Add(&record.Span{Header: header(record.PodWasReady, s.from), Stretch: record.Stretch{
-				Namespace: "shop", Workload: s.workload, Pod: id, Name: id, Created: record.Time(s.created), Started: record.Time(s.started), From: record.Time(s.from),
-			}})
-		}
 	}
 }

@@ -1,111 +1,118 @@
 package simulation
 
 import (
+	"fmt"
+	"iter"
+	"math"
+	"math/rand/v2"
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"strings"
+	"time"
 )
 
-// This file is the API server's deletes, and the controllers.
+// cluster is the nodes, and what they share. Its times are Unix seconds by the server's clock.
+type cluster struct {
+	random *rand.Rand
+	now    int64
+	timers []timer
+	// For clock.
+	clockSecond int64
+	clockTicks  int
+	trace       *strings.Builder // nil unless it is asked for
 
-// remove takes a pod off the server.
-func (w *world) remove(p *pod) {
-	if p.gone || !w.apiUp {
-		return
-	}
-	w.log("%s is gone", p.uid)
-	p.gone = true
-	p.version++
-	p.deletedAt, p.deletionGrace = w.now, 0
-	w.pods = slices.DeleteFunc(w.pods, func(other *pod) bool { return other == p })
-	w.agent.hearOfRemoval(p)
-	if p.kind == "StatefulSet" || p.kind == "DaemonSet" {
-		w.replace(p.spec)
+	// These are fixed for a life.
+	journal  bool
+	troubled bool // An agent, the API server or a disk may be away.
+	rolling  bool // The nodes take turns to go down.
+
+	machines  []*machine
+	apiUp     bool
+	rebooting *machine // whose turn it is, or nil
+	workloads map[string]*workload
+	serial    int
+
+	// The truth of every pod's readiness, and the changes that came just before a crash.
+	spans       []trueSpan
+	lastMoments []trueChange
+}
+
+type timer struct {
+	at int64
+	do func()
+}
+
+func (c *cluster) log(format string, args ...any) {
+	if c.trace != nil {
+		fmt.Fprintf(c.trace, "%s %s\n", time.Unix(c.now, 0).UTC().Format(time.TimeOnly), fmt.Sprintf(format, args...))
 	}
 }
 
-// delete begins a graceful deletion. The reason is an eviction's, or empty.
-func (w *world) delete(p *pod, grace int64, reason string) {
-	if p.gone || p.deletedAt != 0 || !w.apiUp {
-		return
-	}
-	if p.stored.terminated() {
-		w.remove(p)
-		return
-	}
-	w.log("%s is deleted with %d s, %s", p.uid, grace, reason)
-	p.deletedAt, p.deletionGrace, p.evictedBy = w.now, grace, reason
-	w.truth.deleted(w, p)
-	w.publish(p)
-	if p.kind == "ReplicaSet" {
-		w.replace(p.spec)
-	}
-	if w.kubeletUp {
-		w.stop(p, grace, false)
-	}
+func (c *cluster) chance(percent int) bool { return c.random.IntN(100) < percent }
+
+func (c *cluster) between(least, most int64) int64 { return least + c.random.Int64N(most-least+1) }
+
+func pick[T any](m *machine, values ...T) T { return values[m.random.IntN(len(values))] }
+
+// after runs do in some seconds. Timers of one second run in the order in which they were set.
+func (c *cluster) after(seconds int64, do func()) {
+	at := c.now + seconds
+	i, _ := slices.BinarySearchFunc(c.timers, at+1, func(t timer, at int64) int { return int(t.at - at) })
+	c.timers = slices.Insert(c.timers, i, timer{at, do})
 }
 
-// afterEnd is what the controllers do once a pod's end has been posted.
-func (w *world) afterEnd(p *pod) {
-	switch {
-	case p.deletedAt != 0 || p.kind == "StatefulSet" || p.kind == "DaemonSet":
-		w.after(0, func() { w.remove(p) })
-	case p.kind == "ReplicaSet" && !p.replaced:
-		p.replaced = true
-		w.replace(p.spec)
-	}
-}
-
-// replace makes a workload's next pod. A ReplicaSet's may go to another node, and the others wait for this one.
-func (w *world) replace(s spec) {
-	if s.name == "refused" {
-		return
-	}
-	created := w.now // It waits unscheduled until the node takes it.
-	if s.kind == "ReplicaSet" && w.chance(50) {
-		w.after(w.between(2, 40), func() { w.truth.startElsewhere(w, s, created) })
-		return
-	}
-	var try func()
-	try = func() {
-		schedulable := !w.cordoned || s.kind == "DaemonSet"
-		switch {
-		case !w.apiUp || !w.kubeletUp || !w.registered || w.shuttingDown || !schedulable:
-			w.after(3, try)
-		case s.isAgent:
-			w.bind(s, w.agentDelay())
-		default:
-			w.bindCreatedAt(s, w.between(1, 4), created)
-		}
-	}
-	w.after(1, try)
-}
-
-// watchSilence is the node controller, while the machine is off.
-func (w *world) watchSilence() {
-	boot := w.boot
-	whileOff := func(seconds int64, do func()) {
-		w.after(seconds, func() {
-			if w.boot == boot && w.apiUp {
-				do()
-			}
+// play has each machine go through its part, side by side. Only one runs at a time, so a seed always gives the same life.
+func (c *cluster) play(part func(*machine)) {
+	resume := map[*machine]func() (struct{}, bool){}
+	for _, m := range c.machines {
+		resume[m], _ = iter.Pull(func(yield func(struct{}) bool) {
+			m.yield = yield
+			part(m)
 		})
+		m.wakeAt = c.now
 	}
-	whileOff(50, func() {
-		w.setReady(corev1.ConditionUnknown, "Kubelet stopped posting node status.", metav1.Unix(w.now, 0))
-		for _, p := range w.pods {
-			if p.stored.ready {
-				p.stored.ready, p.stored.readySince = false, w.now
-				w.publish(p)
-			}
+	isDue := func(m *machine) bool { return m.wakeAt <= c.now }
+	for playing := len(c.machines); playing > 0; {
+		c.runTimers()
+		at := slices.IndexFunc(c.machines, isDue)
+		if at < 0 {
+			c.endTheSecond()
+		} else if _, goesOn := resume[c.machines[at]](); !goesOn {
+			c.machines[at].wakeAt = math.MaxInt64
+			playing--
 		}
-	})
-	whileOff(350, func() {
-		for _, p := range slices.Clone(w.pods) {
-			if p.kind != "DaemonSet" {
-				w.delete(p, p.grace, "DeletionByTaintManager")
-			}
+	}
+}
+
+func (c *cluster) runTimers() {
+	for len(c.timers) > 0 && c.timers[0].at <= c.now {
+		next := c.timers[0]
+		c.timers = c.timers[1:]
+		next.do()
+	}
+}
+
+func (c *cluster) endTheSecond() {
+	for _, m := range c.machines {
+		if !c.apiUp || m.disk.full {
+			m.troubledIn[m.boot] = true
 		}
-	})
+		m.agent.tickIfDue()
+	}
+	c.now++
+}
+
+func (c *cluster) setAPI(up bool) {
+	if up == c.apiUp {
+		return
+	}
+	c.log("API server up: %t", up)
+	c.apiUp = up
+	for _, m := range c.machines {
+		m.troubledIn[m.boot] = true
+		if up {
+			m.reconnect()
+		} else {
+			m.agent.cut()
+		}
+	}
 }

@@ -10,6 +10,7 @@ import (
 // spec is how a workload's pods behave.
 type spec struct {
 	kind, name string // A bare pod has no kind.
+	pinnedTo   string // a node, if it can run on no other
 	grace      int64
 	critical   bool
 	// On SIGTERM it exits with that code after so many seconds.
@@ -62,6 +63,7 @@ type pod struct {
 	stopping bool
 	unposted bool
 	readyAt  int64 // the start of its true span, or 0
+	span     int   // the index of that
 
 	// The server's.
 	stored                   status
@@ -79,106 +81,106 @@ func (p *pod) running() bool  { return p.latest != nil && p.latest.ended == 0 }
 func (p *pod) runsOnce() bool { return p.kind == "Job" }
 
 // bind puts a new pod on the node. Its container starts when its image has been pulled.
-func (w *world) bind(s spec, pull int64) { w.bindCreatedAt(s, pull, w.now) }
+func (m *machine) bind(s spec, pull int64) { m.bindCreatedAt(s, pull, m.now) }
 
-func (w *world) bindCreatedAt(s spec, pull, created int64) {
-	w.serial++
-	p := &pod{spec: s, uid: fmt.Sprint(s.name, "-", w.serial), created: created}
+func (m *machine) bindCreatedAt(s spec, pull, created int64) {
+	m.serial++
+	p := &pod{spec: s, uid: fmt.Sprint(s.name, "-", m.serial), created: created}
 	p.phase = corev1.PodPending
 	p.stored = p.status
-	w.pods = append(w.pods, p)
-	w.log("%s is bound: %+v", p.uid, s)
-	w.truth.changed(w, p)
-	w.publish(p)
-	if w.kubeletUp {
-		w.admit(p, pull)
+	m.pods = append(m.pods, p)
+	m.log("%s is bound: %+v", p.uid, s)
+	m.truth.changed(m, p)
+	m.publish(p)
+	if m.kubeletUp {
+		m.admit(p, pull)
 	}
 }
 
-func (w *world) admit(p *pod, pull int64) {
-	p.admitted = w.now
-	if w.shuttingDown {
+func (m *machine) admit(p *pod, pull int64) {
+	p.admitted = m.now
+	if m.shuttingDown {
 		p.phase, p.reason = corev1.PodFailed, "NodeShutdown"
 	}
-	w.post(p)
-	w.onThisBoot(pull, func() { w.start(p) })
+	m.post(p)
+	m.onThisBoot(pull, func() { m.start(p) })
 }
 
-func (w *world) start(p *pod) {
-	if p.gone || p.terminated() || p.stopping || p.running() || w.shuttingDown {
+func (m *machine) start(p *pod) {
+	if p.gone || p.terminated() || p.stopping || p.running() || m.shuttingDown {
 		return
 	}
-	w.log("%s starts", p.uid)
+	m.log("%s starts", p.uid)
 	if p.state != nil {
 		p.last, p.lastMadeUp = p.state, false
 	}
 	if p.phase == corev1.PodRunning {
 		p.restarts++
 	}
-	r := &run{boot: w.boot, started: w.now, sandbox: w.now, restarts: p.restarts}
-	if p.latest != nil && p.latest.boot == w.boot {
+	r := &run{boot: m.boot, started: m.now, sandbox: m.now, restarts: p.restarts}
+	if p.latest != nil && p.latest.boot == m.boot {
 		r.sandbox = p.latest.sandbox
 	}
 	p.latest, p.state, p.phase, p.backingOff = r, r, corev1.PodRunning, false
-	w.truth.changed(w, p)
-	w.post(p)
+	m.truth.changed(m, p)
+	m.post(p)
 	if p.isAgent {
-		w.startAgent(p)
+		m.startAgent(p)
 	}
-	w.onThisBoot(p.readyAfter, func() {
+	m.onThisBoot(p.readyAfter, func() {
 		if r.ended == 0 && !p.stopping {
-			w.setPodReady(p, true)
+			m.setPodReady(p, true)
 		}
 	})
 	if p.loops {
-		w.onThisBoot(w.between(3, 12), func() { w.exitByItself(p, r, 1) })
+		m.onThisBoot(m.between(3, 12), func() { m.exitByItself(p, r, 1) })
 	}
 }
 
-func (w *world) setPodReady(p *pod, ready bool) {
+func (m *machine) setPodReady(p *pod, ready bool) {
 	if p.ready != ready {
-		p.ready, p.readySince = ready, w.now
+		p.ready, p.readySince = ready, m.now
 	}
-	w.truth.noteReadiness(w, p)
-	w.post(p)
+	m.truth.noteReadiness(m, p)
+	m.post(p)
 }
 
-func (w *world) endRun(p *pod, code int32) {
-	w.log("%s exits %d", p.uid, code)
-	p.latest.ended, p.latest.code = w.now, code
+func (m *machine) endRun(p *pod, code int32) {
+	m.log("%s exits %d", p.uid, code)
+	p.latest.ended, p.latest.code = m.now, code
 	if p.ready {
-		p.ready, p.readySince = false, w.now
+		p.ready, p.readySince = false, m.now
 	}
-	w.truth.noteReadiness(w, p)
-	w.truth.changed(w, p)
-	if p.isAgent && w.agent != nil && w.agent.pod == p {
-		w.endAgent(code == 0)
+	m.truth.noteReadiness(m, p)
+	m.truth.changed(m, p)
+	if p.isAgent && m.agent != nil && m.agent.pod == p {
+		m.endAgent(code == 0)
 	}
 }
 
 // exitByItself ends a Job's pod. Any other starts again, after a backoff if it is in a loop.
-func (w *world) exitByItself(p *pod, r *run, code int32) {
+func (m *machine) exitByItself(p *pod, r *run, code int32) {
 	if r == nil || r.ended != 0 || p.stopping {
 		return
 	}
-	w.endRun(p, code)
+	m.endRun(p, code)
 	if p.runsOnce() {
 		p.phase = phaseOf(code)
-		w.post(p)
+		m.post(p)
 		return
 	}
-	w.post(p)
+	m.post(p)
 	if !p.loops {
-		w.onThisBoot(1, func() { w.start(p) })
+		m.onThisBoot(1, func() { m.start(p) })
 		return
 	}
-	w.onThisBoot(2, func() {
+	m.onThisBoot(2, func() {
 		if !p.terminated() && !p.running() {
 			p.last, p.state, p.lastMadeUp, p.backingOff = r, nil, false, true
-			w.post(p)
+			m.post(p)
 		}
 	})
-	w.onThisBoot(w.between(10, 60), func() { w.start(p) })
+	m.onThisBoot(m.between(10, 60), func() { m.start(p) })
 }
 
 func phaseOf(code int32) corev1.PodPhase {
@@ -189,129 +191,132 @@ func phaseOf(code int32) corev1.PodPhase {
 }
 
 // stop sends SIGTERM, and SIGKILL after the grace. It returns the seconds that this takes.
-func (w *world) stop(p *pod, grace int64, byShutdown bool) int64 {
+func (m *machine) stop(p *pod, grace int64, byShutdown bool) int64 {
 	if p.terminated() || p.stopping {
 		return 0
 	}
 	p.stopping = true
 	takes, code := int64(0), p.code
 	if p.running() {
-		p.latest.stopBegan = w.now
+		p.latest.stopBegan = m.now
 		takes = min(p.takes, grace)
 	}
 	if p.takes > grace {
 		code = 137
 	}
-	w.onThisBoot(takes, func() {
+	m.onThisBoot(takes, func() {
 		stopped := p.running()
 		if stopped {
-			w.endRun(p, code)
+			m.endRun(p, code)
 		}
-		w.truth.stopped(w, p, stopped)
+		m.truth.stopped(m, p, stopped)
 		p.phase = corev1.PodFailed
 		if stopped {
 			p.phase = phaseOf(code)
 		}
-		if p.backingOff && w.chance(50) {
+		if p.backingOff && m.chance(50) {
 			p.backingOff, p.stateMadeUp = false, true
 		}
 		if byShutdown {
-			p.markedAt = w.now
+			p.markedAt = m.now
 			if p.phase == corev1.PodFailed {
 				p.reason = "Terminated"
 			}
 		}
-		w.post(p)
+		m.post(p)
 	})
 	return takes
 }
 
 // post is the kubelet's. With the API server away, or the kubelet stopped, the status stays on the node.
-func (w *world) post(p *pod) {
-	p.unposted = !w.apiUp || !w.kubeletUp
+func (m *machine) post(p *pod) {
+	p.unposted = !m.apiUp || !m.kubeletUp
 	if p.unposted || p.gone {
 		return
 	}
-	p.stored, p.postedAt = p.status, w.now
+	p.stored, p.postedAt = p.status, m.now
+	if p.readyAt != 0 {
+		m.spans[p.span].posted = true
+	}
 	for _, r := range []**run{&p.stored.state, &p.stored.last} {
 		if *r != nil && (*r).ended == 0 {
 			// The run may end, and that must not show until it is posted.
 			*r = &run{boot: (*r).boot, started: (*r).started, sandbox: (*r).sandbox}
 		}
 	}
-	w.publish(p)
+	m.publish(p)
 	if p.terminated() {
-		w.afterEnd(p)
+		m.afterEnd(p)
 	}
 }
 
-func (w *world) publish(p *pod) {
+func (m *machine) publish(p *pod) {
 	p.version++
-	w.agent.hearOfPod(p)
+	m.agent.hearOfPod(p)
 }
 
 // The kubelet's two groups get these seconds.
 const ordinaryTime, criticalTime = 20, 10
 
 // stopGroup returns the seconds until the group is done, or out of time. A pod that is Terminating keeps its own deadline.
-func (w *world) stopGroup(critical bool, limit int64) (seconds int64) {
-	for _, p := range slices.Clone(w.pods) {
+func (m *machine) stopGroup(critical bool, limit int64) (seconds int64) {
+	for _, p := range slices.Clone(m.pods) {
 		if p.critical != critical || p.admitted == 0 {
 			continue
 		}
 		if p.stopping && p.running() {
-			seconds = max(seconds, min(limit, p.latest.stopBegan+min(p.takes, p.deletionGrace)-w.now))
+			seconds = max(seconds, min(limit, p.latest.stopBegan+min(p.takes, p.deletionGrace)-m.now))
 		}
-		seconds = max(seconds, w.stop(p, min(p.grace, limit), true))
+		seconds = max(seconds, m.stop(p, min(p.grace, limit), true))
 	}
 	return seconds
 }
 
 // powerOff leaves the runtime to find out at the next boot.
-func (w *world) powerOff() {
-	w.log("the power is off")
-	w.on, w.kubeletUp, w.shuttingDown = false, false, false
-	w.endAgent(false)
-	for _, p := range w.pods {
-		w.truth.noteReadiness(w, p)
+func (m *machine) powerOff() {
+	m.log("the power is off")
+	m.on, m.kubeletUp, m.shuttingDown = false, false, false
+	m.endAgent(false)
+	for _, p := range m.pods {
+		m.truth.noteReadiness(m, p)
 	}
 }
 
 // recoverPod is the kubelet's first look at a pod after a boot. It knows what the server has, and what the runtime kept.
-func (w *world) recoverPod(p *pod) {
+func (m *machine) recoverPod(p *pod) {
 	p.status, p.stopping, p.unposted = p.stored, false, false
 	if p.running() {
-		p.latest.ended, p.latest.code = w.now, lostCode
+		p.latest.ended, p.latest.code = m.now, lostCode
 	}
 	switch {
 	case p.terminated():
-		w.onThisBoot(w.between(1, 20), func() { w.rewriteLeftover(p) })
+		m.onThisBoot(m.between(1, 20), func() { m.rewriteLeftover(p) })
 	case p.admitted == 0 && p.deletedAt == 0:
-		w.admit(p, w.between(1, 4))
+		m.admit(p, m.between(1, 4))
 	case p.deletedAt != 0:
-		w.onThisBoot(1, func() { w.reportOldRun(p) })
+		m.onThisBoot(1, func() { m.reportOldRun(p) })
 	default:
-		w.onThisBoot(w.between(1, 8), func() { w.reportOldRun(p) })
+		m.onThisBoot(m.between(1, 8), func() { m.reportOldRun(p) })
 	}
 }
 
-func (w *world) rewriteLeftover(p *pod) {
-	if p.state != nil && (w.crio || w.chance(10)) {
+func (m *machine) rewriteLeftover(p *pod) {
+	if p.state != nil && (m.crio || m.chance(10)) {
 		p.state, p.stateMadeUp = nil, true
-		w.post(p)
+		m.post(p)
 	}
 }
 
-func (w *world) reportOldRun(p *pod) {
+func (m *machine) reportOldRun(p *pod) {
 	if p.stopping {
 		return
 	}
 	if p.ready {
-		p.ready, p.readySince = false, w.now
+		p.ready, p.readySince = false, m.now
 	}
 	wasRunning := p.state != nil && p.state.ended == 0
 	switch {
-	case !w.crio && p.latest != nil:
+	case !m.crio && p.latest != nil:
 		if p.state != nil && p.state.started != p.latest.started {
 			p.last = p.state.orNil()
 		}
@@ -329,12 +334,12 @@ func (w *world) reportOldRun(p *pod) {
 		p.phase = corev1.PodFailed
 	case p.state != nil && (p.runsOnce() || p.deletedAt != 0):
 		p.phase = phaseOf(p.state.code)
-	case p.phase == corev1.PodRunning && !p.isAgent && w.chance(2):
+	case p.phase == corev1.PodRunning && !p.isAgent && m.chance(2):
 		p.phase, p.reason = corev1.PodFailed, "UnexpectedAdmissionError"
 	}
-	w.truth.changed(w, p)
-	w.post(p)
-	w.onThisBoot(w.between(1, 3), func() { w.start(p) })
+	m.truth.changed(m, p)
+	m.post(p)
+	m.onThisBoot(m.between(1, 3), func() { m.start(p) })
 }
 
 // orNil is nil for a run whose end the runtime no longer has.

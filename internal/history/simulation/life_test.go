@@ -1,294 +1,380 @@
 package simulation
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/nodesweep/nodesweep/internal/history/report/group"
 )
 
-const rebootsInALife = 4
+const nodes, rebootsInALife = 3, 4
 
-// live plays one life. In half of them nothing is ever away, so that many reboots can be complete.
-func live(seed uint64, trace *strings.Builder) *world {
-	w := &world{random: rand.New(rand.NewPCG(seed, 0)), now: 1_800_000_000, trace: trace, apiUp: true}
-	w.talos, w.journal, w.troubled = w.chance(50), w.chance(85), w.chance(50)
-	w.crio = !w.talos && w.chance(30)
-	w.skew = pick[int64](w, 0, 0, 0, 7200, -40)
-	w.stepsItsClock, w.quick = w.chance(20), w.chance(10)
-	w.troubledIn, w.said, w.blamed = map[int]bool{}, map[int]*group.Period{}, map[blamed]bool{}
-	w.log("talos %t, CRI-O %t, journal %t, clock behind by %d s, stepped %t", w.talos, w.crio, w.journal, w.skew, w.stepsItsClock)
-	w.register()
-	for range rebootsInALife {
-		w.beUp()
-		w.goDown()
-		w.beOff()
-		w.bootUp()
+// live plays one life of a cluster. In half of them nothing is ever away, so that many reboots can be complete.
+func live(seed uint64, trace *strings.Builder) *cluster {
+	c := &cluster{random: rand.New(rand.NewPCG(seed, 0)), now: 1_800_000_000, trace: trace, apiUp: true, workloads: map[string]*workload{}}
+	c.journal, c.troubled, c.rolling = c.chance(85), c.chance(50), c.chance(70)
+	for i := range nodes {
+		c.machines = append(c.machines, c.newMachine(fmt.Sprint("n", i+1)))
 	}
-	w.setAPI(true)
-	w.disk.full = false
-	w.pass(20)
-	w.setCordon(false)
-	w.pass(150)
-	return w
+	c.play((*machine).register)
+	c.play((*machine).rebootAgainAndAgain)
+	c.setAPI(true)
+	c.play((*machine).settle)
+	c.play(func(m *machine) {
+		if m == c.machines[0] {
+			m.meetItsFate()
+		}
+	})
+	return c
 }
 
-func (w *world) trouble(percent int) bool {
-	comes := w.troubled && w.chance(percent)
-	w.troubledIn[w.boot] = w.troubledIn[w.boot] || comes
+func (c *cluster) newMachine(name string) *machine {
+	m := &machine{cluster: c, name: name, troubledIn: map[int]bool{}, said: map[int]*shownReboot{}, blamed: map[blamed]bool{}}
+	m.talos = m.chance(50)
+	m.crio = !m.talos && m.chance(30)
+	m.skew = pick[int64](m, 0, 0, 0, 7200, -40)
+	m.stepsItsClock, m.quick = m.chance(20), m.chance(10)
+	m.log("talos %t, CRI-O %t, journal %t, clock behind by %d s, stepped %t", m.talos, m.crio, m.journal, m.skew, m.stepsItsClock)
+	return m
+}
+
+// rebootAgainAndAgain lets the next node go down any time after its own return, so that a crash can come within a minute of that.
+func (m *machine) rebootAgainAndAgain() {
+	for range rebootsInALife {
+		m.beUp()
+		for m.rolling && m.rebooting != nil {
+			m.pass(2)
+		}
+		m.rebooting = m
+		m.goDown()
+		m.beOff()
+		m.bootUp()
+		m.after(pick[int64](m, 0, 15, 40, 90, 90), m.endItsTurn)
+	}
+}
+
+func (m *machine) endItsTurn() {
+	if m.rebooting == m {
+		m.rebooting = nil
+	}
+}
+
+func (m *machine) settle() {
+	m.disk.full = false
+	m.pass(20)
+	m.setCordon(false)
+	m.pass(230) // An agent can be 200 s late.
+}
+
+// meetItsFate may leave the node with a journal that cannot be read: it is cut off from its reader, or dead, or removed.
+func (m *machine) meetItsFate() {
+	fate := m.random.IntN(20)
+	m.unreadable = fate < 5
+	if !m.unreadable || fate == 0 {
+		return
+	}
+	m.powerOff()
+	m.watchSilence()
+	m.pass(pick[int64](m, 60, 450))
+	if m.removed = fate < 3; m.removed {
+		m.log("its Node is deleted")
+		for _, p := range slices.Clone(m.pods) {
+			m.delete(p, 0, "DeletionByPodGC")
+			m.remove(p)
+		}
+		m.pass(60)
+	}
+}
+
+func (m *machine) trouble(percent int) bool {
+	comes := m.troubled && m.chance(percent)
+	m.troubledIn[m.boot] = m.troubledIn[m.boot] || comes
 	return comes
 }
 
-func (w *world) register() {
-	w.node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n", CreationTimestamp: metav1.Unix(w.now+1, 0)}}
-	w.node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady}}
-	w.node.Status.NodeInfo = corev1.NodeSystemInfo{OSImage: "Ubuntu", ContainerRuntimeVersion: "containerd://2"}
-	if w.talos {
-		w.node.Status.NodeInfo.OSImage = "Talos (v1.12.6)"
+func (m *machine) register() {
+	m.node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.name, CreationTimestamp: metav1.Unix(m.now+1, 0)}}
+	m.node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady}}
+	m.node.Status.NodeInfo = corev1.NodeSystemInfo{OSImage: "Ubuntu", ContainerRuntimeVersion: "containerd://2"}
+	if m.talos {
+		m.node.Status.NodeInfo.OSImage = "Talos (v1.12.6)"
 	}
-	if w.crio {
-		w.node.Status.NodeInfo.ContainerRuntimeVersion = "cri-o://1"
+	if m.crio {
+		m.node.Status.NodeInfo.ContainerRuntimeVersion = "cri-o://1"
 	}
-	w.bootUp()
-	own := spec{kind: "DaemonSet", name: "nodesweep", grace: 10, isAgent: true}
-	if w.journal {
+	m.bootUp()
+	own := spec{kind: "DaemonSet", name: "nodesweep", pinnedTo: m.name, grace: 10, isAgent: true}
+	if m.journal {
 		own.critical, own.takes = true, 8
 	}
-	w.bind(own, 1)
-	w.pass(5)
-	for range w.between(2, 4) {
-		w.addWorkload()
+	m.bind(own, 1)
+	m.pass(5)
+	for range m.between(1, 3) {
+		m.addWorkload()
 	}
-	w.pass(20)
+	m.pass(20)
 }
 
-func (w *world) addWorkload() {
-	if !w.apiUp || w.cordoned {
+func (m *machine) addWorkload() {
+	if !m.apiUp || m.cordoned {
 		return
 	}
 	s := spec{
-		kind:       pick(w, "ReplicaSet", "ReplicaSet", "ReplicaSet", "StatefulSet", "StatefulSet", "DaemonSet", "Job", "Job", ""),
-		grace:      pick[int64](w, 5, 30, 30, 120, 600),
-		critical:   w.chance(10),
-		code:       pick[int32](w, 0, 0, 0, 143, 1),
-		takes:      pick[int64](w, 0, 0, 1, 3, 14, ignoresSIGTERM),
-		readyAfter: pick[int64](w, 0, 2, 9),
-		hasInit:    w.chance(20),
-		hasSidecar: w.chance(20),
+		kind:       pick(m, "ReplicaSet", "ReplicaSet", "ReplicaSet", "StatefulSet", "StatefulSet", "DaemonSet", "Job", "Job", ""),
+		grace:      pick[int64](m, 5, 30, 30, 120, 600),
+		critical:   m.chance(10),
+		code:       pick[int32](m, 0, 0, 0, 143, 1),
+		takes:      pick[int64](m, 0, 0, 1, 3, 14, ignoresSIGTERM),
+		readyAfter: pick[int64](m, 0, 2, 9),
+		hasInit:    m.chance(20),
+		hasSidecar: m.chance(20),
 	}
-	w.serial++
-	s.name = strings.ToLower(s.kind) + string(rune('a'+w.serial%26))
-	w.bind(s, w.between(1, 4))
-	if s.kind == "ReplicaSet" && w.chance(40) {
-		w.bind(s, w.between(1, 4))
+	m.serial++
+	s.name = fmt.Sprint(strings.ToLower(s.kind), m.serial)
+	if s.kind == "DaemonSet" || m.chance(map[string]int{"ReplicaSet": 30, "StatefulSet": 70}[s.kind]) {
+		s.pinnedTo = m.name
+	}
+	m.bind(s, m.between(1, 4))
+	if s.kind == "ReplicaSet" || s.kind == "StatefulSet" {
+		w := &workload{spec: s, replicas: pick(m, 1, 1, 1, 2, 3)}
+		m.workloads[s.key()] = w
+		for range w.replicas - 1 {
+			m.replace(s)
+		}
 	}
 }
 
-func (w *world) agentDelay() int64 {
-	if w.trouble(20) {
-		return w.between(25, 200) // It is between images, or in its DaemonSet's backoff.
+func (m *machine) agentDelay() int64 {
+	if m.trouble(20) {
+		return m.between(25, 200) // It is between images, or in its DaemonSet's backoff.
 	}
-	return w.between(1, 4)
+	return m.between(1, 4)
 }
 
 // somePod is nil if none fits.
-func (w *world) somePod(fits func(*pod) bool) *pod {
-	all := slices.DeleteFunc(slices.Clone(w.pods), func(p *pod) bool { return !p.running() || p.stopping || !fits(p) })
+func (m *machine) somePod(fits func(*pod) bool) *pod {
+	all := slices.DeleteFunc(slices.Clone(m.pods), func(p *pod) bool { return !p.running() || p.stopping || !fits(p) })
 	if len(all) == 0 {
 		return nil
 	}
-	return pick(w, all...)
+	return pick(m, all...)
 }
 
-func (w *world) beUp() {
-	if w.boot > 1 && w.trouble(15) {
-		w.pass(w.between(0, 15)) // The next one comes at once.
+func (m *machine) beUp() {
+	if m.boot > 1 && m.trouble(15) {
+		m.pass(m.between(0, 15)) // The next one comes at once.
 		return
 	}
-	w.pass(w.between(20, 40))
-	if w.chance(85) {
-		w.setCordon(false)
-		w.pass(15)
+	m.pass(m.between(20, 40))
+	if m.chance(85) {
+		m.setCordon(false)
+		m.pass(15)
 	}
-	for range w.between(0, 4) {
-		w.happen()
-		w.pass(pick[int64](w, 1, 3, 5, 8, 20, 70))
+	for range m.between(0, 4) {
+		m.happen()
+		m.pass(pick[int64](m, 1, 3, 5, 8, 20, 70))
 	}
 }
 
 // happen is what can befall a node and be no reboot.
-func (w *world) happen() {
-	if w.trouble(35) {
-		w.goAway()
+func (m *machine) happen() {
+	if m.trouble(35) {
+		m.goAway()
 		return
 	}
-	p := w.somePod(func(p *pod) bool { return !p.isAgent })
-	switch event := w.random.IntN(10); {
+	p := m.somePod(func(p *pod) bool { return !p.isAgent })
+	switch event := m.random.IntN(11); {
 	case event < 2 || p == nil:
-		w.addWorkload()
+		m.addWorkload()
+	case event == 10:
+		m.scale(p)
 	case event < 5:
-		w.delete(p, p.grace, "") // a rollout
+		m.delete(p, p.grace, "") // a rollout
 	case event < 7:
-		w.exitByItself(p, p.latest, pick[int32](w, 0, 0, 1))
+		m.exitByItself(p, p.latest, pick[int32](m, 0, 0, 1))
 	case event == 7:
 		p.loops = true
-		w.exitByItself(p, p.latest, 1)
-	case event == 8 && w.chance(50):
-		w.drain()
-		w.setCordon(false)
+		m.exitByItself(p, p.latest, 1)
+	case event == 8 && m.chance(50):
+		m.drain()
+		m.setCordon(false)
 	case event == 8:
-		w.shutDown(false)
-		w.callOffShutdown()
+		m.shutDown(false)
+		m.callOffShutdown()
 	default:
-		w.setPodReady(p, false)
-		r := p.latest
-		w.onThisBoot(w.between(3, 30), func() {
-			if r.ended == 0 && !p.stopping {
-				w.setPodReady(p, true)
-			}
-		})
+		m.flap(p, p.latest, pick(m, 1, 1, 1, 12))
 	}
 }
 
-func (w *world) goAway() {
-	own := w.somePod(func(p *pod) bool { return p.isAgent })
-	switch event := w.random.IntN(4); {
-	case event == 0 && w.journal:
-		w.log("the disk is full")
-		w.disk.full = true
-		w.after(w.between(10, 300), func() { w.disk.full = false })
+// flap has a pod's probe fail and pass, some times over.
+func (m *machine) flap(p *pod, r *run, times int) {
+	stillRuns := func() bool { return r.ended == 0 && !p.stopping }
+	if times == 0 || !stillRuns() {
+		return
+	}
+	m.setPodReady(p, false)
+	m.onThisBoot(m.between(3, 15), func() {
+		if stillRuns() {
+			m.setPodReady(p, true)
+			m.onThisBoot(m.between(2, 10), func() { m.flap(p, r, times-1) })
+		}
+	})
+}
+
+func (m *machine) goAway() {
+	own := m.somePod(func(p *pod) bool { return p.isAgent })
+	switch event := m.random.IntN(4); {
+	case event == 0 && m.journal:
+		m.log("the disk is full")
+		m.disk.full = true
+		m.after(m.between(10, 300), func() { m.disk.full = false })
 	case event == 1 && own != nil:
-		w.delete(own, own.grace, "") // an upgrade
+		m.delete(own, own.grace, "") // an upgrade
 	case event == 2 && own != nil:
-		w.endRun(own, 137) // It dies, and starts again after a backoff.
-		w.post(own)
-		w.onThisBoot(w.between(1, 40), func() { w.start(own) })
+		m.endRun(own, 137) // It dies, and starts again after a backoff.
+		m.post(own)
+		m.onThisBoot(m.between(1, 40), func() { m.start(own) })
 	default:
-		w.setAPI(false)
-		w.after(w.between(5, 120), func() { w.setAPI(true) })
+		m.setAPI(false)
+		m.after(m.between(5, 120), func() { m.setAPI(true) })
 	}
 }
 
 // drain is kubectl's, with or without evictions, or Talos' own with its 60 s.
-func (w *world) drain() {
-	w.pass(3) // A deletion in the 2 s before a cordon counts as part of its drain.
-	w.setCordon(true)
-	reason := pick(w, "EvictionByEvictionAPI", "EvictionByEvictionAPI", "")
-	byTalos := reason != "" && w.chance(30)
-	for _, p := range slices.Clone(w.pods) {
-		if p.kind == "DaemonSet" || !w.cordoned {
+func (m *machine) drain() {
+	m.pass(3) // A deletion in the 2 s before a cordon counts as part of its drain.
+	m.setCordon(true)
+	if p := m.somePod(func(*pod) bool { return true }); p != nil && m.chance(10) {
+		m.scale(p)
+	}
+	reason := pick(m, "EvictionByEvictionAPI", "EvictionByEvictionAPI", "")
+	byTalos := reason != "" && m.chance(30)
+	for _, p := range slices.Clone(m.pods) {
+		if p.kind == "DaemonSet" || !m.cordoned {
 			continue
 		}
 		if byTalos {
-			w.delete(p, 60, reason)
+			m.delete(p, 60, reason)
 		} else {
-			w.delete(p, p.grace, reason)
+			m.delete(p, p.grace, reason)
 		}
-		w.pass(pick[int64](w, 0, 0, 6))
+		m.pass(pick[int64](m, 0, 0, 6))
 	}
-	w.pass(pick[int64](w, 2, 20, 65))
+	m.pass(pick[int64](m, 2, 20, 65))
 }
 
 // shutDown returns when the kubelet has let the machine go, or at a power cut.
-func (w *world) shutDown(mayLosePower bool) {
-	w.log("a shutdown begins")
-	w.shuttingDown, w.shutdownAt = true, w.now
-	w.postNode()
-	if w.apiUp && w.chance(10) {
-		w.after(1, func() { w.bind(spec{kind: "ReplicaSet", name: "refused"}, 1) }) // It tolerates the node's taint.
+func (m *machine) shutDown(mayLosePower bool) {
+	m.log("a shutdown begins")
+	m.shuttingDown, m.shutdownAt = true, m.now
+	m.postNode()
+	if m.apiUp && m.chance(10) {
+		m.after(1, func() { m.bind(spec{kind: "ReplicaSet", name: "refused"}, 1) }) // It tolerates the node's taint.
 	}
-	ordinary := w.stopGroup(false, ordinaryTime)
-	if mayLosePower && ordinary > 4 && w.chance(5) {
-		w.pass(ordinary - 2)
-		w.cutPowerAt = w.now
+	ordinary := m.stopGroup(false, ordinaryTime)
+	if mayLosePower && ordinary > 4 && m.chance(5) {
+		m.pass(ordinary - 2)
+		m.cutPowerAt = m.now
 		return
 	}
-	if mayLosePower && ordinary > 0 && w.trouble(20) {
+	if mayLosePower && ordinary > 0 && m.trouble(20) {
 		// On a sole control plane the API server stops with the critical pods, before the last ends are posted.
-		w.pass(ordinary - 1)
-		w.setAPI(false)
+		m.pass(ordinary - 1)
+		m.setAPI(false)
 		ordinary = 1
 	}
-	w.pass(ordinary)
-	critical := w.stopGroup(true, criticalTime)
-	if mayLosePower && critical > 0 && w.chance(60) {
+	m.pass(ordinary)
+	critical := m.stopGroup(true, criticalTime)
+	if mayLosePower && critical > 0 && m.chance(60) {
 		// The kubelet is stopped as soon as it lets go, so the last ends are never posted.
-		w.pass(critical - 1)
-		w.kubeletUp = false
+		m.pass(critical - 1)
+		m.kubeletUp = false
 		critical = 1
 	}
-	w.pass(critical + 2)
+	m.pass(critical + 2)
 }
 
-func (w *world) callOffShutdown() {
-	w.log("the shutdown is called off")
-	w.shuttingDown = false
-	w.truth.shutdownCalledOff(w)
-	w.postNode()
-	w.pass(10)
+func (m *machine) callOffShutdown() {
+	m.log("the shutdown is called off")
+	m.shuttingDown = false
+	m.truth.shutdownCalledOff(m)
+	m.postNode()
+	m.pass(10)
 }
 
-func (w *world) goDown() {
-	if w.chance(25) {
-		w.drain()
+func (m *machine) goDown() {
+	if m.chance(25) {
+		m.drain()
 	}
-	if w.trouble(10) {
-		w.goAway()
-		w.pass(w.between(0, 30))
+	if m.trouble(10) {
+		m.goAway()
+		m.pass(m.between(0, 30))
 	}
-	switch how := w.random.IntN(10); {
+	switch how := m.random.IntN(10); {
 	case how < 6:
-		w.shutDown(true)
-		w.truth.wentDown(w, graceful)
-	case how == 6 && w.trouble(100):
+		m.shutDown(true)
+		m.truth.wentDown(m, graceful)
+	case how == 6 && m.trouble(100):
 		// talosctl's force mode, or a reboot with graceful shutdown off. The agent is signalled, and the pods are lost.
-		w.log("the agent is signalled")
-		w.endAgent(true)
-		w.truth.wentDown(w, forced)
+		m.log("the agent is signalled")
+		m.endAgent(true)
+		m.truth.wentDown(m, forced)
 	default:
-		w.truth.wentDown(w, crashed)
+		m.truth.wentDown(m, crashed)
 	}
-	w.powerOff()
+	m.powerOff()
 }
 
-func (w *world) beOff() {
-	w.watchSilence()
-	w.pass(pick[int64](w, 5, 30, 70, 70, 400))
+func (m *machine) beOff() {
+	m.watchSilence()
+	if !m.apiUp || m.random.IntN(400) > 0 {
+		m.pass(pick[int64](m, 5, 30, 70, 70, 400))
+		return
+	}
+	m.log("it stays off for days")
+	m.endItsTurn()
+	// What its clock dates an hour before the boot cannot be told from another boot's.
+	m.troubledIn[m.boot] = m.troubledIn[m.boot] || m.stepsItsClock
+	const hour = 3600
+	for range m.between(26, 70) {
+		for _, other := range m.machines {
+			for _, p := range other.pods {
+				p.loops = false // A crash loop of days would cost more than a hundred other lives.
+			}
+		}
+		m.pass(hour)
+	}
 }
 
 // bootUp returns once the kubelet has registered, for which it needs the API server.
-func (w *world) bootUp() {
-	w.boot++
-	w.on, w.bootedAt = true, w.now
-	w.boots = append(w.boots, w.now)
-	w.log("%s", w.bootID())
-	w.pass(w.between(3, 15))
-	w.setAPI(true)
-	w.kubeletUp, w.registered = true, false
-	w.truth.booted(w)
+func (m *machine) bootUp() {
+	m.boot++
+	m.on, m.bootedAt = true, m.now
+	m.boots = append(m.boots, m.now)
+	m.log("%s", m.bootID())
+	m.pass(m.between(3, 15))
+	m.setAPI(true)
+	m.kubeletUp, m.registered = true, false
+	m.truth.booted(m)
 	// A kubelet can start its pods, and so the agent, a moment before it posts the new boot ID.
-	isLate := w.boot > 1 && w.chance(15)
+	isLate := m.boot > 1 && m.chance(15)
 	if !isLate {
-		w.postBootID()
+		m.postBootID()
 	}
-	for _, p := range slices.Clone(w.pods) {
-		w.recoverPod(p)
+	for _, p := range slices.Clone(m.pods) {
+		m.recoverPod(p)
 	}
 	if isLate {
-		w.pass(w.between(3, 12))
-		w.postBootID()
+		m.pass(m.between(3, 12))
+		m.postBootID()
 	}
 }
 
-func (w *world) postBootID() {
-	w.log("the kubelet posts the boot ID")
-	w.registered = true
-	if r := w.truth.reboots[w.boot-1]; r != nil {
-		r.backAt = w.now
-	}
-	w.postNode()
+func (m *machine) postBootID() {
+	m.log("the kubelet posts the boot ID")
+	m.registered = true
+	m.postNode()
 }

@@ -6,52 +6,78 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/nodesweep/nodesweep/internal/history/record"
-	"github.com/nodesweep/nodesweep/internal/history/report/group"
+	"github.com/nodesweep/nodesweep/internal/history/report"
 )
 
-// What is counted. Nothing is excused: each wrong answer is counted, whoever could have known better.
+// What is counted. Each wrong answer is, whoever could have known better, and so is what cannot be checked.
 const (
-	failingLives = "lives with a fault where an agent with a journal watched throughout"
+	failingLives = "lives with a fault"
+	scored       = "reboots on nodes that can be read"
 	watched      = "reboots that an agent with a journal watched throughout"
 	complete     = "reboots that are complete"
 
 	rightKinds     = "kinds that are right"
 	rightOutcomes  = "outcomes that are right"
 	unknownEnds    = "outcomes that are unknown"
+	uncheckedEnds  = "outcomes that are not checked, as the pod had yet to start or changed just before a crash"
 	stopTimes      = "stop times"
-	certainOutages = "outages that are certain"
-	outageParts    = "outages that say where their time went"
 	trulyUnclean   = "unclean pods"
 	rightlyBlamed  = "unclean pods that are blamed"
+	outages        = "outages"
+	exactOutages   = "outages that are exact"
+	trueOutages    = "outages that truly were over 2 s"
+	claimedOutages = "outages that truly were over 2 s, and have a least"
+	outageParts    = "outages that say where their time went"
+	checksThatPass = "checks that pass, with a limit above the longest outage"
 
-	wrongComplete   = "wrong pod, outcome or kind in a complete reboot"
-	wrongHidden     = "wrongly complete reboots, which hide a boot"
-	wrongKinds      = "wrong kinds"
-	wrongOutcomes   = "wrong outcomes"
-	wrongUnknown    = "wrongly unknown in a complete reboot, as an agent was shown the end"
-	wrongPods       = "wrongly listed pods"
-	wrongRepeat     = "wrongly repeated ends"
-	wrongTimes      = "wrong times"
-	wrongOutages    = "wrong or missing outages that have no ?"
-	wrongScaledDown = "wrongly taken for scaled down, after a drain with no evictions whose replacement never became Ready"
-	wrongParts      = "wrong parts of outages"
-	wrongBlame      = "wrongly blamed pods"
-	wrongSince      = "wrong answers with --since"
-	wrongGap        = "wrongly incomplete reboots"
+	missingRows         = "missing outages in reboots that are not complete"
+	cutOtherwise        = "wrongly divided outages, whose bounds hold for the time that they cover"
+	wrongByALastMoment  = "wrong outages, after a change just before a crash"
+	wrongByRunningOn    = "wrong outages, where a node ran on or booted unnoticed"
+	wrongByAnUnreadNode = "wrong outages, where a pod on a node that cannot be read stood in"
+	wrongByARemovedNode = "wrong outages, where a pod on a node that has been removed stood in"
+	wrongByAScaleDown   = "wrong outages, where a pod that no agent saw stood in, and the workload has been scaled down since"
+	wrongParts          = "wrong parts of outages"
+	wrongComplete       = "wrong pod, outcome or kind in a complete reboot"
+	wrongHidden         = "wrongly complete reboots, which hide a boot"
+	wrongKinds          = "wrong kinds"
+	wrongOutcomes       = "wrong outcomes"
+	wrongUnknown        = "wrongly unknown in a complete reboot, as an agent was shown the end"
+	wrongPods           = "wrongly listed pods"
+	wrongMissing        = "wrongly missing pods in a complete reboot"
+	wrongRepeat         = "wrongly repeated ends"
+	wrongTimes          = "wrong times"
+	wrongBlame          = "wrongly blamed pods"
+	wrongGap            = "wrongly incomplete reboots"
 )
+
+// Where Ready keeps its time, a return is dated by the first container to start, which takes up to firstStart seconds.
+const firstStart = 12
 
 const with, without = ", with a journal", ", with no journal"
 
 // score holds one life's history against its truth.
 type score struct {
-	*world
+	*cluster
 	counts map[string]int
-	// all are its wrong answers. The faults are those of them that an agent had all it needed for.
+	// all are its wrong answers. The faults are those of them that fail the test.
 	all, faults []string
+	// unnoticed are the times for which a node ran on, or booted again, in a reboot that is shown as complete.
+	unnoticed []stretch
 }
+
+type stretch struct{ from, to int64 }
+
+// nodeScore is that of one node's reboots.
+type nodeScore struct {
+	*cluster
+	*score
+	*machine
+}
+
+func (s *score) of(m *machine) *nodeScore { return &nodeScore{s.cluster, s, m} }
 
 // blamed is a pod that got an Event, and the boot that its reboot led to.
 type blamed struct {
@@ -59,19 +85,19 @@ type blamed struct {
 	boot int
 }
 
-func (w *world) blame(uid string, boot int) {
-	w.log("%s is blamed", uid)
-	w.blamed[blamed{uid, boot}] = true
+func (m *machine) blame(uid string, boot int) {
+	m.log("%s is blamed", uid)
+	m.blamed[blamed{uid, boot}] = true
 }
 
 // keepWhatWasSaid is for an agent with no journal, whose log goes with it.
-func (w *world) keepWhatWasSaid() {
-	if w.journal {
+func (m *machine) keepWhatWasSaid() {
+	if m.journal || len(m.disk.records) == 0 {
 		return
 	}
-	for _, p := range w.periods(time.Time{}) {
-		if p.When == group.Reboot && p.BootID == w.bootID() {
-			w.said[w.boot] = p
+	for _, r := range readBack(report.Filter{}, m.logText()).decoded().Reboots {
+		if r.BootID == m.bootID() {
+			m.said[m.boot] = r
 		}
 	}
 }
@@ -81,45 +107,80 @@ func bootNumber(id string) int {
 	return n
 }
 
-func (w *world) score() *score {
-	s := &score{world: w, counts: map[string]int{}}
-	periods := w.periods(time.Time{})
-	s.checkEachEndOnce(periods)
-	s.checkSince(periods)
-	w.keepWhatWasSaid()
-	for _, p := range periods {
-		if p.When == group.Reboot && w.journal {
-			w.said[bootNumber(p.BootID)] = p
+// score takes a directory for the journals.
+func (c *cluster) score(dir string) *score {
+	s := &score{cluster: c, counts: map[string]int{}}
+	nodes := c.listed(dir)
+	whole := c.history(nodes, report.Filter{}).decoded()
+	c.log("%s", whole.text)
+	readable := slices.DeleteFunc(slices.Clone(c.machines), func(m *machine) bool { return m.unreadable })
+	for _, m := range readable {
+		s.of(m).checkReboots(whole)
+	}
+	for _, m := range readable {
+		for _, r := range whole.Reboots {
+			if r.Node == m.name && r.Measured {
+				s.of(m).checkOutages(r)
+			}
 		}
 	}
-	if w.said[1] != nil {
-		s.wrong(1, wrongKinds, "the first boot follows a reboot")
+	s.checkAFilter(nodes, whole)
+	s.checkSummary(whole)
+	if s.chance(25) {
+		s.checkRoundTrip(whole)
 	}
-	for ended := 1; ended <= rebootsInALife; ended++ {
-		s.checkReboot(ended, w.said[ended+1])
+	if s.journal && s.chance(10) {
+		s.checkAnyOrder(nodes)
 	}
-	s.checkBlame()
 	if len(s.faults) > 0 {
 		s.counts[failingLives]++
 	}
 	return s
 }
 
-// wasWatched is true of a reboot if there was a journal, and nothing was away in the boots around it.
-func (s *score) wasWatched(ended int) bool {
-	return s.journal && !s.troubledIn[ended-1] && !s.troubledIn[ended] && !s.troubledIn[ended+1]
+func (s *nodeScore) checkReboots(whole *answer) {
+	s.checkEachEndOnce(whole)
+	for _, r := range whole.Reboots {
+		if r.Node == s.name {
+			s.said[bootNumber(r.BootID)] = r
+		}
+	}
+	if s.said[1] != nil {
+		s.wrong(1, wrongKinds, "the first boot follows a reboot")
+	}
+	for ended := 1; ended <= rebootsInALife; ended++ {
+		s.checkReboot(ended, s.said[ended+1])
+	}
+	s.checkBlame()
 }
 
-func (s *score) wrong(ended int, what, format string, args ...any) {
-	text := fmt.Sprintf("after boot-%d, ", ended) + fmt.Sprintf(format, args...)
+func (s *score) fault(format string, args ...any) {
+	s.faults = append(s.faults, fmt.Sprintf(format, args...))
+	s.all = append(s.all, s.faults[len(s.faults)-1])
+}
+
+func (s *score) count(what, format string, args ...any) {
 	s.counts[what]++
-	s.all = append(s.all, text)
+	s.all = append(s.all, what+": "+fmt.Sprintf(format, args...))
+}
+
+// wasWatched is true of a reboot if there was a journal, and nothing was away in the boots around it.
+func (s *nodeScore) wasWatched(ended int) bool {
+	wasTroubled := s.troubledIn[ended-1] || s.troubledIn[ended] || s.troubledIn[ended+1]
+	truth := s.truth.reboots[ended]
+	drainBeganUnseen := truth != nil && truth.bootedCordoned
+	return s.journal && !wasTroubled && !drainBeganUnseen
+}
+
+// wrong is a fault where an agent with a journal watched throughout.
+func (s *nodeScore) wrong(ended int, what, format string, args ...any) {
+	s.count(what, fmt.Sprintf("after %s boot-%d, ", s.name, ended)+format, args...)
 	if s.wasWatched(ended) {
-		s.faults = append(s.faults, text)
+		s.faults = append(s.faults, s.all[len(s.all)-1])
 	}
 }
 
-func (s *score) withOrWithout(what string) string {
+func (s *nodeScore) withOrWithout(what string) string {
 	if s.journal {
 		return what + with
 	}
@@ -127,48 +188,51 @@ func (s *score) withOrWithout(what string) string {
 }
 
 // rows leaves out the agent's own pods, and those that never started.
-func rows(p *group.Period) []*record.Pod {
-	return slices.DeleteFunc(slices.Clone(p.Pods), func(pod *record.Pod) bool {
+func rows(p *shownReboot) []*record.Pod {
+	return slices.DeleteFunc(slices.Clone(p.pods), func(pod *record.Pod) bool {
 		return pod.OwnerName == "nodesweep" || pod.Outcome == record.NeverStarted
 	})
 }
 
 // checkReboot takes what the history says of it, or nil.
-func (s *score) checkReboot(ended int, p *group.Period) {
+func (s *nodeScore) checkReboot(ended int, p *shownReboot) {
 	truth := s.truth.reboots[ended]
+	s.counts[scored]++
 	if s.wasWatched(ended) {
 		s.counts[watched]++
-		if (p == nil || p.Gap != "") && !truth.inAHurry && !truth.bootedCordoned {
-			s.wrong(ended, wrongGap, "nothing was away, and it is not complete: %s", judgement(cmp.Or(p, &group.Period{})))
+		if (p == nil || p.Gap != "") && !truth.inAHurry {
+			s.wrong(ended, wrongGap, "nothing was away, and it is not complete: %+v", p)
 		}
 	}
 	if p == nil {
 		return
 	}
-
 	before := len(s.all)
-	standsForSeveral := p.PreviousBootID != "" && bootNumber(p.PreviousBootID) != ended
-	if !standsForSeveral {
-		s.checkKind(ended, p)
-		s.checkPods(ended, p)
-	}
+	s.checkKind(ended, p)
+	s.checkPods(ended, p)
+	hasAWrongAnswer := len(s.all) > before
+	s.checkTimes(ended, p)
 	if p.Gap != "" {
 		return
 	}
+
 	s.counts[complete]++
-	if standsForSeveral {
-		s.wrong(ended, wrongHidden, "it is complete, and hides a boot")
-		return
-	}
-	if len(s.all) > before {
+	if hasAWrongAnswer {
 		s.counts[wrongComplete]++
 	}
+	hidesABoot := bootNumber(p.PreviousBootID) != ended
+	ranOn := truth.unwatchedFor > lastMoment && (p.Kind == record.Crash || !within(tolerance, p.DownAt.Unix(), truth.downAt))
+	wasBackUnnoticed := p.BackAt.Unix() > truth.backAt+firstStart
+	if hidesABoot || ranOn || wasBackUnnoticed {
+		s.unnoticed = append(s.unnoticed, stretch{p.DownAt.Unix(), p.BackAt.Unix()})
+	}
+	if hidesABoot {
+		s.wrong(ended, wrongHidden, "it is complete, and hides a boot")
+	}
 	s.checkUnknown(ended, p)
-	s.checkTimes(ended, p)
-	s.checkOutages(ended, p)
 }
 
-func (s *score) checkKind(ended int, p *group.Period) {
+func (s *nodeScore) checkKind(ended int, p *shownReboot) {
 	truth := s.truth.reboots[ended]
 	want := record.Crash
 	if truth.how == graceful {
@@ -182,28 +246,28 @@ func (s *score) checkKind(ended int, p *group.Period) {
 	}
 }
 
-func (s *score) checkPods(ended int, p *group.Period) {
+func (s *nodeScore) checkPods(ended int, p *shownReboot) {
 	truth := s.truth.reboots[ended]
 	for uid, e := range truth.ends {
-		isListed := slices.ContainsFunc(p.Pods, func(pod *record.Pod) bool { return pod.UID == uid })
+		isListed := slices.ContainsFunc(p.pods, func(pod *record.Pod) bool { return pod.UID == uid })
 		if !isListed && !e.optional && p.Gap == "" {
-			s.wrong(ended, wrongPods, "%s is missing", uid)
+			s.wrong(ended, wrongMissing, "%s is missing", uid)
 		}
 	}
 	for _, pod := range rows(p) {
 		e := truth.ends[pod.UID]
 		switch {
-		case e == nil && p.Gap == "":
+		case e == nil:
 			s.wrong(ended, wrongPods, "%s is listed, and it did not end that", pod.UID)
-		case e == nil || e.optional:
-			continue
+		case e.optional:
+			s.counts[uncheckedEnds]++
 		case pod.Outcome == record.Unknown:
 			s.counts[unknownEnds]++
 		case !slices.Contains(e.outcomes, pod.Outcome):
 			s.wrong(ended, wrongOutcomes, "%s is %s, and was %v", pod.UID, pod.Outcome, e.outcomes)
-		case p.Gap == "" && pod.Limit != "" && e.limit != "" && pod.Limit != e.limit:
+		case pod.Limit != "" && e.limit != "" && pod.Limit != e.limit:
 			s.wrong(ended, wrongOutcomes, "%s met the limit %q, and it was %q", pod.UID, pod.Limit, e.limit)
-		case p.Gap == "" && pod.Drained != e.drained && len(e.outcomes) == 1 && !truth.inAHurry:
+		case pod.Drained != e.drained && (pod.Drained || p.Gap == "") && len(e.outcomes) == 1 && !truth.inAHurry:
 			s.wrong(ended, wrongOutcomes, "%s has drained: %t", pod.UID, pod.Drained)
 		default:
 			s.counts[rightOutcomes]++
@@ -211,7 +275,7 @@ func (s *score) checkPods(ended int, p *group.Period) {
 	}
 }
 
-func (s *score) checkUnknown(ended int, p *group.Period) {
+func (s *nodeScore) checkUnknown(ended int, p *shownReboot) {
 	for _, pod := range rows(p) {
 		e := s.truth.reboots[ended].ends[pod.UID]
 		if e == nil || pod.Outcome != record.Unknown || slices.Contains(e.outcomes, record.Unknown) {
@@ -224,35 +288,34 @@ func (s *score) checkUnknown(ended int, p *group.Period) {
 	}
 }
 
-func (s *score) checkEachEndOnce(periods []*group.Period) {
+func (s *nodeScore) checkEachEndOnce(whole *answer) {
 	seen := map[[2]string]bool{}
-	for _, p := range periods {
-		for _, pod := range p.Pods {
-			key := [2]string{pod.UID, pod.StartedAt}
-			if pod.Ends() == 0 || pod.Outcome == record.AlreadyFailing || pod.Outcome == record.Unknown {
-				continue
-			}
-			if seen[key] {
-				s.wrong(bootNumber(p.BootID)-1, wrongRepeat, "an end of %s is there again", pod.UID)
-			}
-			seen[key] = true
+	for _, pod := range whole.Pods {
+		key := [2]string{pod.UID, pod.StartedAt}
+		if pod.Node != s.name || pod.Ends() == 0 || pod.Outcome == record.AlreadyFailing || pod.Outcome == record.Unknown {
+			continue
 		}
+		if seen[key] {
+			s.wrong(bootNumber(cmp.Or(pod.Reboot, pod.BootID))-1, wrongRepeat, "an end of %s is there again", pod.UID)
+		}
+		seen[key] = true
 	}
 }
 
 func within(seconds, a, b int64) bool { return max(a-b, b-a) <= seconds }
 
-func (s *score) checkTimes(ended int, p *group.Period) {
+func (s *nodeScore) checkTimes(ended int, p *shownReboot) {
 	truth := s.truth.reboots[ended]
 	allowed := int64(2)
 	if p.DownAtUncertain {
 		allowed += 60
 	}
-	if downAt := p.DownAt.Unix(); !within(allowed, downAt, truth.downAt) {
+	isOnlyALastSign := p.Gap != "" && (p.DownAtUncertain || p.DownAt.IsZero())
+	if downAt := p.DownAt.Unix(); !isOnlyALastSign && !within(allowed, downAt, truth.downAt) {
 		s.wrong(ended, wrongTimes, "it went down %d s from its downAt", truth.downAt-downAt)
 	}
 	backAt := p.BackAt.Unix()
-	if (backAt < truth.bootedAt-2 || backAt > truth.backAt+2) && !slices.Contains(s.truth.readyChangedAt, backAt) {
+	if (backAt < truth.kubeletAt-2 || backAt > truth.backAt+firstStart) && !slices.Contains(s.truth.readyChangedAt, backAt) {
 		s.wrong(ended, wrongTimes, "it was back %d s from its backAt", truth.backAt-backAt)
 	}
 	for _, pod := range rows(p) {
@@ -272,7 +335,7 @@ func (s *score) checkTimes(ended int, p *group.Period) {
 }
 
 // checkBlame takes the Events, which cannot be taken back, and the history as it ends up.
-func (s *score) checkBlame() {
+func (s *nodeScore) checkBlame() {
 	for boot, p := range s.said {
 		for _, pod := range rows(p) {
 			if pod.Outcome.Unclean() {
@@ -298,7 +361,7 @@ func (s *score) checkBlame() {
 	}
 }
 
-func (s *score) wasEverUnclean(b blamed) bool {
+func (s *nodeScore) wasEverUnclean(b blamed) bool {
 	for ended, truth := range s.truth.reboots {
 		e := truth.ends[b.uid]
 		inTime := ended == b.boot-1 || (ended < b.boot && !s.wasWatched(b.boot-1))
@@ -307,39 +370,4 @@ func (s *score) wasEverUnclean(b blamed) bool {
 		}
 	}
 	return false
-}
-
-// checkSince compares the history with itself: from some time on, or read in another order. A difference is a fault in any life.
-func (s *score) checkSince(whole []*group.Period) {
-	since := time.Unix(s.between(s.truth.reboots[1].began, s.now), 0)
-	judgements := func(periods []*group.Period) (all []string) {
-		for _, p := range periods {
-			if p.When == group.Reboot && !p.At.Before(since) {
-				all = append(all, judgement(p))
-			}
-		}
-		return all
-	}
-	if s.chance(25) {
-		s.random.Shuffle(len(s.disk.records), func(a, b int) { s.disk.records[a], s.disk.records[b] = s.disk.records[b], s.disk.records[a] })
-		since = time.Time{}
-	}
-	if got, want := judgements(s.periods(since)), judgements(whole); !slices.Equal(got, want) {
-		s.counts[wrongSince]++
-		s.faults = append(s.faults, fmt.Sprintf("since %s it is\n%s\nand not\n%s", since.UTC().Format(time.TimeOnly), got, want))
-	}
-}
-
-// judgement is all that a reboot says. The order of its pods says nothing.
-func judgement(p *group.Period) string {
-	text := fmt.Sprint(p.BootID, p.Kind, p.Gap, p.Drained, p.DownAt.Unix(), p.BackAt.Unix())
-	for _, o := range p.Outages {
-		text += fmt.Sprint(" ", o.Workload, ":", o.Down(), o.Uncertain)
-	}
-	var pods []string
-	for _, pod := range p.Pods {
-		pods = append(pods, fmt.Sprint(" ", pod.UID, ":", pod.Outcome))
-	}
-	slices.Sort(pods)
-	return text + strings.Join(pods, "")
 }

@@ -2,8 +2,10 @@ package simulation
 
 import (
 	"flag"
+	"fmt"
 	"maps"
 	"math"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -13,21 +15,27 @@ import (
 )
 
 var (
-	reboots   = flag.Int("reboots", 8000, "how many to play")
+	reboots   = flag.Int("reboots", 8004, "how many to play")
 	firstSeed = flag.Uint64("seed", 1, "that of the first life")
 	tell      = flag.Bool("tell", false, "play one life, and print all that happens in it")
+	update    = flag.Bool("update", false, "write the default seeds' counts anew")
 	showAll   = flag.Bool("all", false, "print every wrong answer, with its seed")
 )
 
-// What no agent could know has a ceiling, and what should be known has a floor. Both are of a million reboots.
+// defaultCounts are those of the default seeds. A change to the judge or to the command that alters one must say so here.
+const defaultCounts = "testdata/counts.txt"
+
+// On other seeds, what no agent could know has a ceiling, and what should be known has a floor. Both are of a million reboots.
 var (
 	ceilings = map[string]float64{
-		wrongComplete: 750, wrongHidden: 3500, wrongKinds: 1400, wrongOutcomes: 1200, wrongPods: 2900, wrongTimes: 650, wrongOutages: 1300,
-		wrongUnknown: 60, wrongParts: 60, wrongScaledDown: 400, wrongRepeat: 10, wrongBlame + with: 950, wrongBlame + without: 550, unknownEnds: 186_000,
+		missingRows: 12_700, cutOtherwise: 14_700, wrongParts: 200,
+		wrongByALastMoment: 230, wrongByRunningOn: 280, wrongByARemovedNode: 2200, wrongByAnUnreadNode: 800, wrongByAScaleDown: 5,
+		wrongComplete: 2000, wrongHidden: 1800, wrongKinds: 1200, wrongOutcomes: 1900, wrongUnknown: 100, wrongPods: 34_000, wrongMissing: 1400,
+		wrongRepeat: 10, wrongTimes: 6300, wrongBlame + with: 1400, wrongBlame + without: 100,
 	}
 	floors = map[string]float64{
-		watched: 450_000, complete: 612_000, rightKinds: 770_000, rightOutcomes: 1_770_000, stopTimes: 870_000, certainOutages: 455_000, outageParts: 395_000,
-		rightlyBlamed + with: 348_000, rightlyBlamed + without: 26_000,
+		complete: 590_000, rightKinds: 750_000, rightOutcomes: 2_500_000, stopTimes: 1_300_000, rightlyBlamed + with: 490_000,
+		exactOutages: 670_000, claimedOutages: 880_000, outageParts: 410_000, checksThatPass: 60_000,
 	}
 )
 
@@ -37,19 +45,24 @@ func leeway(expected float64) float64 { return 7*math.Sqrt(expected) + 5 }
 func TestHistoryIsTrueOfRandomLives(t *testing.T) {
 	if *tell {
 		trace := &strings.Builder{}
-		s := live(*firstSeed, trace).score()
+		s := live(*firstSeed, trace).score(t.TempDir())
 		t.Fatal(trace, "\n", strings.Join(s.all, "\n"))
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(2000)) // Little stays alive, so this costs 100 MB and saves a third of the time.
 	counts := playLives(t)
+	var table strings.Builder
 	for _, what := range slices.Sorted(maps.Keys(counts)) {
-		t.Logf("%9d %s", counts[what], what)
+		fmt.Fprintf(&table, "%9d %s\n", counts[what], what)
+	}
+	t.Log("\n", table.String())
+	if flag.Lookup("reboots").DefValue == fmt.Sprint(*reboots) && *firstSeed == 1 {
+		expectTheDefaultCounts(t, table.String())
 	}
 
 	scale := float64(*reboots) / 1e6
 	for what, n := range counts {
 		_, hasACeiling := ceilings[what]
-		if strings.HasPrefix(what, "wrong") && !hasACeiling {
+		if (strings.HasPrefix(what, "wrong") || strings.HasPrefix(what, "missing")) && !hasACeiling {
 			t.Errorf("%d %s, which has no ceiling", n, what)
 		}
 	}
@@ -65,7 +78,16 @@ func TestHistoryIsTrueOfRandomLives(t *testing.T) {
 	}
 }
 
-// playLives fails the test for anything that is wrong where an agent with a journal watched throughout.
+func expectTheDefaultCounts(t *testing.T, got string) {
+	if *update {
+		must(os.WriteFile(defaultCounts, []byte(got), 0o600))
+	}
+	if want, err := os.ReadFile(defaultCounts); err != nil || got != string(want) {
+		t.Errorf("the counts are not those of %s; see how with -update and git diff: %v", defaultCounts, err)
+	}
+}
+
+// playLives fails the test for each fault.
 func playLives(t *testing.T) map[string]int {
 	const mostShown = 60
 	counts := map[string]int{}
@@ -73,9 +95,10 @@ func playLives(t *testing.T) map[string]int {
 	var mu sync.Mutex
 	var playing sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
+		dir := t.TempDir()
 		playing.Go(func() {
 			for seed := range seeds {
-				s := live(seed, nil).score()
+				s := live(seed, nil).score(dir)
 				mu.Lock()
 				for what, n := range s.counts {
 					counts[what] += n
@@ -84,13 +107,13 @@ func playLives(t *testing.T) map[string]int {
 					t.Errorf("-seed %d -tell: %s", seed, strings.Join(s.faults, "; "))
 				}
 				if *showAll && len(s.all) > 0 {
-					t.Logf("-seed %d: %s", seed, strings.Join(s.all, "; "))
+					t.Logf("-seed %d: %s", seed, strings.Join(s.all, fmt.Sprintf("\n-seed %d: ", seed)))
 				}
 				mu.Unlock()
 			}
 		})
 	}
-	for life := range uint64(*reboots / rebootsInALife) {
+	for life := range uint64(*reboots / (nodes * rebootsInALife)) {
 		seeds <- *firstSeed + life
 	}
 	close(seeds)

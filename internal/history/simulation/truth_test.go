@@ -1,8 +1,7 @@
 package simulation
 
 import (
-	"slices"
-	"strconv"
+	"cmp"
 
 	"github.com/nodesweep/nodesweep/internal/history/record"
 )
@@ -35,19 +34,29 @@ type trueReboot struct {
 	how                  how
 	ends                 map[string]*end
 	began, downAt, offAt int64 // began is the drain's start, or else downAt
-	bootedAt, backAt     int64
-	bootedCordoned       bool // Its drain began while the node was off, or before an agent had started.
-	powerCut             bool // in its shutdown
-	inAHurry             bool // Something changed in its last moment.
+	kubeletAt, backAt    int64 // when it started, and posted the new boot ID
+	unwatchedFor         int64 // before the power went
+	bootedCordoned       bool  // Its drain began while the node was off, or before an agent had started.
+	powerCut             bool  // in its shutdown
+	inAHurry             bool  // Something changed in its last moment.
 }
 
 type trueSpan struct {
 	workload         string
 	pod              string
-	boot             int // 0 for another node
+	on               *machine
+	boot             int
 	from, to         int64
 	created, started int64
 	toldAt           int64 // to stop, by a shutdown
+	// A pod gets no requests until its readiness is posted.
+	posted                           bool
+	beganUnwatched, beganInAShutdown bool
+}
+
+type trueChange struct {
+	workload string
+	at       int64
 }
 
 // truth is kept apart from all that an agent sees.
@@ -60,43 +69,49 @@ type truth struct {
 	ends              map[string]*end
 	changedAt         map[*pod]int64
 
-	spans          []trueSpan
+	watchedUntil   int64
 	readyChangedAt []int64
 }
 
-func (t *truth) booted(w *world) {
+func (t *truth) booted(m *machine) {
 	if t.reboots == nil {
 		t.reboots = map[int]*trueReboot{}
 	}
-	if r := t.reboots[w.boot-1]; r != nil {
-		r.bootedAt = w.bootedAt
+	if r := t.reboots[m.boot-1]; r != nil {
+		r.kubeletAt = m.now
 	}
 	t.draining, t.ends, t.changedAt, t.drainBegan = map[*pod]bool{}, map[string]*end{}, map[*pod]int64{}, 0
-	t.cordonedSinceBoot = w.cordoned
+	t.cordonedSinceBoot = m.cordoned
 }
 
-func (t *truth) changed(w *world, p *pod) { t.changedAt[p] = w.now }
+func (t *truth) posted(m *machine) {
+	if r := t.reboots[m.boot-1]; r != nil {
+		r.backAt = cmp.Or(r.backAt, m.now)
+	}
+}
 
-func (t *truth) shown(w *world, p *pod) {
-	if p.stored.reason == "UnexpectedAdmissionError" || p.stored.reason == "NodeShutdown" {
+func (t *truth) changed(m *machine, p *pod) { t.changedAt[p] = m.now }
+
+func (t *truth) shown(m *machine, p *pod) {
+	if !m.registered || p.stored.reason == "UnexpectedAdmissionError" || p.stored.reason == "NodeShutdown" {
 		return
 	}
 	for _, r := range []*run{p.stored.state, p.stored.last} {
-		if r != nil && r.ended != 0 && w.boot <= r.boot+1 {
+		if r != nil && r.ended != 0 && m.boot <= r.boot+1 {
 			r.endIsShown = true
 		}
 	}
 }
 
-func (t *truth) deleted(w *world, p *pod) {
-	t.noteReadiness(w, p)
-	if w.on && w.cordoned && !w.shuttingDown && !p.terminated() {
+func (t *truth) deleted(m *machine, p *pod) {
+	t.noteReadiness(m, p)
+	if m.on && m.cordoned && !m.shuttingDown && !p.terminated() {
 		t.draining[p] = true
 		if t.drainBegan == 0 {
-			t.drainBegan = w.cordonedAt
+			t.drainBegan = m.cordonedAt
 		}
 	}
-	t.changed(w, p)
+	t.changed(m, p)
 }
 
 func (t *truth) drainCalledOff() {
@@ -105,24 +120,24 @@ func (t *truth) drainCalledOff() {
 	t.drainBegan, t.cordonedSinceBoot = 0, false
 }
 
-func (t *truth) shutdownCalledOff(w *world) {
+func (t *truth) shutdownCalledOff(m *machine) {
 	for uid, e := range t.ends {
-		if !e.drained || !w.cordoned {
+		if !e.drained || !m.cordoned {
 			delete(t.ends, uid)
 		}
 	}
 }
 
 // stopped takes whether a run was under way.
-func (t *truth) stopped(w *world, p *pod, wasRunning bool) {
-	t.changed(w, p)
-	if p.isAgent || (!w.shuttingDown && !t.draining[p]) {
+func (t *truth) stopped(m *machine, p *pod, wasRunning bool) {
+	t.changed(m, p)
+	if p.isAgent || (!m.shuttingDown && !t.draining[p]) {
 		return
 	}
 	e := &end{pod: p, run: p.latest, drained: t.draining[p]}
 	t.ends[p.uid] = e
 	if !wasRunning {
-		t.judgeIdle(w, e)
+		t.judgeIdle(m, e)
 		return
 	}
 	switch p.latest.code {
@@ -130,7 +145,7 @@ func (t *truth) stopped(w *world, p *pod, wasRunning bool) {
 		e.outcomes = []record.Outcome{record.Clean}
 	case 137:
 		e.outcomes = []record.Outcome{record.Killed}
-		e.limit = limitOf(p, w.now-p.latest.stopBegan)
+		e.limit = limitOf(p, m.now-p.latest.stopBegan)
 	default:
 		e.outcomes = []record.Outcome{record.Failed}
 	}
@@ -147,64 +162,68 @@ func limitOf(p *pod, took int64) record.Limit {
 }
 
 // judgeIdle is for a pod that had no run under way.
-func (t *truth) judgeIdle(w *world, e *end) {
+func (t *truth) judgeIdle(m *machine, e *end) {
 	r := e.pod.latest
 	switch {
-	case r == nil || r.boot != w.boot:
+	case r == nil || r.boot != m.boot:
 		// It had yet to start, or to start again.
 		e.optional, e.outcomes = true, record.Outcomes()
 	case !e.pod.loops:
 		e.outcomes = record.Outcomes() // It was between two runs, for a second.
-	case r.ended >= w.stopBegan(e.pod)-lastMoment-1:
+	case r.ended >= m.stopBegan(e.pod)-lastMoment-1:
 		e.outcomes = []record.Outcome{record.AlreadyFailing, record.Failed, record.Clean, record.Lost}
 	default:
 		e.outcomes = []record.Outcome{record.AlreadyFailing}
 	}
 }
 
-func (w *world) stopBegan(p *pod) int64 {
-	if w.shuttingDown && p.deletedAt == 0 {
-		return w.shutdownAt
+func (m *machine) stopBegan(p *pod) int64 {
+	if m.shuttingDown && p.deletedAt == 0 {
+		return m.shutdownAt
 	}
-	return w.now
+	return m.now
 }
 
-func (t *truth) wentDown(w *world, how how) {
-	r := &trueReboot{how: how, ends: t.ends, downAt: w.now, offAt: w.now, powerCut: w.cutPowerAt == w.now}
+func (t *truth) wentDown(m *machine, how how) {
+	r := &trueReboot{how: how, ends: t.ends, downAt: m.now, offAt: m.now, powerCut: m.cutPowerAt == m.now}
 	if how == graceful {
-		r.downAt = w.shutdownAt
+		r.downAt = m.shutdownAt
+	}
+	if !m.isWatched() {
+		r.unwatchedFor = m.now - t.watchedUntil
 	}
 	r.began = r.downAt
 	r.bootedCordoned = t.cordonedSinceBoot
 	if t.drainBegan != 0 {
 		r.began = t.drainBegan
 	}
-	r.inAHurry = how != graceful && w.cordonedAt >= w.now-lastMoment
-	t.reboots[w.boot] = r
+	r.inAHurry = how != graceful && m.cordonedAt >= m.now-lastMoment
+	t.reboots[m.boot] = r
 
-	for _, p := range w.pods {
+	for _, p := range m.pods {
 		if !p.isAgent && !p.terminated() && r.ends[p.uid] == nil {
-			r.ends[p.uid] = t.endOfThePower(w, p, r)
+			r.ends[p.uid] = t.endOfThePower(m, p, r)
 		}
 	}
 	for p, at := range t.changedAt {
-		if (at < w.now-lastMoment && !p.unposted) || how == graceful || p.isAgent {
+		if (at < m.now-lastMoment && !p.unposted) || how == graceful || p.isAgent {
 			continue
 		}
 		r.inAHurry = true
+		m.lastMoments = append(m.lastMoments, trueChange{p.key(), m.now})
 		if r.ends[p.uid] == nil {
 			r.ends[p.uid] = &end{pod: p, run: p.latest}
 		}
-		r.ends[p.uid].optional = r.ends[p.uid].optional || !p.running() || p.latest.started >= w.now-lastMoment
+		r.ends[p.uid].optional = r.ends[p.uid].optional || !p.running() || p.latest.started >= m.now-lastMoment
 		r.ends[p.uid].outcomes = record.Outcomes()
 	}
 }
 
-func (t *truth) endOfThePower(w *world, p *pod, r *trueReboot) *end {
+func (t *truth) endOfThePower(m *machine, p *pod, r *trueReboot) *end {
 	e := &end{pod: p, run: p.latest, drained: t.draining[p], outcomes: []record.Outcome{record.Lost}}
 	switch {
-	case !p.running() || p.latest.boot != w.boot:
-		t.judgeIdle(w, e)
+	case !p.running() || p.latest.boot != m.boot:
+		t.judgeIdle(m, e)
 	case r.how == graceful && p.deletedAt != 0:
 		// It outlasted the shutdown, and then the machine stopped under it.
 		e.outcomes = append(e.outcomes, record.Killed)
@@ -214,38 +233,21 @@ func (t *truth) endOfThePower(w *world, p *pod, r *trueReboot) *end {
 }
 
 // noteReadiness opens or closes the pod's span.
-func (t *truth) noteReadiness(w *world, p *pod) {
-	ready := w.on && p.ready && p.running() && p.deletedAt == 0
+func (t *truth) noteReadiness(m *machine, p *pod) {
+	ready := m.on && p.ready && p.running() && p.deletedAt == 0
 	switch {
 	case ready && p.readyAt == 0:
-		t.changed(w, p)
-		p.readyAt = w.now
-		t.spans = append(t.spans, trueSpan{workload: p.kind + "/" + p.name, pod: p.uid, boot: w.boot, from: w.now, created: p.created, started: p.latest.started})
+		t.changed(m, p)
+		p.readyAt = m.now
+		p.span = len(m.spans)
+		m.spans = append(m.spans, trueSpan{workload: p.key(), pod: p.uid, on: m, boot: m.boot, from: m.now, created: p.created, started: p.latest.started})
+		m.spans[p.span].beganUnwatched, m.spans[p.span].beganInAShutdown = !m.isWatched(), m.shuttingDown
 	case !ready && p.readyAt != 0:
-		t.changed(w, p)
+		t.changed(m, p)
 		p.readyAt = 0
-		open := slices.IndexFunc(t.spans, func(s trueSpan) bool { return s.pod == p.uid && s.to == 0 })
-		t.spans[open].to = w.now
+		m.spans[p.span].to = m.now
 		if p.deletedAt == 0 {
-			t.spans[open].toldAt = p.latest.stopBegan
+			m.spans[p.span].toldAt = p.latest.stopBegan
 		}
 	}
-}
-
-// startElsewhere gives a workload a pod on another node, which stays Ready.
-func (t *truth) startElsewhere(w *world, s spec, created int64) {
-	w.log("%s has a pod on another node", s.name)
-	w.serial++
-	name := s.name + "-elsewhere-" + strconv.Itoa(w.serial)
-	t.spans = append(t.spans, trueSpan{workload: s.kind + "/" + s.name, pod: name, from: w.now, created: created, started: max(created, w.now-s.readyAfter)})
-}
-
-// readyAt counts a workload's Ready pods in one second.
-func (t *truth) readyAt(workload string, second int64) (n int) {
-	for _, s := range t.spans {
-		if s.workload == workload && s.from <= second && (s.to == 0 || second < s.to) {
-			n++
-		}
-	}
-	return n
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
@@ -121,36 +120,4 @@ func forMoreTime(r *record.Pod) Advice {
 		return Advice{"raise " + Setting(false), "To give %s its time, drain first, or raise the kubelet's " + Setting(false) + "." + seeDoctor}
 	}
 	return Advice{"see doctor --reboot", "%s was killed, and nothing says at whose deadline: its terminationGracePeriodSeconds, or the kubelet's " + Setting(false) + "."}
-}
-
-// ForOutage is a few words on its largest part. It is empty unless the workload was down, or fell below half of its pods.
-// It takes the workload's outage before that one, or a zero one.
-func ForOutage(o, earlier downtime.Outage) string {
-	if !o.FellBelowHalf() {
-		return ""
-	}
-	stillShortFromEarlier := earlier.HasFigure() && earlier.ReadyBefore > o.ReadyBefore && earlier.Until().After(o.Steps[0].At)
-	alsoLostElsewhere := o.LostOnNode < o.ReadyBefore-o.FewestReady
-	switch {
-	case stillShortFromEarlier || alsoLostElsewhere:
-		return "wait for it between reboots"
-	case o.ReadyBefore > 1:
-		return "spread its pods over nodes"
-	case o.Waiting == nil:
-		return "it has one replica"
-	}
-	return forLargestPart(o.Parts)
-}
-
-// forLargestPart is for a workload of one replica.
-func forLargestPart(p downtime.Parts) string {
-	switch {
-	case p.Stopping != nil && *p.Stopping > max(*p.Waiting, *p.Starting):
-		return "it stops slowly: drain first, or add a replica"
-	case *p.Starting > *p.Waiting:
-		return "it starts slowly: speed that up, or add a replica"
-	case *p.WaitedForNode:
-		return "it is pinned to its node, or had nowhere else to go"
-	}
-	return "its next pod was slow to start: add a replica"
 }

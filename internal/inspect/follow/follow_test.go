@@ -141,7 +141,7 @@ func TestPodIsBackOnlyOnceItHasStayedReady(t *testing.T) {
 			t.Fatalf("it counts as back at %d s", second+3)
 		}
 	}
-	p.expect(t, 60, "60s uncertain=true short=true")
+	p.expect(t, 60, "20s uncertain=true short=true") // Waiting for it to stay Ready is no part of its outage.
 	if awaited := p.awaited(at(66)); awaited != "" {
 		t.Error(awaited)
 	}
@@ -153,11 +153,11 @@ func TestOutageIsTheTimeThatAPodWasWantedAndNoneWasReady(t *testing.T) {
 		answers []int
 		want    string
 	}{
-		"it still wants one":          {[]int{1, 1}, "180s uncertain=true short=true"},
-		"it does not say":             {[]int{workload.Unknown, workload.Unknown}, "180s uncertain=true short=true"},
-		"it says none only once":      {[]int{0, 1}, "180s uncertain=true short=true"},
-		"it is scaled to zero":        {[]int{1, 0, 0}, "180s uncertain=true short=false"},
-		"it is scaled to zero and up": {[]int{0, 0, 0, 1}, "300s uncertain=true short=true"},
+		"it still wants one":          {[]int{1, 1}, "180s uncertain=false short=true"},
+		"it does not say":             {[]int{workload.Unknown, workload.Unknown}, "180s uncertain=false short=true"},
+		"it says none only once":      {[]int{0, 1}, "180s uncertain=false short=true"},
+		"it is scaled to zero":        {[]int{1, 0, 0}, "180s uncertain=false short=false"},
+		"it is scaled to zero and up": {[]int{0, 0, 0, 1}, "300s uncertain=false short=true"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPlay()

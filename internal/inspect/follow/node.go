@@ -83,6 +83,9 @@ func (n *nodeState) lastSign() time.Time {
 	return policy.Later(n.shutdownAt, n.bootSeenAt.Add(-silenceNoticed))
 }
 
+// goneBy is when its old boot must have ended. It is zero while that may still run.
+func (n *nodeState) goneBy() time.Time { return cmp.Or(n.silentAt, n.bootSeenAt).Truncate(time.Second) }
+
 // taintedForAbsence is true while a DaemonSet may want no pod on the node for that reason alone.
 func (n *nodeState) taintedForAbsence() bool {
 	return slices.ContainsFunc(n.latest.Spec.Taints, install.IsTaintOfAbsence)

@@ -41,14 +41,16 @@ func (t *tracker) result(now time.Time) *Result {
 		r.Ending = t.swept.Ending()
 		r.HasAgent = t.swept.HasAgent()
 	}
-	var doubts []downtime.Span
+	spans := t.notebook.spans(t.node.latest.Name, t.node.lastSign(), cmp.Or(t.node.goneBy(), now))
+	var unwatched []downtime.Span
 	for _, blind := range t.blindTimes(now) {
 		r.Blind += blind.To.Sub(blind.From)
-		doubts = append(doubts, downtime.Span{Stretch: blind, NotWatched: true})
+		for node := range t.notebook {
+			unwatched = append(unwatched, downtime.Span{Node: node, Stretch: blind, NotWatched: true})
+		}
 	}
-	spans := t.notebook.spans(t.node.latest.Name, t.node.lastSign())
 	for _, w := range t.workloads {
-		r.Workloads = append(r.Workloads, t.resultOf(w, slices.Concat(doubts, t.spansThatLasted(w, spans, now)), now))
+		r.Workloads = append(r.Workloads, t.resultOf(w, downtime.NewReadiness(w.own(spans), unwatched), now))
 	}
 	return r
 }
@@ -60,11 +62,10 @@ func (t *tracker) blindTimes(now time.Time) []record.Stretch {
 	return append(slices.Clone(t.blind), record.Stretch{From: t.cutAt, To: now})
 }
 
-// spansThatLasted returns one workload's spans. It leaves out those that began during the reboot and were shorter than steadyTime.
-func (t *tracker) spansThatLasted(w *workloadState, all []downtime.Span, now time.Time) (own []downtime.Span) {
+// own are the spans of one workload's pods, under its name.
+func (w *workloadState) own(all []downtime.Span) (own []downtime.Span) {
 	for _, s := range all {
-		wasThereBefore := !s.From.After(t.node.notBefore)
-		if w.has[s.Pod] && (wasThereBefore || cmp.Or(s.To, now).Sub(s.From) >= w.steadyTime) {
+		if w.has[s.Pod] {
 			s.Namespace = w.Namespace
 			s.Workload = w.Workload
 			own = append(own, s)
@@ -73,17 +74,16 @@ func (t *tracker) spansThatLasted(w *workloadState, all []downtime.Span, now tim
 	return own
 }
 
-func (t *tracker) resultOf(w *workloadState, spans []downtime.Span, now time.Time) Workload {
+func (t *tracker) resultOf(w *workloadState, readiness *downtime.Readiness, now time.Time) Workload {
 	steady := w.steady(now)
 	out := Workload{Ignored: w.ignored, NotReplaced: t.swept != nil && w.notReplaced(), goesWithItsNode: w.ofNode || w.runsOnce}
-	out.Workload = report.Workload{Namespace: w.Namespace, Workload: w.Workload, FewestReady: w.fewest, OutageSeconds: new(0.0), Uncertain: len(t.blindTimes(now)) > 0}
+	out.Workload = report.Workload{Namespace: w.Namespace, Workload: w.Workload, FewestReady: w.fewest, OutageSeconds: new(0.0), LeastOutageSeconds: new(0.0)}
 	if steady >= w.before && w.fewest < w.before {
 		out.Back = new(w.lastReadyAt().UTC().Truncate(time.Second))
 	}
-	if outages := downtime.NewReadiness(spans).Outages(t.window(w, now), downtime.Cluster{Watched: true}); len(outages) > 0 && !out.goesWithItsNode {
+	if outages := readiness.Outages(t.window(w, now), downtime.Cluster{SeesEveryPod: true}); len(outages) > 0 && !out.goesWithItsNode {
 		out.outage = outages[0]
 		out.Workload = report.WorkloadOf(out.outage)
-		out.FewestReady = min(out.FewestReady, steady)
 	}
 	out.ReadyBefore = w.before
 	out.Short = steady < w.wants()
@@ -104,16 +104,23 @@ func (t *tracker) window(w *workloadState, now time.Time) downtime.Window {
 	}
 }
 
-// LongestOutage is that of any of its workloads.
-func (r *Result) LongestOutage() (longest time.Duration) {
+func (r *Result) outages() (all []downtime.Outage) {
 	for _, w := range r.Workloads {
-		longest = max(longest, w.outage.Down())
+		all = append(all, w.outage)
 	}
-	return longest
+	return all
 }
 
-// WhyOutagesAreNotKnown is nil, since follow needs no journal for them.
-func (*Result) WhyOutagesAreNotKnown() error { return nil }
+// LongestOutage is that of any of its workloads.
+func (r *Result) LongestOutage() downtime.Bounds { return downtime.Longest(r.outages()) }
+
+// WhyOutagesAreNotKnown is nil unless the watches were closed. follow needs no journal for them.
+func (r *Result) WhyOutagesAreNotKnown() error {
+	if r.Blind == 0 {
+		return nil
+	}
+	return fmt.Errorf("the API server was away for %s, so an outage may be missing", r.Blind.Round(time.Second))
+}
 
 // Rows are a table of the workloads that were short, and what else there is to say.
 func (r *Result) Rows() (rows [][]string) {
@@ -122,7 +129,7 @@ func (r *Result) Rows() (rows [][]string) {
 		switch {
 		case w.NotReplaced:
 			notReplaced = append(notReplaced, w.Namespace+"/"+w.Workload.Workload)
-		case w.Short || (w.FewestReady < w.ReadyBefore && !w.goesWithItsNode):
+		case w.Short || w.mayHaveBeenShort():
 			rows = append(rows, w.cells())
 		}
 	}
@@ -135,23 +142,27 @@ func (r *Result) Rows() (rows [][]string) {
 	if len(notReplaced) > 0 {
 		rows = append(rows, []string{"Not replaced, as their pods run once: " + printable.Few(notReplaced) + "."})
 	}
+	if why := report.WhyApart(r.outages(), nil); why != "" {
+		rows = append(rows, []string{why})
+	}
 	if r.Blind > 0 {
-		rows = append(rows, []string{fmt.Sprintf("The API server was away for %s, so times with a ? are uncertain, and an outage may be missing.", r.Blind.Round(time.Second))})
-	} else if slices.ContainsFunc(r.Workloads, func(w Workload) bool { return w.Uncertain && w.outage.Down() > 0 }) {
-		rows = append(rows, []string{"A time with a ? is uncertain, as its start or its end was not seen."})
+		rows = append(rows, []string{fmt.Sprintf("The API server was away for %s, so an outage may be missing.", r.Blind.Round(time.Second))})
 	}
 	return rows
 }
 
+func (w *Workload) mayHaveBeenShort() bool {
+	return !w.goesWithItsNode && (w.FewestReady < w.ReadyBefore || w.outage.Down().Most > 0)
+}
+
 func (w *Workload) cells() []string {
+	fewest := fmt.Sprint(w.FewestReady, " of ", w.ReadyBefore)
 	outage := "-"
-	if w.FewestReady == 0 && !w.goesWithItsNode {
-		outage = w.outage.Down().Round(time.Second).String()
-		if w.Uncertain {
-			outage += "?"
-		}
+	if w.outage.Down().Most > 0 {
+		fewest = report.Fewest(w.outage)
+		outage = report.Figure(w.outage.Down())
 	}
-	return []string{w.Namespace, w.Workload.Workload, fmt.Sprint(w.FewestReady, " of ", w.ReadyBefore), outage, w.back(), report.WhyDown(w.outage)}
+	return []string{w.Namespace, w.Workload.Workload, fewest, outage, w.back(), report.WhyDown(w.outage)}
 }
 
 func (w *Workload) back() string {

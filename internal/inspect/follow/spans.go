@@ -39,17 +39,19 @@ func (b notebook) see(now time.Time, nodes []*corev1.Node, pods []*workload.Pod)
 // The notes have these in place of boot IDs. When a boot ended shows only later, so it is not noted as it happens.
 const oldBoot, newBoot = "old", "new"
 
-// spans takes the node that reboots, and its last sign of life if it has gone down.
-func (b notebook) spans(rebooted string, lastSign time.Time) (spans []downtime.Span) {
+// spans takes the node that reboots, its last sign of life if it has gone down, and by when it must have.
+func (b notebook) spans(rebooted string, lastSign, goneBy time.Time) (spans []downtime.Span) {
 	for name, taker := range b {
 		all := taker.Notes()
 		if name == rebooted && !lastSign.IsZero() {
 			all = withBootEndingAt(all, lastSign.Unix())
 		}
 		for _, s := range judge.Judge(all).Spans {
-			if s.Msg == record.PodWasReady {
-				spans = append(spans, downtime.Span{Node: name, BootID: s.BootID, Stretch: s.Stretch})
+			span := downtime.Span{Node: name, BootID: s.BootID, Stretch: s.Stretch, NotWatched: s.Msg == record.NotWatched}
+			if s.EndUnseen {
+				span.EndedBy = goneBy
 			}
+			spans = append(spans, span)
 		}
 	}
 	return spans

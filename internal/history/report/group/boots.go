@@ -226,6 +226,7 @@ func (b *boot) describe(p *Period) {
 	}
 	p.Drained = slices.ContainsFunc(p.Pods, func(pod *record.Pod) bool { return pod.Drained })
 	b.fillIn(p)
+	p.BackAt = b.backAt(p)
 	p.At = cmp.Or(p.BackAt, b.first)
 	p.countMissing()
 }

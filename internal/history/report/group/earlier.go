@@ -24,7 +24,6 @@ func (b *boot) fillIn(p *Period) {
 	if !p.OfEarlierFormat {
 		return
 	}
-	p.BackAt = b.backAt(p.BootedAt)
 	if b.ranUnwatched && p.Gap != record.NoJournal {
 		p.Gap = record.Missed
 	}
@@ -57,21 +56,25 @@ func (p *Period) takeWhatWasSeenOf(previous *boot) {
 	}
 }
 
-// backAt is when the node became Ready, unless that time is from the boot before, or is a later blip's.
-func (b *boot) backAt(bootedAt time.Time) time.Time {
+// backAt is when the node was Ready again. After a quick crash Ready keeps its time from the boot before, and a record
+// may then give the boot itself, which can be a minute too early. The agent's first sight of the Ready node is nearer.
+func (b *boot) backAt(p *Period) time.Time {
 	const longestStart = 30 * time.Minute
 	if b.ready == nil {
-		return bootedAt
+		return cmp.Or(p.BackAt, p.BootedAt)
 	}
-	readyAt := b.ready.Since
-	if b.previous != nil && readyAt.Before(b.previous.first) && bootedAt.IsZero() {
-		return b.ready.TS
+	isAfterTheBoot := func(at time.Time) bool {
+		if p.BootedAt.IsZero() {
+			return b.previous == nil || !at.Before(b.previous.first)
+		}
+		return at.After(p.BootedAt) && at.Sub(p.BootedAt) <= longestStart
 	}
-	fitsTheBoot := !readyAt.Before(bootedAt) && readyAt.Sub(bootedAt) <= longestStart
-	if bootedAt.IsZero() || fitsTheBoot {
-		return readyAt
+	for _, at := range []time.Time{cmp.Or(p.BackAt, b.ready.Since), b.ready.TS.Truncate(time.Second)} {
+		if isAfterTheBoot(at) {
+			return at
+		}
 	}
-	return bootedAt
+	return p.BootedAt
 }
 
 // outcomeOf is for a record of formats 1 to 3, which left it to their reader to allow for a reboot with no shutdown.

@@ -4,7 +4,7 @@
 //	records.go   holds what has been read
 //	boots.go     makes the periods of one node
 //	pods.go      puts each end in one of them
-//	spans.go     gathers one node's spans for package downtime
+//	spans.go     gathers one node's spans for package downtime, and packed.go holds them
 //	deletes.go   says which of them nodesweep deleted
 //	numbers.go   finds the lines that a journal has lost
 //	earlier.go   fills in what no judge has said, as in formats 1 to 3
@@ -65,7 +65,7 @@ func (p *Period) OutageOf(namespace, workload string) (_ downtime.Outage, found 
 
 func (p *Period) window(now time.Time) downtime.Window {
 	w := downtime.Window{Node: p.Node, BootID: p.PreviousBootID, Began: p.Began, BackAt: p.At, Until: now}
-	w.Uncertain = p.Gap != "" || p.DownAtUncertain
+	w.Unwatched = p.Gap != ""
 	w.Crashed = p.Kind == record.Crash
 	if p.Kind == record.Graceful && !p.DownAtUncertain {
 		w.ShutdownAt = p.DownAt

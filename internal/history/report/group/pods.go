@@ -124,7 +124,9 @@ func merged(earlier, later *record.Pod) *record.Pod {
 	if replaces(later, earlier) {
 		winner = *later
 		other = earlier
-		winner.TS = earlier.TS
+		if earlier.OfAReboot() == later.OfAReboot() { // Otherwise a filter may have left the earlier one out.
+			winner.TS = earlier.TS
+		}
 		winner.Drained = later.Drained || (earlier.Drained && !later.Revised)
 	}
 	winner.LeftOut = earlier.LeftOut || later.LeftOut

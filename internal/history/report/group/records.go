@@ -52,7 +52,7 @@ func (r *Records) node(name string) *node {
 			old:     map[string]*oldBoot{},
 			settled: map[record.ID]bool{},
 			numbers: numbers{},
-			spans:   spans{lastOfBoot: map[string]time.Time{}},
+			spans:   newSpans(),
 		}
 	}
 	return r.nodes[name]
@@ -65,16 +65,18 @@ func (r *Records) Add(l record.Line) {
 	h := l.Head()
 	n := r.node(h.Node)
 	n.numbers.add(l)
-	n.spans.noteTime(h)
+	if reboot, isOne := l.(*record.Reboot); isOne {
+		n.spans.addReboot(reboot)
+	}
 	n.deletes.noteTime(h)
 	if r.wants(h.Node) {
-		n.deletes.add(l, r.spansSince())
+		n.deletes.add(l, r.deletesSince())
 	}
 	pod, isPod := l.(*record.Pod)
 	isPod = isPod && pod.UID != ""
 	switch {
 	case record.IsOfSpans(l) || h.Msg == record.NodeAlive:
-		n.spans.add(l, r.spansSince())
+		n.spans.add(l)
 	case !r.wants(h.Node):
 		return
 	case h.BootID == "" && !isPod:
@@ -106,12 +108,13 @@ func (r *Records) AddSaved(p *Period) {
 	}
 }
 
-// spansSince allows for a drain and an absence that began well before the node was back.
-func (r *Records) spansSince() time.Time {
+// deletesSince allows for a pod that was swept during the drain before a reboot.
+func (r *Records) deletesSince() time.Time {
+	const longestDrain = 24 * time.Hour
 	if r.Since.IsZero() {
 		return r.Since
 	}
-	return r.Since.Add(-downtime.Longest)
+	return r.Since.Add(-longestDrain)
 }
 
 func (n *node) addOld(l record.Line) {
@@ -181,8 +184,12 @@ func (r *Records) Periods() (periods []*Period) {
 // Measure gives reboots their outages, where the spans reach back to them. It takes the present time, which for saved journals is zero.
 func (r *Records) Measure(periods []*Period, c downtime.Cluster, now time.Time) {
 	var spans [][]downtime.Span
+	since := SpansAreNeededSince(periods)
+	if since.IsZero() {
+		return
+	}
 	for name, n := range r.nodes {
-		spans = append(spans, n.spans.all(name, r.spansSince(), n.numbers.lost(record.SpansFile)))
+		spans = append(spans, n.spans.since(since, name, n.numbers.lost(record.SpansFile)))
 		now = policy.Later(now, n.spans.latest)
 	}
 	readiness := downtime.NewReadiness(spans...)
@@ -194,15 +201,22 @@ func (r *Records) Measure(periods []*Period, c downtime.Cluster, now time.Time) 
 	}
 }
 
+// SpansAreNeededSince is for the outages of some periods. It is zero if none of them can have any.
+func SpansAreNeededSince(periods []*Period) (since time.Time) {
+	for _, p := range periods {
+		if p.When == Reboot && !p.Began.IsZero() {
+			since = earliest(since, p.window(time.Time{}).Earliest())
+		}
+	}
+	return since
+}
+
 // shareNames has the lines that are kept hold one copy of each name that many of them have.
 func shareNames(l record.Line) {
 	h := l.Head()
 	names := []*string{&h.Msg, &h.Node, &h.BootID, &h.File}
-	switch l := l.(type) {
-	case *record.Span:
-		names = append(names, &l.Namespace, &l.Workload)
-	case *record.Pod:
-		names = append(names, &l.Namespace, &l.Workload, &l.OwnerKind, &l.OwnerName, &l.OwnerUID, &l.OwnerAPIVersion)
+	if pod, isPod := l.(*record.Pod); isPod {
+		names = append(names, &pod.Namespace, &pod.Workload, &pod.OwnerKind, &pod.OwnerName, &pod.OwnerUID, &pod.OwnerAPIVersion)
 	}
 	for _, name := range names {
 		*name = unique.Make(*name).Value()

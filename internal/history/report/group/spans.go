@@ -2,7 +2,6 @@ package group
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -11,60 +10,67 @@ import (
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-// spans are what one node's journal says of its pods' readiness.
+// An agent finds when each pod last became Ready. If it is later than lateAgent after its node, a pod can have been Ready before that too.
+const lateAgent = 15 * time.Second
+
+// spans are what one node's journal says of its pods' readiness. All are kept, since an outage can begin any time before its node is back.
 type spans struct {
-	// ready has the best line of each span. It is nil for one that closed too long ago to matter.
-	ready  map[spanKey]*record.Span
+	ready  packedSpans
 	doubts []*record.Span
 	// restated are the times at which every open span was written again.
 	restated  []time.Time
 	heartbeat *record.Heartbeat // the latest
-
 	// oldest is the time of its first span. Any before that have been pushed out.
 	oldest, latest time.Time
-	// lastOfBoot is the time of each boot's last line, of any kind.
+	// lastOfBoot is the time of each boot's last line, and endOfBoot the reboot that ended it.
 	lastOfBoot map[string]time.Time
+	endOfBoot  map[string]*record.Reboot
+	// startOfBoot is the record that each boot's first agent wrote, once it had listed the pods.
+	startOfBoot map[string]*record.Reboot
 }
 
-type spanKey struct {
-	pod  record.ID
-	from int64
+func newSpans() spans {
+	return spans{lastOfBoot: map[string]time.Time{}, endOfBoot: map[string]*record.Reboot{}, startOfBoot: map[string]*record.Reboot{}}
 }
 
-func (s *spans) noteTime(h *record.Header) {
-	if h.HasSpans() && h.BootID != "" && h.TS.After(s.lastOfBoot[h.BootID]) {
-		s.lastOfBoot[h.BootID] = h.TS
+func (s *spans) addReboot(r *record.Reboot) {
+	if r.PreviousBootID == "" {
+		return
+	}
+	if held := s.endOfBoot[r.PreviousBootID]; held == nil || inOrder(r, held) > 0 {
+		s.endOfBoot[r.PreviousBootID] = r
+	}
+	if held := s.startOfBoot[r.BootID]; held == nil || inOrder(r, held) < 0 {
+		s.startOfBoot[r.BootID] = r
 	}
 }
 
-// add lets go of a span that closed before some time.
-func (s *spans) add(l record.Line, since time.Time) {
+// add takes a heartbeat, or a line of the spans' file.
+func (s *spans) add(l record.Line) {
 	h := l.Head()
 	if !h.HasSpans() {
 		return
 	}
-	if s.ready == nil {
-		s.ready = map[spanKey]*record.Span{}
-	}
 	s.latest = policy.Later(s.latest, h.TS)
+	s.lastOfBoot[h.BootID] = policy.Later(s.lastOfBoot[h.BootID], h.TS)
 	if heartbeat, isOne := l.(*record.Heartbeat); isOne {
-		s.addHeartbeat(heartbeat, since)
+		s.addHeartbeat(heartbeat)
 		return
 	}
-	s.oldest = earliest(s.oldest, h.TS)
 
+	s.oldest = earliest(s.oldest, h.TS)
 	span, isSpan := l.(*record.Span)
 	switch {
 	case !isSpan:
 		s.restated = append(s.restated, h.TS)
 	case h.Msg == record.PodWasReady:
-		s.addReady(span, since)
-	case span.First || !span.To.Before(since):
+		s.ready.add(span)
+	default:
 		s.doubts = append(s.doubts, span)
 	}
 }
 
-func (s *spans) addHeartbeat(h *record.Heartbeat, since time.Time) {
+func (s *spans) addHeartbeat(h *record.Heartbeat) {
 	if s.heartbeat == nil || cmp.Or(h.TS.Compare(s.heartbeat.TS), s.heartbeat.VouchesUntil().Compare(h.VouchesUntil())) > 0 {
 		s.heartbeat = h
 	}
@@ -72,36 +78,8 @@ func (s *spans) addHeartbeat(h *record.Heartbeat, since time.Time) {
 		s.restated = append(s.restated, h.TS)
 	}
 	for _, span := range h.Open {
-		s.addReady(span, since)
+		s.ready.add(span)
 	}
-}
-
-func (s *spans) addReady(span *record.Span, since time.Time) {
-	key := spanKey{span.Pod, span.From.Unix()}
-	held, isKnown := s.ready[key]
-	switch {
-	case !span.To.IsZero() && span.To.Before(since):
-		s.ready[key] = nil
-	case !isKnown || (held != nil && knowsMore(span, held)):
-		shareNames(span)
-		s.ready[key] = span
-	}
-}
-
-// knowsMore compares two lines of one span.
-func knowsMore(a, b *record.Span) bool {
-	return cmp.Or(cmp.Compare(knowledgeOfEnd(a), knowledgeOfEnd(b)), a.TS.Compare(b.TS), b.To.Compare(a.To)) > 0
-}
-
-func knowledgeOfEnd(s *record.Span) int {
-	const open, lastSeen, seen = 0, 1, 2
-	switch {
-	case s.To.IsZero():
-		return open
-	case s.EndUnseen:
-		return lastSeen
-	}
-	return seen
 }
 
 // reachBackTo is true if the node's agents were keeping spans at that time, and none from then has been pushed out.
@@ -109,70 +87,59 @@ func (s *spans) reachBackTo(at time.Time) bool {
 	return !s.oldest.IsZero() && !at.Before(s.oldest.Truncate(time.Second))
 }
 
-// all has each span once, and a doubt for each time that the journal does not cover.
-func (s *spans) all(node string, since time.Time, lost []loss) (all []downtime.Span) {
-	doubt := func(of *record.Span, from, to time.Time) {
-		stretch := record.Stretch{Namespace: of.Namespace, Workload: of.Workload, From: from, To: to}
-		all = append(all, downtime.Span{Node: node, Stretch: stretch, NotWatched: true})
-	}
+// since has each span once that had not ended by some time, and a doubt for each time that the journal does not cover.
+func (s *spans) since(at time.Time, node string, lost []loss) (all []downtime.Span) {
 	slices.SortFunc(s.restated, time.Time.Compare)
-	for _, span := range s.eachOnce() {
-		stretch := span.Stretch
-		leftOutAt := s.nextRestated(span.TS)
-		switch {
-		case !stretch.To.IsZero():
-			// Its end is on record.
-		case !leftOutAt.IsZero(): // The line of its end is lost.
-			stretch.To = span.TS
-			doubt(span, span.TS, leftOutAt)
-		default:
-			doubt(span, s.vouchesUntil(span.TS, lost), time.Time{})
+	firstStart := map[string]time.Time{} // by boot
+	for line := range s.ready.eachOnce {
+		if !line.Started.IsZero() {
+			firstStart[line.BootID] = earliest(firstStart[line.BootID], line.Started)
 		}
-		all = append(all, downtime.Span{Node: node, BootID: span.BootID, Stretch: stretch})
+		span := s.withItsEnd(line)
+		span.Node = node
+		if span.To.IsZero() || !policy.Later(span.To, span.EndedBy).Before(at) {
+			all = append(all, span)
+		}
 	}
-	for _, stretch := range s.notCovered(since, lost) {
+	for _, stretch := range s.notCovered(lost) {
 		all = append(all, downtime.Span{Node: node, Stretch: stretch, NotWatched: true})
+	}
+	for _, stretch := range s.unlisted(firstStart) {
+		all = append(all, downtime.Span{Node: node, Stretch: stretch, Unlisted: true})
 	}
 	return slices.Clone(all) // They are kept, so the spare room is given back.
 }
 
-// vouchesUntil is for how long a span that was open at some time is known to have stayed so.
-func (s *spans) vouchesUntil(openAt time.Time, lost []loss) time.Time {
-	for _, l := range lost {
-		if !l.to.Before(openAt) {
-			return l.from
+// withItsEnd says between which two times a span ended, where its line cannot.
+func (s *spans) withItsEnd(line record.Span) downtime.Span {
+	span := downtime.Span{BootID: line.BootID, Stretch: line.Stretch}
+	reboot := s.endOfBoot[line.BootID]
+	switch {
+	case span.To.IsZero():
+		if leftOutAt := s.nextRestated(line.TS); !leftOutAt.IsZero() { // The line of its end is lost.
+			span.To = line.TS
+			span.EndUnseen = true
+			span.EndedBy = leftOutAt
+			span.UntilDown = reboot != nil && !leftOutAt.Before(reboot.TS)
 		}
+	case span.EndUnseen && reboot == nil:
+		span.EndedBy = line.TS // The next boot's agent wrote it.
+	case span.EndUnseen:
+		span.To, span.EndedBy = boundsOfAnUnseenEnd(span.To, reboot)
 	}
-	if s.heartbeat == nil {
-		return s.latest
-	}
-	return s.heartbeat.VouchesUntil()
+	return span
 }
 
-// eachOnce allows for two agents that date one span's start a second apart.
-func (s *spans) eachOnce() (once []*record.Span) {
-	inOrder := func(a, b spanKey) int { return cmp.Or(cmp.Compare(a.pod, b.pod), cmp.Compare(a.from, b.from)) }
-	for _, key := range slices.SortedFunc(maps.Keys(s.ready), inOrder) {
-		span := s.ready[key]
-		before, hasOneBefore := s.ready[spanKey{key.pod, key.from - 1}]
-		after, hasOneAfter := s.ready[spanKey{key.pod, key.from + 1}]
-		closedLongAgo := span == nil || (hasOneBefore && before == nil)
-		switch {
-		case closedLongAgo || (hasOneAfter && after == nil):
-			continue
-		case hasOneBefore && isSameSpan(before, span) && !knowsMore(span, before):
-			continue
-		case hasOneAfter && isSameSpan(span, after) && knowsMore(after, span):
-			continue
-		}
-		once = append(once, span)
+// boundsOfAnUnseenEnd takes the last sign of life of the pod's boot.
+func boundsOfAnUnseenEnd(lastSign time.Time, r *record.Reboot) (after, by time.Time) {
+	by = cmp.Or(r.BootedAt, r.BackAt, r.TS)
+	switch {
+	case r.Kind == record.Crash && r.Gap == "":
+		return lastSign, policy.Earlier(by, lastSign.Add(record.HeartbeatEvery))
+	case r.Kind == record.Graceful && !r.DownAt.IsZero():
+		return policy.Earlier(lastSign, r.DownAt), by // A shutdown stops the agent last.
 	}
-	return once
-}
-
-// isSameSpan takes two of one pod, which start a second apart.
-func isSameSpan(first, second *record.Span) bool {
-	return first.To.IsZero() || first.To.After(second.From)
+	return lastSign, by
 }
 
 // nextRestated is zero if the open spans have not been written again since some time.
@@ -184,15 +151,16 @@ func (s *spans) nextRestated(after time.Time) time.Time {
 	return s.restated[at]
 }
 
-// notCovered are the times in which a pod may have been Ready with no span to show it.
-func (s *spans) notCovered(since time.Time, lost []loss) (doubts []record.Stretch) {
-	if s.heartbeat == nil || s.oldest.IsZero() {
+// notCovered are the times in which a pod may have been Ready with no span to show it, or not Ready within its span.
+func (s *spans) notCovered(lost []loss) (doubts []record.Stretch) {
+	if s.oldest.IsZero() {
 		return []record.Stretch{{}}
 	}
-	doubts = append(doubts, record.Stretch{From: s.heartbeat.VouchesUntil()})
-	if !since.IsZero() {
-		doubts = append(doubts, record.Stretch{To: since})
+	vouchedUntil := s.latest
+	if s.heartbeat != nil {
+		vouchedUntil = s.heartbeat.VouchesUntil()
 	}
+	doubts = append(doubts, record.Stretch{From: vouchedUntil})
 	for _, l := range lost {
 		doubts = append(doubts, record.Stretch{From: l.from, To: s.nextRestated(l.to)})
 	}
@@ -205,12 +173,35 @@ func (s *spans) notCovered(since time.Time, lost []loss) (doubts []record.Stretc
 		if d.First && d.From.IsZero() {
 			stretch.From = s.lastLineBefore(d) // Its agent knew nothing of the earlier ones, and their spans are still there.
 		}
+		if r := s.startOfBoot[d.BootID]; r != nil && spansTheBoot(d, r) {
+			stretch.To = r.BootedAt // From then on, the pods' own times say what happened.
+		}
 		doubts = append(doubts, stretch)
 	}
 	if !hasItsBeginning {
 		doubts = append(doubts, record.Stretch{To: s.oldest})
 	}
 	return doubts
+}
+
+// spansTheBoot is true of a whole node's doubt from before a boot until its first list.
+func spansTheBoot(d *record.Span, r *record.Reboot) bool {
+	endsAtTheFirstList := !d.To.Before(r.BootedAt) && !d.To.After(r.TS)
+	return !d.First && d.Workload == "" && d.From.Before(r.BootedAt) && endsAtTheFirstList
+}
+
+// unlisted are the times for which the node was back or ran pods, and its agent was late.
+func (s *spans) unlisted(firstStart map[string]time.Time) (times []record.Stretch) {
+	for _, r := range s.startOfBoot {
+		back := earliest(r.BackAt, cmp.Or(firstStart[r.BootID], r.BackAt))
+		if r.Gap != "" {
+			back = cmp.Or(r.BootedAt, back)
+		}
+		if !back.IsZero() && r.TS.Sub(back) > lateAgent {
+			times = append(times, record.Stretch{From: back, To: r.TS.Truncate(time.Second)})
+		}
+	}
+	return times
 }
 
 // lastLineBefore is the time of the last that an earlier boot has, or zero.
