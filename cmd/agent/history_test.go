@@ -81,7 +81,7 @@ func TestSavedHistorySaysWhatItSaidWhileANodeCouldNotBeRead(t *testing.T) {
 	if again.stdout == "" || !strings.Contains(saved, "node-4") || rowsOfWorkloads(again.stdout) != rowsOfWorkloads(saved) {
 		t.Errorf("%+v", again)
 	}
-	if r := nodesweep(t, saved, "history", "-f", "-", "--summary", "--fail-on", "outage"); r.status != 1 || !strings.Contains(r.stdout, "13m21s to 14m21s") {
+	if r := nodesweep(t, saved, "history", "-f", "-", "--summary", "--fail-on", "outage"); r.status != 1 || !strings.Contains(r.stdout, "13m21s to 14m21s") || !strings.Contains(r.stdout, "Outages count only") {
 		t.Errorf("%+v", r)
 	}
 }

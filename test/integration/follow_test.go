@@ -134,7 +134,8 @@ spec:
 		for _, w := range got.Workloads {
 			text += fmt.Sprintln("", w.Workload, w.ReadyBefore, w.FewestReady, w.OutageSeconds > 0, w.Back != nil, w.Uncertain)
 		}
-		expectText(t, text, "Cluster/pg 2 0 true false true", "Deployment/api 1 0 true true true", "Deployment/down 0 0 false false",
+		// While the server was away, one pod of pg and that of api may have been Ready.
+		expectText(t, text, "Cluster/pg 2 1 true false true", "Deployment/api 1 1 true true true", "Deployment/down 0 0 false false",
 			"Deployment/scaled 1 0 true false", "Deployment/deleted 1 0 true false")
 	})
 	t.Run("a timeout gives each one's reason", func(t *testing.T) {

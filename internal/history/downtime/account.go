@@ -10,7 +10,7 @@ import (
 const (
 	// A controller makes a pod within reactionTime of its need, if it still wants one.
 	reactionTime = 10 * time.Second
-	// A StatefulSet's must first wait for the last one to stop. A node that cannot be read changes no figure for so short a wait.
+	// A StatefulSet makes it only once the last one has stopped. A node that cannot be read changes no figure for so short a wait.
 	usualVacancy = 30*time.Second + reactionTime
 	// One that is created later than returnTime after the node's return may be the replacement of a replacement.
 	returnTime = 30 * time.Second
@@ -77,7 +77,7 @@ func (l *loss) isAccountedFor(o Outage) bool {
 	case ofFormat3:
 		return true
 	}
-	return l.eachWasReplaced(o.followed())
+	return l.eachWasReplaced(interval{o.followed().from, o.Until().Add(patience)}) // Another node's pod may have ended the outage first.
 }
 
 // unseen are the times for which pods of the workload may have been Ready with no span to show it.
@@ -104,7 +104,7 @@ func (w *workload) vacancies(during interval, pods int) (times intervals) {
 			next = later[0]
 			later = later[1:]
 		}
-		if step.Ready < pods {
+		if existing := step.Ready; existing < pods {
 			times = append(times, interval{step.At, next.At})
 		}
 		step = next
@@ -155,6 +155,8 @@ func (l *loss) replaces(s, lost *Span) bool {
 	case !s.Created.After(l.window.BackAt.Add(returnTime)):
 		return true
 	}
-	awaitedItsTurn := len(l.of.startsBetween(s.Created.Add(-reactionTime), policy.Earlier(s.Created.Add(headStart), s.From.Add(-time.Second)))) > 0
+	shortlyBefore := s.Created.Add(-reactionTime)
+	asItWasCreated := policy.Earlier(s.Created.Add(headStart), s.From.Add(-time.Second))
+	awaitedItsTurn := len(l.of.startsBetween(shortlyBefore, asItWasCreated)) > 0
 	return s.Name == lost.Name && awaitedItsTurn
 }

@@ -76,13 +76,13 @@ type loss struct {
 
 func (l *loss) outage() Outage {
 	o := Outage{Namespace: l.key.namespace, Workload: l.key.workload, LostOnNode: len(lastOfEachPod(l.spans))}
-	lost := l.ends(l.sureEnd)
+	ends := l.ends(l.sureEnd)
 	// A rollout on a cordoned node starts a new pod first, and that one was not there before.
-	atTheStart := l.of.readyJustBefore(policy.Earlier(l.window.Began, lost.from))
-	o.ReadyBefore = max(1, min(atTheStart-l.unwanted, l.of.readyJustBefore(lost.from)))
+	atTheStart := l.of.readyJustBefore(policy.Earlier(l.window.Began, ends.from))
+	o.ReadyBefore = max(1, min(atTheStart-l.unwanted, l.of.readyJustBefore(ends.from)))
 	o.ReadyNow = l.of.open
-	lost.to = l.lastLoss(lost.to, o.ReadyBefore)
-	o.Steps, o.Back = l.follow(lost, o.ReadyBefore)
+	ends.to = l.lastLoss(ends.to, o.ReadyBefore)
+	o.Steps, o.Back = l.follow(ends, o.ReadyBefore)
 	if o.MayStillBeDown() && l.now.wantsNone() {
 		o.NoLongerWanted = true
 		o.Steps = nil
@@ -163,8 +163,8 @@ func (l *loss) follow(lost interval, readyBefore int) (steps []Step, back time.T
 
 // mayBeBack is from when the workload may have had as many pods as before. What befalls it after that may be no part of this reboot.
 func (l *loss) mayBeBack(o Outage) interval {
-	lastLoss := l.ends((*Span).possibleEnd).to
-	then, later := stepAt(o.Steps, lastLoss)
+	allHaveEnded := l.ends((*Span).possibleEnd).to
+	then, later := stepAt(o.Steps, allHaveEnded)
 	for _, step := range append([]Step{then}, later...) {
 		if step.Possibly >= o.ReadyBefore {
 			return interval{step.At, never()}

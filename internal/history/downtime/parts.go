@@ -18,7 +18,8 @@ func (l *loss) parts(o Outage) (p Parts) {
 	if !bounds.WasDown() {
 		return p
 	}
-	down := o.timesWhen(possiblyDown)
+	mayBeDown := o.timesWhen(possiblyDown)
+	down := mayBeDown
 	if bounds.AreApart() {
 		down = o.timesWhen(surelyDown)
 	}
@@ -27,7 +28,7 @@ func (l *loss) parts(o Outage) (p Parts) {
 	var waiting, longestPart time.Duration
 	var waitedForNode bool
 	for _, each := range down {
-		enders := l.of.startsBetween(each.to, each.to)
+		enders := l.of.startsBetween(each.to, mayBeDown.endingAfter(each.from)[0].to)
 		if len(enders) == 0 || enders[0].Started.IsZero() {
 			return p
 		}

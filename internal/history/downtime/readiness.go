@@ -28,9 +28,9 @@ type Span struct {
 // Readiness is how many Ready pods each workload had, over time.
 type Readiness struct {
 	workloads map[workloadKey]*workload
-	// These are by node. Every unwatched time is an unlisted one too.
+	// By node: the times in which no agent watched it, and those with the times before a late agent's first list.
 	unwatched, unlisted map[string]intervals
-	// blind are the times in which some node was not watched.
+	// blind has the unlisted times of all nodes.
 	blind  intervals
 	closed map[nodeBoot][]*Span
 }

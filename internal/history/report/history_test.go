@@ -269,7 +269,7 @@ func TestSummaryOfOutagesWhosePodsAreNotOnRecord(t *testing.T) {
 	second := rebootWith(1, downtime.Step{At: at(30)}, downtime.Step{At: at(50), Ready: 2, Possibly: 2})
 	var out strings.Builder
 	check(t, Summary{&History{Periods: []*group.Period{first, second}}}.WriteTable(&out))
-	if got := strings.Join(strings.Fields(out.String()), " "); !strings.Contains(got, "StatefulSet/db 2 0 20s Last time: unknown, 20s. Wait for it between reboots.") {
+	if got := strings.Join(strings.Fields(out.String()), " "); !strings.Contains(got, "StatefulSet/db 2 0 20s Last time: unknown, down for 20s. Wait for it between reboots.") {
 		t.Error(got)
 	}
 }
@@ -306,9 +306,9 @@ func TestSummaryRanksByTheLastTimeAndSaysWhatItsTotalsLeaveOut(t *testing.T) {
 		}},
 	}}}.WriteTable(&out))
 	const want = "3 reboots from 2027-01-15 08:00 UTC to 2027-01-15 08:33 UTC; 1 had no outages measured. NAMESPACE WORKLOAD REBOOTS UNCLEAN DOWN " +
-		"a new 2 0 9s Last time: unknown, 9s. It has one replica. DOWN leaves out 1 reboot with no figure. " +
+		"a new 2 0 9s Last time: unknown, down for 9s. It has one replica. DOWN leaves out 1 reboot with no figure. " +
 		"a db 1 0 0s Last time: clean, fell to 1 of 3. Spread its pods over nodes. " +
-		"a rude 1 1 0s Last time: failed. Exit 0 on SIGTERM. " +
+		"a rude 1 1 0s Last time: failed. Make it exit 0 on SIGTERM. " +
 		"a mended 2 0 8m20s Last time: unknown."
 	if got := strings.Join(strings.Fields(out.String()), " "); got != want {
 		t.Error(out.String())

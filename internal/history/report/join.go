@@ -12,6 +12,7 @@ import (
 // Join groups the records of saved files, and picks what is shown. It is called once, when all has been read.
 func (s *Sources) Join() *History {
 	h := s.JoinAt(time.Time{}, downtime.Cluster{})
+	h.fromJournalsOf = slices.Compact(slices.Sorted(slices.Values(s.savedFrom)))
 	if !s.anySaved {
 		h.fromJournalsOf = s.records.Nodes()
 	}

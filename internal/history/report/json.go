@@ -118,6 +118,17 @@ func (h *History) WriteJSON(out io.Writer) error {
 			list.Add(u)
 		}
 	}
+	return h.endJSON(list)
+}
+
+// endJSON says what the answer rests on.
+func (h *History) endJSON(list *printable.JSONList) error {
+	if len(h.fromJournalsOf) > 0 {
+		list.Next("onlyFromJournalsOf")
+		for _, node := range h.fromJournalsOf {
+			list.Add(node)
+		}
+	}
 	return list.End("notRead", append([]NotRead{}, h.NotRead...))
 }
 

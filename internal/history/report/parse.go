@@ -58,7 +58,7 @@ func isOneValueALine(in *bufio.Reader) bool {
 	const (
 		array          = `\[\s*[\[{\]]` // kubectl's prefix is in brackets too
 		indentedObject = `\{\s*\n`
-		savedHistory   = `\{\s*"(pods|reboots|notRead|notReady|downNodes)"`
+		savedHistory   = `\{\s*"(pods|reboots|notRead|notReady|downNodes|onlyFromJournalsOf)"`
 	)
 	head, _ := in.Peek(256)
 	return !regexp.MustCompile(`^\s*(` + array + `|` + indentedObject + `|` + savedHistory + `)`).Match(head)

@@ -15,10 +15,11 @@ import (
 
 // savedHistory is the part of history -o json that can be read back.
 type savedHistory struct {
-	Pods      []jsonPod
-	Reboots   []jsonReboot
-	Workloads []jsonOutage
-	NotRead   []NotRead
+	Pods               []jsonPod
+	Reboots            []jsonReboot
+	Workloads          []jsonOutage
+	NotRead            []NotRead
+	OnlyFromJournalsOf []string
 }
 
 // asSavedHistory is nil for any other JSON value.

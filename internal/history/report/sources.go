@@ -21,8 +21,10 @@ type Sources struct {
 	mu       sync.Mutex
 	records  group.Records
 	anySaved bool // Some came from history -o json.
-	notRead  []NotRead
-	notes    []string
+	// savedFrom are the nodes whose journals those were made from, if that was from files.
+	savedFrom []string
+	notRead   []NotRead
+	notes     []string
 	// namespaces has each of which any pod is on record.
 	namespaces map[string]bool
 	// By node: the time of its log's first line, and its journal's first boot.
@@ -86,6 +88,7 @@ func (s *Sources) addSaved(saved *savedHistory) error {
 		s.namespaces[o.Namespace] = true
 	}
 	s.anySaved = true
+	s.savedFrom = append(s.savedFrom, saved.OnlyFromJournalsOf...)
 	s.notRead = append(s.notRead, saved.NotRead...)
 	return nil
 }

@@ -78,9 +78,13 @@ func (s Summary) heading() block {
 	}
 	caveats := joined(", ",
 		some("crashed", func(p *group.Period) bool { return p.Kind == record.Crash }),
-		some("may lack pods", func(p *group.Period) bool { return p.Gap != "" }),
+		some("not fully on record", func(p *group.Period) bool { return p.Gap != "" }),
 		some("had no outages measured", func(p *group.Period) bool { return !p.Measured }))
-	return line(joined("; ", printable.Count(len(reboots), "reboot")+" "+s.period(reboots), caveats) + ".")
+	text := joined("; ", printable.Count(len(reboots), "reboot")+" "+s.period(reboots), caveats) + "."
+	if slices.ContainsFunc(s.Periods, func(p *group.Period) bool { return p.When == group.Earlier || p.When == group.Down }) {
+		text += " REBOOTS also counts shutdowns whose next boot is not on record."
+	}
+	return line(text)
 }
 
 func (s Summary) period(reboots []*group.Period) string {
@@ -98,8 +102,11 @@ func (s Summary) period(reboots []*group.Period) string {
 // lastTime is the line under a workload's row.
 func (s Summary) lastTime(t *tally) string {
 	how := string(t.worst.Outcome)
-	if t.outage.Down().Most > 0 {
-		how += ", " + timeDown(t.outage)
+	switch down := t.outage.Down(); {
+	case down.WasDown():
+		how += ", down for " + timeDown(t.outage)
+	case down.Most > 0:
+		how += ", perhaps down for " + timeDown(t.outage)
 	}
 	if t.outage.FellBelowHalf() && !t.outage.Down().WasDown() {
 		how += ", fell to " + Fewest(t.outage)
@@ -109,7 +116,11 @@ func (s Summary) lastTime(t *tally) string {
 	if at := slices.IndexFunc(t.outages, downtime.Outage.FellBelowHalf); at >= 0 && nothingElseShowsIt {
 		sentences = append(sentences, "Before that it fell to "+Fewest(t.outages[at]))
 	}
-	if change := s.change(t); change != "" {
+	isForAnEarlierStop := isUnclean(&t.lastStop) && !isUnclean(t.worst)
+	switch change := s.change(t); {
+	case change != "" && isForAnEarlierStop:
+		sentences = append(sentences, fmt.Sprintf("For its last stop (%s), %s", t.lastStop.Outcome, change))
+	case change != "":
 		sentences = append(sentences, strings.ToUpper(change[:1])+change[1:])
 	}
 	if t.unmeasured > 0 && len(t.outages) > 0 {
@@ -198,5 +209,5 @@ func (s Summary) WriteJSON(out io.Writer) error {
 		list.Add(item)
 	}
 	s.addLiveJSON(list)
-	return list.End("notRead", append([]NotRead{}, s.NotRead...))
+	return s.endJSON(list)
 }

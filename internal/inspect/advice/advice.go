@@ -87,7 +87,7 @@ func forError(r *record.Pod, harmless []int32) Advice {
 	case c.Signal() != "":
 		return Advice{"see why it dies", "%s died of a signal, and more time would not help."}
 	}
-	return Advice{"exit 0 on SIGTERM", "%s exited with an error. If that is normal for it on SIGTERM, list the code under cleanExits in the config."}
+	return Advice{"make it exit 0 on SIGTERM", "%s exited with an error. If that is normal for it on SIGTERM, list the code under cleanExits in the config."}
 }
 
 func forKill(r *record.Pod) Advice {

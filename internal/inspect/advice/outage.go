@@ -11,6 +11,8 @@ import (
 const (
 	// slow is the least that a part of an outage must take to be called so.
 	slow = 10 * time.Second
+	// noticeTime is the least that Kubernetes takes to notice a dead node, whatever a pod tolerates.
+	noticeTime = 40 * time.Second
 	// evictionTime is more than Kubernetes takes, by default, to notice a dead node and give up on its pods.
 	evictionTime = 7 * time.Minute
 
@@ -20,7 +22,7 @@ const (
 // ForOutage is a few words on its largest part. It is empty unless the workload surely was down, or fell below half of its pods.
 // It takes the workload's outage before that one, or a zero one, and how the node went down.
 func ForOutage(o, earlier downtime.Outage, kind record.Kind) string {
-	if !o.FellBelowHalf() {
+	if !o.FellBelowHalf() { // One that was down has too.
 		return ""
 	}
 	start := o.Steps[0].At
@@ -54,8 +56,10 @@ func forLargestPart(o downtime.Outage, kind record.Kind) string {
 		return oneReplica
 	case kind == record.Crash && strings.HasPrefix(o.Workload, "StatefulSet/"):
 		return "a StatefulSet's pod waits until its crashed node is back: add a replica"
+	case kind == record.Crash && mostWaiting <= noticeTime:
+		return oneReplica
 	case kind == record.Crash && !waitedOutTheEviction:
-		return "Kubernetes waits 5m to move a pod off a crashed node: lower its tolerationSeconds, or add a replica"
+		return "Kubernetes waits 5m to move a pod off a crashed node: if it can run elsewhere, lower its tolerationSeconds or add a replica"
 	case kind == record.UnknownKind && !waitedOutTheEviction:
 		return oneReplica
 	case *o.WaitedForNode:

@@ -210,3 +210,39 @@ func TestStatusFromBeforeTheBootIsNotBack(t *testing.T) {
 		t.Errorf("it waits for %q", awaited)
 	}
 }
+
+func TestOutageCannotBeJudgedOnceTheServerWasAway(t *testing.T) {
+	p := newPlay()
+	if err := p.result(at(1)).WhyOutagesAreNotKnown(); err != nil {
+		t.Error(err)
+	}
+	p.cutOff(at(2))
+	p.look(72)
+	var failOn report.FailOn
+	if err := failOn.Set("outage=1h"); err != nil {
+		t.Fatal(err)
+	}
+	if err := failOn.Check(&report.History{}, p.result(at(80))); err == nil || !strings.Contains(err.Error(), "an outage may be missing") {
+		t.Error(err)
+	}
+}
+
+func TestRolloutDuringARebootAddsNothingToItsOutage(t *testing.T) {
+	p := newPlay()
+	p.setNode("old", corev1.ConditionFalse, "node is shutting down")
+	p.look(1)
+	p.pod.Status.Phase = corev1.PodFailed
+	p.pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Terminated: ended(0, "Completed", 2)}
+	p.look(2)
+	p.setNode("new", corev1.ConditionTrue, "")
+	// Its replacement serves for 7 s, until the rollout's pod takes over.
+	for _, second := range []int64{35, 42} {
+		p.pod = p.pod.DeepCopy()
+		p.pod.UID = types.UID(fmt.Sprint("db-", second))
+		p.pod.CreationTimestamp = metav1.NewTime(at(second - 1))
+		p.start(second, nil)
+		p.look(second)
+	}
+	p.look(60)
+	p.expect(t, 60, "33s uncertain=false short=false")
+}

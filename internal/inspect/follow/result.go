@@ -87,7 +87,7 @@ func (t *tracker) resultOf(w *workloadState, readiness *downtime.Readiness, now 
 	}
 	out.ReadyBefore = w.before
 	out.Short = steady < w.wants()
-	if out.Short {
+	if out.Short || steady < w.before {
 		out.Back = nil
 	}
 	return out
