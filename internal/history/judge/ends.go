@@ -89,7 +89,7 @@ func (w *window) isItsLast(p *pod) bool { return p.over() != never && !p.ranSinc
 
 // drained is true of a pod whose deletion began on the cordoned node, before any shutdown.
 func (w *window) drained(p *pod) bool {
-	if w.cordon.by == 0 || p.deleted == 0 {
+	if w.cordon.by == 0 {
 		return false
 	}
 	cordoned := w.cordon.by
@@ -112,7 +112,7 @@ func (w *window) endOf(p *pod) End {
 		end.Seen = record.NodeUp
 	case w.before.shutdown.by != 0 && w.sawItEnd(p):
 		end.Seen = record.NodeDown
-	case w.isUnderWay() || (w.outlasted(p) && !end.Final):
+	case w.outlasted(p):
 		end.Seen = record.NodeDown
 	default:
 		end.Seen = record.NodeBack

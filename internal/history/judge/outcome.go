@@ -34,7 +34,7 @@ func (w *window) outcome(p *pod, c *container, r *run) record.Outcome {
 		return record.AlreadyFailing
 	case r.mayNotBeLast && !w.watched:
 		return record.Unknown
-	case p.exitedCleanly(r, true) && w.mayHaveStopped(p, r):
+	case p.exitedCleanly(r, true) && w.mayHaveStopped(r):
 		return record.Clean
 	case w.stopped(p, r):
 		return p.byItsExit(r, true)
@@ -53,8 +53,8 @@ func (w *window) isOfTheBootThatEnded(r *run) bool {
 }
 
 // mayHaveStopped is false of a run that ended while the node was in service, if nobody watched what became of its pod after that.
-func (w *window) mayHaveStopped(p *pod, r *run) bool {
-	return w.watched || r.end >= w.up-slack || w.drained(p)
+func (w *window) mayHaveStopped(r *run) bool {
+	return w.watched || r.end >= w.up-slack
 }
 
 // stopped is true if the drain or the shutdown is known to have ended a run.

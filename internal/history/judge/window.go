@@ -49,7 +49,7 @@ func newWindow(before, after *boot, pods []*pod) *window {
 func underWay(b *boot, pods []*pod) *window {
 	w := &window{before: b, after: &boot{began: never}, agent: lastAgent(b, pods), shutdown: b.shutdown, cordon: b.cordon}
 	w.watched = w.watchedTheShutdownBegin() || (w.shutdown.by == 0 && w.oneWatchLastedUntil(b.lastSign))
-	w.up = w.lastInService(nil, nil)
+	w.up = max(b.began, w.shutdown.after)
 	if w.shutdown.by != 0 {
 		w.stop = w.firstSignOfAShutdown(w.signsOfAShutdown(pods))
 	}
@@ -102,16 +102,10 @@ func (w *window) signsOfService(pods []*pod) []int64 {
 // lastInService takes the signs of service, and those of a shutdown.
 func (w *window) lastInService(service, stops []int64) int64 {
 	b := w.before
-	switch {
-	case w.shutdown.by != 0:
+	if w.shutdown.by != 0 {
 		return max(b.began, w.shutdown.after)
-	case w.watched && !w.isUnderWay(): // The machine stopped under the agent.
-		return b.lastSign
 	}
 	up := slices.Max(append([]int64{b.began, b.ordinaryAt}, service...))
-	if w.hasNotesBefore() {
-		return up
-	}
 	// Dead pods can lie through many reboots, and only the last hour's are of this one.
 	last := w.after.began
 	if len(stops) > 0 {
