@@ -142,16 +142,12 @@ func (p *pod) container(name string) *container {
 	return p.containers[len(p.containers)-1]
 }
 
-// takeRun knows a run by its start, and keeps the first end that is reported of it. It is nil for a run with no time.
+// takeRun knows a run by its start, and keeps the first end that is reported of it. It is nil if none is shown.
 func (c *container) takeRun(shown *nodewatch.Run, number int32, n *notes.Note) *run {
 	if shown == nil || shown.MadeUp() {
 		return nil
 	}
 	start := n.Date(cmp.Or(shown.Start, shown.End))
-	if start == 0 && !shown.Ended {
-		c.ranUntimed = true
-		return nil
-	}
 	i, known := slices.BinarySearchFunc(c.runs, start, func(r *run, start int64) int { return cmp.Compare(r.start, start) })
 	if !known {
 		c.runs = slices.Insert(c.runs, i, &run{start: start, number: number})

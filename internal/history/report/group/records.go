@@ -111,9 +111,6 @@ func (r *Records) AddSaved(p *Period) {
 // deletesSince allows for a pod that was swept during the drain before a reboot.
 func (r *Records) deletesSince() time.Time {
 	const longestDrain = 24 * time.Hour
-	if r.Since.IsZero() {
-		return r.Since
-	}
 	return r.Since.Add(-longestDrain)
 }
 
