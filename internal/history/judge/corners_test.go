@@ -105,7 +105,7 @@ func TestCornersOfWhichPodsARebootEnded(t *testing.T) {
 	shutdown, agentStops := nodeA(2000, shuttingDown(2000)), said(notes.Stopped, 2030)
 	web, cordon := seen(200, "web"), nodeA(1500, cordoned)
 	drain := slices.Concat(cordon, seen(1510, "web", deleted(1510, 30)), seen(1515, "web", deleted(1510, 30), exits(1515, 0), isOver))
-	job, retriedList := seen(200, "job", ofAJob), story{{Kind: notes.Listed, At: 3020, Retried: true}}
+	retriedList := story{{Kind: notes.Listed, At: 3020, Retried: true}}
 	flood := seen(2500, "web", exits(1000, 1), isOver)
 	flood[0].Passing = true
 	floodAtABoot := seen(3020, "web", cameAt(150), exits(1600, 1), isOver)
@@ -117,9 +117,9 @@ func TestCornersOfWhichPodsARebootEnded(t *testing.T) {
 			tell(watching(seen(200, "web", func(p *nodewatch.State) { p.AdmittedAt = 0 })), said(notes.Alive, 2000), back()), "end web: lost, node-back",
 		},
 		"the boot before found it dead": {
-			tell(watching(job), said(notes.Alive, 2000), nodeB(3020), seen(3020, "job", ofAJob, exits(3015, 255), isOver), retriedList,
+			tell(watching(web), said(notes.Alive, 2000), nodeB(3020), seen(3020, "web", refused(3015, "UnexpectedAdmissionError")), retriedList,
 				node("c", 4000, 4020, nil), said(notes.Listed, 4020)),
-			"end job: lost, node-back",
+			"end web: lost, node-back",
 		},
 		"it was deleted and had exited, and went only in the shutdown": {
 			tell(watching(web), seen(1510, "web", deleted(1500, 30), exits(1510, 0)), shutdown, gone(2005, "web"), back()), "end web: clean, node-up",
