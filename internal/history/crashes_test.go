@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/nodesweep/nodesweep/internal/history/journal"
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/history/report"
@@ -107,7 +109,7 @@ func TestNotesFromBeforeARollbackAreNotJudged(t *testing.T) {
 }
 
 func TestFullNodeThatRebootsAgainAndAgainIsAlwaysWatched(t *testing.T) {
-	const pods, reboots = 110, 20
+	const pods, reboots = 110, 12
 	names := func(boot int) (all []string) {
 		for i := range pods {
 			all = append(all, fmt.Sprintf("w%d-%d", i, boot))
@@ -118,7 +120,10 @@ func TestFullNodeThatRebootsAgainAndAgainIsAlwaysWatched(t *testing.T) {
 		for boot := range reboots {
 			m.shutDown()
 			for i, name := range names(boot) {
-				m.end(name, 0)
+				m.exit(name, 0)
+				// Long last words make it likely that the notes fill up during a shutdown.
+				m.change(name, func(_ *corev1.Pod, c *corev1.ContainerStatus) { c.State.Terminated.Message = strings.Repeat("x", 1000) })
+				m.terminate(name)
 				if i%10 == 0 {
 					m.wait(1)
 				}

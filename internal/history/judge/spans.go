@@ -62,10 +62,11 @@ func (p *pod) takeReadiness(n *notes.Note, b *boot) {
 			open.to = min(n.At, n.Date(n.Pod.ReadySince))
 		}
 	}
+	isReadyWithOldTimes := from == 0 && n.Pod != nil && n.Pod.IsReady()
 	switch {
 	case n.Flapping:
 		p.spans = append(p.spans, &span{boot: b, from: n.At, inDoubt: true})
-	case from == 0 && n.Pod != nil && n.Pod.IsReady() && p.lastStartSeenIn == b:
+	case isReadyWithOldTimes && p.lastStartSeenIn == b:
 		// Its times are from before the boot, and no earlier note has them. Either its status is stale, or the clock was wrong when it started.
 		p.spans = append(p.spans, &span{boot: b, from: max(b.began, p.lastSpanEnd()), inDoubt: true})
 	case from != 0:
@@ -201,9 +202,10 @@ func (w *window) unwatchedLifeOf(p *pod) (from, to int64) {
 
 // sureLastEnd is 0 unless no run can have come after it, and before some time.
 func (p *pod) sureLastEnd(before int64) int64 {
+	wentUnseen := p.gone != 0 && !p.Terminated()
 	for c := range p.apps {
 		r := c.lastRun(before)
-		if r == nil || r.mayNotBeLast || (p.gone != 0 && !p.Terminated()) {
+		if r == nil || r.mayNotBeLast || wentUnseen {
 			return 0
 		}
 	}

@@ -83,7 +83,8 @@ func (f *Filter) needsAPod(p *group.Period) bool { return f.asksForPods() || p.W
 // picksTime goes by when and where a period was, whatever its pods. It takes its node's latest reboot, or nil.
 func (f *Filter) picksTime(p, latest *group.Period) bool {
 	// Where the node booted twice with no agent between, the first boot's pods go with the reboot that found them.
-	isOfAMissedBoot := p.When == group.Earlier && latest != nil && latest.BootID == p.BootID && latest.Gap == record.Missed
+	latestHidesABoot := latest != nil && latest.Gap == record.Missed
+	isOfAMissedBoot := latestHidesABoot && p.When == group.Earlier && latest.BootID == p.BootID
 	switch {
 	case p.At.Before(f.endedSince()) || !f.picksNode(p.Node):
 		return false
@@ -97,7 +98,10 @@ func (f *Filter) picksTime(p, latest *group.Period) bool {
 	return true
 }
 
-func (f *Filter) asksForPods() bool { return f.Name != "" || f.Namespace != "" || f.Unclean || f.Swept }
+func (f *Filter) asksForPods() bool {
+	namesSome := f.Name != "" || f.Namespace != ""
+	return namesSome || f.Unclean || f.Swept
+}
 
 func (f *Filter) picksPod(l *record.Pod) bool {
 	if f.Unclean && !l.Outcome.Unclean() {

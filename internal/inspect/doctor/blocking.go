@@ -30,7 +30,8 @@ func blockingLeftovers(s *State, o Options) (findings []Finding) {
 		isShort := w.selector != nil && w.DeletionTimestamp == nil && pods.alive < w.replicas
 		blamesTheirCount := strings.Contains(w.failure, "count/pods")
 		isSilentlyStuck := w.failure == "" && o.Now.Sub(pods.lastEnd) > replaceTime
-		if isShort && pods.concerns && (blamesTheirCount || isSilentlyStuck) {
+		isHeldByThem := blamesTheirCount || isSilentlyStuck
+		if isShort && pods.concerns && isHeldByThem {
 			findings = append(findings, blocked(w, pods, o))
 		}
 	}

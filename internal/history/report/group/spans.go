@@ -187,7 +187,8 @@ func (s *spans) notCovered(lost []loss) (doubts []record.Stretch) {
 // spansTheBoot is true of a whole node's doubt from before a boot until its first list.
 func spansTheBoot(d *record.Span, r *record.Reboot) bool {
 	endsAtTheFirstList := !d.To.Before(r.BootedAt) && !d.To.After(r.TS)
-	return !d.First && d.Workload == "" && d.From.Before(r.BootedAt) && endsAtTheFirstList
+	isOfTheWholeNode := !d.First && d.Workload == ""
+	return isOfTheWholeNode && d.From.Before(r.BootedAt) && endsAtTheFirstList
 }
 
 // unlisted are the times for which the node was back or ran pods, and its agent was late.
