@@ -54,7 +54,19 @@ func (b Bounds) AreApart() bool { return b.Most-b.Least > Tolerance }
 func (b Bounds) WasDown() bool { return b.Least > 0 }
 
 // Down is the time for which it had no Ready pod.
-func (o Outage) Down() Bounds { return TotalDown([]Outage{o}) }
+func (o Outage) Down() (down Bounds) {
+	for i := 1; i < len(o.Steps); i++ {
+		step := o.Steps[i-1]
+		lasted := o.Steps[i].At.Sub(step.At)
+		if surelyDown(step) {
+			down.Least += lasted
+		}
+		if possiblyDown(step) {
+			down.Most += lasted
+		}
+	}
+	return down
+}
 
 // TotalDown is for one workload's outages. What two reboots share counts once.
 func TotalDown(outages []Outage) Bounds {

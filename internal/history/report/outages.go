@@ -8,6 +8,7 @@ import (
 
 	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/report/group"
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
@@ -19,12 +20,16 @@ const (
 
 // troubled are the workloads that get a row. Those that were down come first, then those that fell below half, and then those that may have been down.
 func troubled(p *group.Period) []downtime.Outage {
-	hasNoRow := func(o downtime.Outage) bool { return o.Down().Most == 0 && !o.FellBelowHalf() && !o.NoLongerWanted }
-	all := slices.DeleteFunc(slices.Clone(p.Outages), hasNoRow)
-	rank := func(o downtime.Outage) []int64 {
-		return []int64{int64(o.Down().Least), oneIf(o.FellBelowHalf()), int64(o.Down().Most)}
+	var all []downtime.Outage
+	ranks := map[workload.Key][]int64{}
+	for _, o := range p.Outages {
+		down := o.Down()
+		if down.Most > 0 || o.FellBelowHalf() || o.NoLongerWanted {
+			all = append(all, o)
+			ranks[keyOfOutage(o)] = []int64{int64(down.Least), oneIf(o.FellBelowHalf()), int64(down.Most)}
+		}
 	}
-	slices.SortStableFunc(all, func(a, b downtime.Outage) int { return slices.Compare(rank(b), rank(a)) })
+	slices.SortStableFunc(all, func(a, b downtime.Outage) int { return slices.Compare(ranks[keyOfOutage(b)], ranks[keyOfOutage(a)]) })
 	return all
 }
 
