@@ -64,7 +64,7 @@ func (p *Period) OutageOf(namespace, workload string) (_ downtime.Outage, found 
 }
 
 func (p *Period) window(now time.Time) downtime.Window {
-	w := downtime.Window{Node: p.Node, BootID: p.PreviousBootID, Began: p.Began, BackAt: p.At, Until: now}
+	w := downtime.Window{Node: p.Node, BootID: p.PreviousBootID, Began: p.Began, BackAt: p.At.Truncate(time.Second), Until: now}
 	w.Unwatched = p.Gap != ""
 	w.Crashed = p.Kind == record.Crash
 	if p.Kind == record.Graceful && !p.DownAtUncertain {

@@ -193,7 +193,7 @@ func (r *Records) Measure(periods []*Period, c downtime.Cluster, now time.Time) 
 	for _, p := range periods {
 		if p.When == Reboot && r.nodes[p.Node].spans.reachBackTo(p.Began) {
 			p.Measured = true
-			p.Outages = readiness.Outages(p.window(now), c)
+			p.Outages = readiness.Outages(p.window(now.Truncate(time.Second)), c)
 		}
 	}
 }

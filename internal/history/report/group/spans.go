@@ -107,7 +107,17 @@ func (s *spans) since(at time.Time, node string, lost []loss) (all []downtime.Sp
 	for _, stretch := range s.unlisted(firstStart) {
 		all = append(all, downtime.Span{Node: node, Stretch: stretch, Unlisted: true})
 	}
+	for i := range all {
+		toWholeSeconds(&all[i])
+	}
 	return slices.Clone(all) // They are kept, so the spare room is given back.
+}
+
+// toWholeSeconds is for the times that were taken from a line's own.
+func toWholeSeconds(s *downtime.Span) {
+	s.From = s.From.Truncate(time.Second)
+	s.To = s.To.Truncate(time.Second)
+	s.EndedBy = s.EndedBy.Truncate(time.Second)
 }
 
 // withItsEnd says between which two times a span ended, where its line cannot.
@@ -199,7 +209,7 @@ func (s *spans) unlisted(firstStart map[string]time.Time) (times []record.Stretc
 			back = cmp.Or(r.BootedAt, back)
 		}
 		if !back.IsZero() && r.TS.Sub(back) > lateAgent {
-			times = append(times, record.Stretch{From: back, To: r.TS.Truncate(time.Second)})
+			times = append(times, record.Stretch{From: back, To: r.TS})
 		}
 	}
 	return times
