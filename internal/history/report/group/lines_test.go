@@ -29,16 +29,17 @@ func shaped[T any](line *T, shapes []func(*T)) *T {
 	return line
 }
 
-func ready(ts int64, bootID string) *record.NodeChange {
-	return &record.NodeChange{Header: header(ts, record.NodeReady, bootID), Since: at(ts)}
+// readyA begins the boot a, which the next two are of too.
+func readyA() *record.NodeChange {
+	return &record.NodeChange{Header: header(100, record.NodeReady, "a"), Since: at(100)}
 }
 
-func cordon(ts int64, bootID string, on bool) *record.NodeChange {
-	return &record.NodeChange{Header: header(ts, "a cordon changes", bootID), Cordoned: on}
+func cordon(ts int64, on bool) *record.NodeChange {
+	return &record.NodeChange{Header: header(ts, "a cordon changes", "a"), Cordoned: on}
 }
 
-func shutdown(ts int64, bootID string, cordoned bool) *record.NodeChange {
-	return &record.NodeChange{Header: header(ts, "a shutdown begins", bootID), Since: at(ts), ShuttingDown: true, Cordoned: cordoned}
+func shutdown(ts int64, cordoned bool) *record.NodeChange {
+	return &record.NodeChange{Header: header(ts, "a shutdown begins", "a"), Since: at(ts), ShuttingDown: true, Cordoned: cordoned}
 }
 
 // booted is a complete, graceful reboot that began 100 s before, unless a shape says otherwise.

@@ -28,19 +28,19 @@ func expectOfEach(t *testing.T, corners map[string]corner) {
 
 func TestCornersOfWhereAPodGoes(t *testing.T) {
 	const rebootB = "reboot b at 1100 (graceful, complete, from 1000)"
-	a, b := ready(100, "a"), booted(1100, "b", "a")
+	a, b := readyA(), booted(1100, "b", "a")
 	earlier := func(p *record.Pod) { p.Earlier = true }
 	expectOfEach(t, map[string]corner{
-		"a node that is down has a period with no pod": {lines{a, shutdown(1000, "a", false)}, "down a at 1000"},
+		"a node that is down has a period with no pod": {lines{a, shutdown(1000, false)}, "down a at 1000"},
 		"a sweep's copy names a boot that is gone":     {lines{a, b, ended(2000, "old", down, record.Failed, sweeping)}, rebootB + "; earlier old at 2000 failed"},
 		"or its reboot is":                             {lines{a, b, ended(2000, "old", back, record.Failed, sweeping)}, rebootB + "; earlier old at 2000 failed"},
 		"the lines of a whole boot are lost": {
-			lines{a, shutdown(500, "a", false), ended(501, "a", down, record.Failed), booted(1100, "c", "b")},
+			lines{a, shutdown(500, false), ended(501, "a", down, record.Failed), booted(1100, "c", "b")},
 			"down a at 500 failed; reboot c at 1100 (graceful, complete, from 1000)",
 		},
 		"the agent that knew the boot before wrote second":        {lines{a, booted(1099, "b", "", func(r *record.Reboot) { r.Gap = record.NoJournal }), b}, rebootB},
-		"a drain is called off":                                   {lines{a, cordon(400, "a", true), ended(410, "a", up, record.Failed, drained), cordon(500, "a", false), b}, "up a at 410 failed; " + rebootB},
-		"its end came long before the shutdown that is on record": {lines{a, ended(501, "a", down, record.Failed), shutdown(1000, "a", false), b}, "up a at 501 failed; " + rebootB},
+		"a drain is called off":                                   {lines{a, cordon(400, true), ended(410, "a", up, record.Failed, drained), cordon(500, false), b}, "up a at 410 failed; " + rebootB},
+		"its end came long before the shutdown that is on record": {lines{a, ended(501, "a", down, record.Failed), shutdown(1000, false), b}, "up a at 501 failed; " + rebootB},
 		"earlier pods stand at their node's return": {
 			lines{a, booted(1100, "b", "a", func(r *record.Reboot) { r.BackAt = at(1095) }), ended(1500, "b", back, record.Failed, earlier)},
 			"earlier b at 1095 failed; reboot b at 1095 (graceful, complete, from 1000)",
@@ -58,13 +58,13 @@ func TestCornersOfWhereAPodGoes(t *testing.T) {
 }
 
 func TestCornersOfARebootThatNoJudgeWrote(t *testing.T) {
-	a := ready(100, "a")
+	a := readyA()
 	ranUnwatched := new(header(1101, record.NodeRanUnwatched, "b"))
 	crash, noAgent := booted(1100, "b", "a", ofFormat3(record.Crash, "")), booted(1100, "b", "a", ofFormat3(record.UnknownKind, record.NoAgent))
 	graceful := booted(1100, "b", "a", ofFormat3(record.Graceful, ""))
 	expectOfEach(t, map[string]corner{
 		"the boot before saw its drain and its shutdown": {
-			lines{a, cordon(800, "a", true), cordon(805, "a", true), ended(810, "a", up, record.Failed, drained), shutdown(900, "a", true), noAgent},
+			lines{a, cordon(800, true), cordon(805, true), ended(810, "a", up, record.Failed, drained), shutdown(900, true), noAgent},
 			"reboot b at 1100 (graceful, no-agent, from 800) failed",
 		},
 		"the node ran on": {
@@ -110,7 +110,7 @@ func TestSecondRecordOfAnEndReplacesTheFirstOnlyIfItShowsMore(t *testing.T) {
 		"the first was left out":         {first(record.Unknown, leftOut), next(record.Failed), "failed, left out"},
 		"the second was":                 {first(record.Failed), next(record.Failed, leftOut), "failed, left out"},
 	} {
-		pods := recordsOf(Records{}, lines{ready(100, "a"), shutdown(1000, "a", true), c.first, booted(1100, "b", "a"), c.next}).Periods()[0].Pods
+		pods := recordsOf(Records{}, lines{readyA(), shutdown(1000, true), c.first, booted(1100, "b", "a"), c.next}).Periods()[0].Pods
 		got := append([]string{string(pods[0].Outcome)}, pods[0].Containers[0].LastLines...)
 		for word, holds := range map[string]bool{"drained": pods[0].Drained, "left out": pods[0].LeftOut, fmt.Sprint("count ", pods[0].Count): pods[0].Count > 0} {
 			if holds {
@@ -126,7 +126,7 @@ func TestSecondRecordOfAnEndReplacesTheFirstOnlyIfItShowsMore(t *testing.T) {
 func TestPodThatIsRevisedIntoARebootHasOneTimeUnderAnyWindow(t *testing.T) {
 	for _, since := range []int64{0, 1050} {
 		revised := ended(1002, "a", down, record.Failed, func(p *record.Pod) { p.Revised = true })
-		all := lines{ready(100, "a"), ended(999, "a", up, record.Failed), shutdown(1000, "a", false), revised, booted(1100, "b", "a")}
+		all := lines{readyA(), ended(999, "a", up, record.Failed), shutdown(1000, false), revised, booted(1100, "b", "a")}
 		if got := recordsOf(Records{Since: at(since)}, all).Periods()[0].Pods[0].TS; !got.Equal(revised.TS) {
 			t.Errorf("since %d: %d", since, second(got))
 		}
@@ -148,7 +148,7 @@ func TestWindowHoldsOnlyWhatItsPeriodsRestOn(t *testing.T) {
 }
 
 func TestNodeThatIsNotWantedHasNoPeriodsAndNoDeletes(t *testing.T) {
-	r := recordsOf(Records{Node: "other"}, lines{ready(100, "a"), booted(1100, "b", "a")})
+	r := recordsOf(Records{Node: "other"}, lines{readyA(), booted(1100, "b", "a")})
 	r.AddSaved(&Period{When: Reboot, Reboot: *booted(2100, "c", "b")})
 	if periods, deletes := r.Periods(), r.UnrecordedDeletes(); len(periods)+len(deletes) > 0 {
 		t.Error(grouped(periods), deletes)
@@ -156,7 +156,7 @@ func TestNodeThatIsNotWantedHasNoPeriodsAndNoDeletes(t *testing.T) {
 }
 
 func TestDeletesOfAJournalBeginWithItAndNotWithAnOlderLog(t *testing.T) {
-	logged := ready(100, "a")
+	logged := readyA()
 	logged.V = 0
 	if got := recordsOf(Records{}, lines{logged, booted(1100, "b", "a")}).UnrecordedDeletes(); second(got[0].To) != 1100 {
 		t.Error(got)

@@ -20,8 +20,8 @@ func doubt(ts int64, bootID string, from int64, first bool) *record.Span {
 	return &record.Span{Header: header(ts, record.NotWatched, bootID), Stretch: record.Stretch{From: at(from), To: at(ts), First: first}}
 }
 
-func heartbeat(ts int64, bootID string, open ...*record.Span) *record.Heartbeat {
-	return &record.Heartbeat{Header: header(ts, record.NodeAlive, bootID), Open: open}
+func heartbeat(ts int64, open ...*record.Span) *record.Heartbeat {
+	return &record.Heartbeat{Header: header(ts, record.NodeAlive, "a"), Open: open}
 }
 
 // spansOf has those of one kind: ready, doubt or unlisted.
@@ -53,15 +53,15 @@ func TestCornersOfANodesSpans(t *testing.T) {
 		"and the first saw its end":                       {lines{span(500, "a", 200, 500), span(300, "a", 201, 0)}, "ready", "200 to 500"},
 		"the line of its end is lost":                     {lines{span(200, "a", 200, 0), new(header(700, record.OpenSpansFollow, "a"))}, "ready", "200 to 200 or 700"},
 		"or a heartbeat of format 3 no longer has it": {
-			lines{span(200, "a", 200, 0), heartbeat(700, "a", span(700, "a", 650, 0, func(s *record.Span) { s.Pod = 2 }))}, "ready", "200 to 200 or 700; 650 to 0",
+			lines{span(200, "a", 200, 0), heartbeat(700, span(700, "a", 650, 0, func(s *record.Span) { s.Pod = 2 }))}, "ready", "200 to 200 or 700; 650 to 0",
 		},
 		"its reboot's line is lost":              {lines{span(1100, "a", 200, 900, unseen)}, "ready", "200 to 900 or 1100"},
 		"its reboot is revised":                  {lines{span(1100, "a", 200, 900, unseen), booted(1100, "b", "a"), booted(1105, "b", "a", crashed)}, "ready", "200 to 900 or 960"},
 		"a late agent's first record dates it":   {lines{booted(1200, "b", "a", late), booted(1100, "b", "a", late)}, "unlisted", "1060 to 1100"},
 		"a node's very first agent is not late":  {lines{booted(1100, "b", "", late)}, "unlisted", ""},
 		"a pod started before the node was back": {lines{booted(1100, "b", "a"), span(1100, "b", 1090, 0, func(s *record.Span) { s.Started = at(1070) })}, "unlisted", "1070 to 1100"},
-		"a log has no spans":                     {lines{heartbeat(700, "a")}, "doubt", "0 to 0"},
-		"the later of two heartbeats vouches":    {lines{first, heartbeat(500, "a"), heartbeat(700, "a")}, "doubt", "100 to 110; 765 to 0"},
+		"a log has no spans":                     {lines{heartbeat(700)}, "doubt", "0 to 0"},
+		"the later of two heartbeats vouches":    {lines{first, heartbeat(500), heartbeat(700)}, "doubt", "100 to 110; 765 to 0"},
 		"a journal has wrapped":                  {lines{span(500, "a", 200, 500)}, "doubt", "0 to 500; 500 to 0"},
 		"one has not":                            {lines{first, doubt(500, "a", 400, false)}, "doubt", "100 to 110; 400 to 500; 500 to 0"},
 		"an agent begins the spans anew":         {lines{first, span(500, "a", 200, 500), doubt(1100, "b", 0, true)}, "doubt", "100 to 110; 1100 to 0; 500 to 1100"},
