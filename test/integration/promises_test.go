@@ -240,7 +240,9 @@ func TestRecordHasTheEvidenceAndNoSecrets(t *testing.T) {
 	if err != nil || finished.Sub(pod.CreationTimestamp.Time).Abs() > 30*time.Second {
 		t.Errorf("finishedAt is %v", line["finishedAt"])
 	}
+	expect(t, "sweptAt", line.Text("sweptAt"), line.Text("ts"))
 	delete(line, "ts")
+	delete(line, "sweptAt")
 	delete(line, "finishedAt")
 	expect(t, "record", fmt.Sprint(line), fmt.Sprint(cluster.Line{
 		"level": "info", "msg": "swept pod", "node": s.name, "bootID": "boot-1", "namespace": s.name, "pod": pod.Name,

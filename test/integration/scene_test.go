@@ -223,7 +223,12 @@ func (s *scene) verify() {
 			s.Errorf("%s is gone, and not in the log", pod.Name)
 		}
 	}
-	if n, limit := len(s.log().Lines(s, "")), 5*len(s.doomed)+40*len(s.agents); n > limit {
+	// A record that led to no delete is taken back, which makes two lines. An agent gives a pod three such records at most.
+	takenBack := len(s.log().Lines(s, "pod not deleted"))
+	if limit := 3 * (len(s.doomed) + len(s.stay)) * len(s.agents); takenBack > limit {
+		s.Errorf("%d records were taken back, want at most %d", takenBack, limit)
+	}
+	if n, limit := len(s.log().Lines(s, ""))-2*takenBack, 5*len(s.doomed)+40*len(s.agents); n > limit {
 		s.Errorf("%d log lines, want at most %d", n, limit)
 	}
 }
