@@ -175,3 +175,20 @@ func TestPodThatRanAgainUnwatchedMayHaveBeenReady(t *testing.T) {
 		}
 	})
 }
+
+func TestSpanThatIsInDoubtIsWrittenOnce(t *testing.T) {
+	play(t, withJournal, "web-1", func(m *machine) {
+		for i := range 20 {
+			m.change("web-1", func(pod *corev1.Pod, _ *corev1.ContainerStatus) {
+				m.setPodReady(pod, []corev1.ConditionStatus{corev1.ConditionFalse, corev1.ConditionTrue}[i%2])
+			})
+			m.wait(5)
+		}
+		before := m.read("ready-00000001.jsonl")
+		m.start("job")
+		m.wait(5)
+		if added := strings.TrimPrefix(m.read("ready-00000001.jsonl"), before); added != "" {
+			m.Error(added)
+		}
+	})
+}

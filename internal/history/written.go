@@ -45,6 +45,16 @@ type spanKey struct {
 	pod                 record.ID
 	namespace, workload string
 	from                time.Time
+	// doubtedUntil tells a doubt from the span, and from any other doubt, that begins with it.
+	doubtedUntil time.Time
+}
+
+func keyOf(s *record.Span) spanKey {
+	key := spanKey{pod: s.Pod, namespace: s.Namespace, workload: s.Workload, from: s.From}
+	if s.Msg == record.NotWatched {
+		key.doubtedUntil = s.To
+	}
+	return key
 }
 
 func newWritten() written { return written{ends: map[string][]knownEnd{}} }
@@ -118,7 +128,7 @@ func (w *written) takeSpans(all []record.Span, news *News) {
 	last := w.spans
 	w.spans = make(map[spanKey]record.Span, len(all))
 	for _, s := range all {
-		key := spanKey{s.Pod, s.Namespace, s.Workload, s.From}
+		key := keyOf(&s)
 		w.spans[key] = s
 		was, isKnown := last[key]
 		if s != was {

@@ -236,8 +236,15 @@ func TestCornersOfASpan(t *testing.T) {
 		"a node's first boot is doubted from its start": {tell(watching()), "doubt node: 100 to 120"},
 		"agents that overlap leave no doubt":            {tell(watching(), said(notes.Stopped, 900), said(notes.Listed, 900)), "doubt node: 100 to 120"},
 		"it was deleted before the boot's first list":   {tell(watching(), watchedReboot, back(seen(3020, "web", cameAt(3012), deleted(3018, 30)))), "doubt web: 3000 to 3020"},
-		"a Job's pod is never in doubt":                 {tell(watching(), watchedReboot, back(seen(3020, "job", ofAJob, cameAt(3012), exits(3018, 0)))), "doubt job:"},
-		"nor is a pod of a time with no notes":          {tell(back(seen(3020, "web", exits(2000, 0), marked(2000)))), "doubt web:"},
+		"an earlier run's start is misdated":            {tell(watching(), watchedReboot, back(seen(3020, "web", cameAt(50), exits(3015, 1), startsAgain(3016)))), "doubt web: 3000 to 3020"},
+		"a run ends before news of it comes": {
+			tell(watching(), watchedReboot, back(seen(3020, "web", cameAt(3012), waits)), seen(3026, "web", cameAt(3012), exits(3025, 1))), "doubt web: 3000 to 3020",
+		},
+		"and not one that was seen Ready": {
+			tell(watching(), watchedReboot, back(seen(3020, "web", cameAt(3012))), seen(3026, "web", cameAt(3012), exits(3025, 1))), "doubt web:",
+		},
+		"a Job's pod is never in doubt":        {tell(watching(), watchedReboot, back(seen(3020, "job", ofAJob, cameAt(3012), exits(3018, 0)))), "doubt job:"},
+		"nor is a pod of a time with no notes": {tell(back(seen(3020, "web", exits(2000, 0), marked(2000)))), "doubt web:"},
 	})
 }
 

@@ -2,6 +2,7 @@ package judge
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/nodesweep/nodesweep/internal/history/notes"
 	"github.com/nodesweep/nodesweep/internal/history/record"
@@ -212,18 +213,24 @@ func (p *pod) sureLastEnd(before int64) int64 {
 	return p.lastEnd(before)
 }
 
-// mayHaveBeenReady is true of a pod that started a run between two times, and had been deleted or had lost that run by the second.
+// mayHaveBeenReady is true of a pod that ran between two times, and had been deleted or had lost that run before news of it could come.
 func (p *pod) mayHaveBeenReady(from, to int64) bool {
 	for c := range p.apps {
 		for _, r := range c.runs {
 			startedThen := from <= r.start && r.start <= to
-			endedThen := r.end != 0 && r.end <= to
-			if startedThen && (endedThen || p.deletedBy(to)) {
+			exitedThen := r.exited() && from <= r.end && r.end <= to // A wrong clock can date its start before the boot.
+			endedUnreported := r.end != 0 && r.end <= to+kubeletRetry && !p.wasSeenReadyIn(r)
+			wasCutShort := endedUnreported || p.deletedBy(to)
+			if exitedThen || (startedThen && wasCutShort) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+func (p *pod) wasSeenReadyIn(r *run) bool {
+	return slices.ContainsFunc(p.spans, func(s *span) bool { return r.start <= s.from && s.from <= r.end })
 }
 
 func doubt(b *boot, from, to int64) record.Span {

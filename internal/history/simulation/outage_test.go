@@ -101,7 +101,7 @@ func (s *nodeScore) checkOutages(p *shownReboot) {
 		hasARow[o.Workload] = true
 		if o.NoFigure == "" {
 			r := s.readinessOf(o.Workload)
-			s.checkBounds(o, r, s.outageOf(r, boot, givenUpAt))
+			s.checkBounds(p, o, r, s.outageOf(r, boot, givenUpAt))
 		} else if s.workloads[o.Workload].replicas > 0 {
 			s.fault("%s is wanted, and has no figure", o.Workload)
 		}
@@ -122,7 +122,7 @@ func (s *nodeScore) checkOutages(p *shownReboot) {
 	}
 }
 
-func (s *nodeScore) checkBounds(o shownOutage, r readiness, truth trueOutage) {
+func (s *nodeScore) checkBounds(p *shownReboot, o shownOutage, r readiness, truth trueOutage) {
 	from, to := o.Steps[0].At.Unix(), o.Steps[len(o.Steps)-1].At.Unix()
 	inItsTime, _ := r.down(from, to)
 	_, fewest := r.down(from-tolerance, to+tolerance)
@@ -141,7 +141,11 @@ func (s *nodeScore) checkBounds(o shownOutage, r readiness, truth trueOutage) {
 		s.wrongOutage(o.Workload, min(from, cmp.Or(truth.from, from)), max(to, truth.to), claimsTooMuch, "%s %s: %s has %d to %d s and fell to %d, from %s to %s; %s. The truth is %+v, %d s in that time, and %d",
 			s.name, o.Reboot, o.Workload, o.LeastOutageSeconds, o.OutageSeconds, o.FewestReady, timeOf(from), timeOf(to), what, truth, inItsTime, fewest)
 	}
+	isUnseenLoss := func(span trueSpan) bool { return span.to == truth.from && span.to < from && span.beganUnwatched }
+	lacksItsFirstPod := p.Gap != "" && slices.ContainsFunc(r, isUnseenLoss) && o.OutageSeconds+tolerance >= inItsTime
 	switch {
+	case lacksItsFirstPod && o.OutageSeconds+tolerance < truth.own:
+		s.counts[missingRows]++
 	case o.OutageSeconds+tolerance < max(truth.own, inItsTime):
 		wrong(false, "its most is too low")
 	case o.LeastOutageSeconds-tolerance > inItsTime:

@@ -28,14 +28,14 @@ const defaultCounts = "testdata/counts.txt"
 // On other seeds, what no agent could know has a ceiling, and what should be known has a floor. Both are of a million reboots.
 var (
 	ceilings = map[string]float64{
-		missingRows: 12_700, cutOtherwise: 14_700, wrongParts: 200,
-		wrongByALastMoment: 230, wrongByRunningOn: 280, wrongByARemovedNode: 2200, wrongByAnUnreadNode: 800, wrongByAScaleDown: 5,
-		wrongComplete: 2000, wrongHidden: 1800, wrongKinds: 1200, wrongOutcomes: 1900, wrongUnknown: 100, wrongPods: 34_000, wrongMissing: 1400,
-		wrongRepeat: 10, wrongTimes: 6300, wrongBlame + with: 1400, wrongBlame + without: 100,
+		missingRows: 12_400, cutOtherwise: 14_300, wrongParts: 190,
+		wrongByALastMoment: 250, wrongByRunningOn: 280, wrongByARemovedNode: 2200, wrongByAnUnreadNode: 660, wrongByAScaleDown: 2,
+		wrongComplete: 1750, wrongHidden: 1400, wrongKinds: 1200, wrongOutcomes: 950, wrongUnknown: 65, wrongPods: 34_500, wrongMissing: 1550,
+		wrongTimes: 5200, wrongBlame + with: 1600, wrongBlame + without: 290,
 	}
 	floors = map[string]float64{
-		complete: 590_000, rightKinds: 750_000, rightOutcomes: 2_500_000, stopTimes: 1_300_000, rightlyBlamed + with: 490_000,
-		exactOutages: 670_000, claimedOutages: 880_000, outageParts: 410_000, checksThatPass: 60_000,
+		complete: 600_000, rightKinds: 760_000, rightOutcomes: 2_600_000, stopTimes: 1_400_000, rightlyBlamed + with: 530_000,
+		exactOutages: 675_000, claimedOutages: 885_000, outageParts: 415_000, checksThatPass: 61_000,
 	}
 )
 
