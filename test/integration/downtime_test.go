@@ -75,7 +75,7 @@ func TestOutageIsTheSameAfterANodeHasDiedOrKeepsItsMost(t *testing.T) {
 	c.Create(t, lost[0], lost[1], pod("pair-2", "other", "pair"))
 	s.startAgent("other")
 	agent := s.startAgent(s.name)
-	time.Sleep(2 * time.Second) // The records' times are whole seconds.
+	time.Sleep(14 * time.Second) // An end within 12 s of an agent's start may be late news, which sets the bounds apart.
 	c.SetNode(t, s.name, cluster.NodeState{Since: time.Now(), BootID: "boot-1", ShuttingDown: true})
 	agent.AwaitLine(t, "node is not ready")
 	for _, p := range lost {

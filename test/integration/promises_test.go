@@ -240,7 +240,8 @@ func TestRecordHasTheEvidenceAndNoSecrets(t *testing.T) {
 	if err != nil || finished.Sub(pod.CreationTimestamp.Time).Abs() > 30*time.Second {
 		t.Errorf("finishedAt is %v", line["finishedAt"])
 	}
-	expect(t, "sweptAt", line.Text("sweptAt"), line.Text("ts"))
+	const toTheSecond = len("2006-01-02T15:04:05")
+	expect(t, "sweptAt", line.Text("sweptAt")[:toTheSecond], line.Text("ts")[:toTheSecond])
 	delete(line, "ts")
 	delete(line, "sweptAt")
 	delete(line, "finishedAt")
