@@ -10,7 +10,7 @@ RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/
 # make lint runs vet.
 TEST = $(GO) -C test test -vet=off -count=1
 
-.PHONY: build size control-plane demo test test-chart e2e bench lint image deploy undeploy dist
+.PHONY: build size control-plane demo test test-chart test-rolls e2e bench lint image deploy undeploy dist
 
 build:
 	@COMPILING=nodesweep $(GO) build -ldflags "-s -w -X main.version=$(VERSION)" -o $(BINARY) ./cmd/agent
@@ -37,6 +37,9 @@ test: control-plane
 
 test-chart: control-plane
 	$(TEST) $(TESTFLAGS) ./chart
+
+test-rolls: control-plane
+	$(TEST) -v -timeout 0 ./rolls $(TESTFLAGS)
 
 # A lab mostly waits, so two run at once. TestEveryReboot, which compares times, runs alone.
 e2e:

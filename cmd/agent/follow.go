@@ -19,8 +19,12 @@ import (
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
-// lastReadTime is what the history gets after the timeout, since it says why a workload is not back.
-const lastReadTime = 2 * time.Second
+const (
+	// lastReadTime is what the history gets after the timeout, since it says why a workload is not back.
+	lastReadTime = 2 * time.Second
+	// oneLookTime is for the API server's answers, in a dry run that does not wait.
+	oneLookTime = "1m"
+)
 
 type followFlags struct {
 	common
@@ -29,6 +33,7 @@ type followFlags struct {
 	ignore  follow.Ignored
 	failOn  failOn
 	drains  bool
+	dryRun  bool
 }
 
 func newFollow() *cobra.Command {
@@ -44,7 +49,8 @@ or its desired count if that is lower. Then show that reboot's history, and each
 Exits 1 if the command fails, at the timeout, or by --fail-on.`,
 		Example: `  nodesweep follow worker-1 -- talosctl reboot --nodes 10.0.0.4
   nodesweep follow worker-1 --ignore shop/Deployment/mail -- talosctl reboot --nodes 10.0.0.4
-  nodesweep follow worker-1 --timeout 1h --fail-on unclean,crash`,
+  nodesweep follow worker-1 --timeout 1h --fail-on unclean,crash
+  nodesweep follow worker-1 --dry-run --drains --timeout 0s`,
 		RunE: f.run,
 	}
 	f.registerKubeconfig(cmd)
@@ -54,6 +60,7 @@ Exits 1 if the command fails, at the timeout, or by --fail-on.`,
 	cmd.Flags().Var(&f.timeout, "timeout", "give up after this `duration`, the wait beforehand and the command's own time included")
 	cmd.Flags().Var(&f.ignore, "ignore", "do not wait for this `NAMESPACE/KIND/NAME`, or node/NAME; may be repeated")
 	cmd.Flags().BoolVar(&f.drains, "drains", false, "the command drains the node if "+command.DrainVariable+" is true, so do not wait for a budget that needs a drain")
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "only wait until the reboot is safe, and say what it would warn of; with --timeout 0s, look once")
 	cmd.ValidArgsFunction = f.names("nodes")
 	return cmd
 }
@@ -93,6 +100,9 @@ func (f *followFlags) run(cmd *cobra.Command, args []string) error {
 
 	ctx, stop := command.UntilStopped(cmd.Context())
 	defer stop()
+	if f.dryRun {
+		return f.runDry(ctx, cmd, client)
+	}
 	limited, cancel := f.timeout.limit(ctx)
 	defer cancel()
 	result, unfinished := f.follow(limited, cmd, client, reboot)
@@ -118,7 +128,7 @@ func (f *followFlags) run(cmd *cobra.Command, args []string) error {
 
 // newCommand is nil for no words.
 func (f *followFlags) newCommand(cmd *cobra.Command, words []string) (*command.Command, error) {
-	if len(words) == 0 && f.drains {
+	if len(words) == 0 && f.drains && !f.dryRun {
 		return nil, errors.New("--drains is about the command, so give one after --")
 	}
 	if len(words) == 0 {
@@ -127,21 +137,47 @@ func (f *followFlags) newCommand(cmd *cobra.Command, words []string) (*command.C
 	if _, err := exec.LookPath(words[0]); err != nil {
 		return nil, err
 	}
-	c := &command.Command{Words: words, Stdin: cmd.InOrStdin(), Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr()}
+	c := command.New(words, cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr())
 	if f.output.isJSON() {
 		c.Stdout = c.Stderr
 	}
 	return c, nil
 }
 
-func (f *followFlags) follow(ctx context.Context, cmd *cobra.Command, client *kube.Reader, reboot *command.Command) (*follow.Result, error) {
-	progress := newProgress(cmd.ErrOrStderr())
-	defer progress.clear()
-	plan := follow.Follow{Node: f.node, Ignore: f.ignore, Drains: f.drains, Progress: progress.waitingFor}
+func (f *followFlags) plan(cmd *cobra.Command, progress *progress) follow.Follow {
+	plan := follow.Follow{Gate: follow.Gate{Node: f.node, Ignore: f.ignore, Drains: f.drains}, Progress: progress.waitingFor}
 	plan.Remark = func(text string) {
 		progress.pause()
 		remark(cmd, text)
 	}
+	return plan
+}
+
+func (f *followFlags) runDry(ctx context.Context, cmd *cobra.Command, client *kube.Reader) error {
+	once := f.timeout.value == 0
+	if once {
+		_ = f.timeout.Set(oneLookTime)
+	}
+	ctx, cancel := f.timeout.limit(ctx)
+	defer cancel()
+	progress := newProgress(cmd.ErrOrStderr())
+	verdict, unsafe := f.plan(cmd, progress).DryRun(ctx, client, once)
+	progress.clear()
+	if verdict != nil {
+		if err := f.output.write(cmd.OutOrStdout(), verdict); err != nil {
+			return err
+		}
+	}
+	if unsafe != nil {
+		return failed(unsafe)
+	}
+	return nil
+}
+
+func (f *followFlags) follow(ctx context.Context, cmd *cobra.Command, client *kube.Reader, reboot *command.Command) (*follow.Result, error) {
+	progress := newProgress(cmd.ErrOrStderr())
+	defer progress.clear()
+	plan := f.plan(cmd, progress)
 	if reboot == nil {
 		return plan.Run(ctx, client)
 	}
@@ -152,7 +188,7 @@ func (f *followFlags) follow(ctx context.Context, cmd *cobra.Command, client *ku
 	}
 	result, err := plan.Run(ctx, client)
 	if err != nil {
-		command.EndChildren()
+		reboot.EndChildren()
 	}
 	return result, err
 }

@@ -19,6 +19,9 @@ const (
 	// A pod's author chooses how much it holds, so its small form has bounds of its own.
 	maxContainers = 64
 	maxMessage    = 1024
+
+	// noReason stands in where a container waits, and its status does not say why.
+	noReason = "Waiting"
 )
 
 // NewPod shrinks a pod.
@@ -116,7 +119,7 @@ func fromStatus(s *corev1.ContainerStatus, role Role) Container {
 		Last:     runOf(s.LastTerminationState),
 	}
 	if s.State.Waiting != nil {
-		c.Waiting = policy.Short(cmp.Or(s.State.Waiting.Reason, "Waiting"))
+		c.Waiting = policy.Short(cmp.Or(s.State.Waiting.Reason, noReason))
 	}
 	return c
 }
@@ -150,11 +153,8 @@ func runOf(state corev1.ContainerState) *Run {
 }
 
 // CannotStart is true of a container that waits for something other than its turn.
-func CannotStart(waiting *corev1.ContainerStateWaiting) bool {
-	if waiting == nil {
-		return false
-	}
-	return !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, waiting.Reason)
+func CannotStart(reason string) bool {
+	return !slices.Contains([]string{"", noReason, "ContainerCreating", "PodInitializing"}, reason)
 }
 
 // unix takes nil for none.

@@ -17,6 +17,11 @@ func Binaries(t T) string { return binaries(t, "kube-apiserver", "etcd", "kubect
 // ServerBinaries is Binaries for those who need no kubectl.
 func ServerBinaries(t T) string { return binaries(t, "kube-apiserver", "etcd") }
 
+// ControllerBinaries is that cache, with the controllers and the scheduler too.
+func ControllerBinaries(t T) string {
+	return built(t, "kube-apiserver", "etcd", "kubectl", "kube-controller-manager", "kube-scheduler")
+}
+
 // LabBinaries is that cache, with a kubelet, the controllers and the scheduler too.
 func LabBinaries(t T) string {
 	return built(t, "kube-apiserver", "etcd", "kubectl", "kubelet", "kube-controller-manager", "kube-scheduler")

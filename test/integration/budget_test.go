@@ -74,14 +74,50 @@ func TestFollowKeepsEveryBudget(t *testing.T) {
 	expectText(t, r.Stderr, name, "no drain helps")
 }
 
-func TestFollowWaitsForAControlPlaneNodeWithNoStaticPods(t *testing.T) {
+func TestDryRunWaitsAndWarnsAndRunsNothing(t *testing.T) {
 	s := twoNodes(t)
-	s.c.SetNode(t, "third", cluster.LongReady())
+	ofDB := cluster.OwnedBy("apps/v1", "StatefulSet", "db")
+	s.apply("apps/v1", "StatefulSet", "db", "spec: {replicas: 2, "+aTemplate+"}")
+	s.c.Create(t, s.pod("db-0", ofDB, labelled("db")), s.pod("db-1", ofDB, labelled("db")), s.pod("backup-a", cluster.OwnedBy("batch/v1", "Job", "backup")))
+	s.budget("db", "maxUnavailable: 1", 2, 1)
+	name := s.name + "/PodDisruptionBudget/db"
+
+	r := s.tryFollow(nil, "--dry-run", "--drains")
+	expect(t, "exit status", r.Status, 0)
+	expect(t, "its output", r.Stdout, s.name+" is safe to drain and reboot. The drain is for "+name+".\n")
+	expectText(t, r.Stderr, s.name+"/Job/backup is running on "+s.name)
+	expectText(t, s.operate(nil, "doctor", "--reboot").Stdout, "running-job", "Job/backup")
+
+	r = s.operate(nil, "follow", s.name, "--dry-run", "--timeout", "0s", "-o", "json")
+	expect(t, "exit status", r.Status, 1)
+	expectText(t, r.Stdout, `"safe": false`, name)
+	expectText(t, r.Stderr, "it would wait for a safe moment", "so drain first")
+
+	var once sync.Once
+	r = s.tryFollow(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		server.ServeHTTP(w, r)
+		if strings.HasSuffix(r.URL.Path, "/poddisruptionbudgets") {
+			once.Do(func() { s.budget("db", "maxUnavailable: 2", 2, 2) })
+		}
+	}, "--dry-run", "--timeout", "1m")
+	expect(t, "its output", r.Stdout, s.name+" is safe to reboot, with no drain.\n")
+	expectText(t, r.Stderr, "waiting for a safe moment")
+}
+
+// The real server's own Lease has this machine's host name, and stands for the first node's.
+func TestFollowWaitsForAControlPlaneNodeWhoseServerHasStopped(t *testing.T) {
+	s := twoNodes(t)
 	s.c.Kubectl(t, "label", "nodes", "--all", "node-role.kubernetes.io/control-plane=")
-	s.c.Create(t, s.pod("apiserver-"+s.name, static(s.name)), s.pod("apiserver-other", static("other")), s.pod("debug-"+s.name, static(s.name)))
-	s.expectWait(s.tryFollow(nil), "node/third, a control-plane node without its peers' static pods", "add --ignore node/third\n")
-	s.c.Create(t, s.pod("apiserver-third", static("third")))
-	expectText(t, s.tryFollow(nil).Stdout, "rebooting") // What one node alone has is expected of no other.
+	s.expectWait(s.tryFollow(nil), "kube-system/Lease/apiserver, written by 1 of 2", "add --ignore kube-system/Lease/apiserver\n")
+	expectText(t, s.operate(nil, "doctor", "--reboot").Stdout, "node-down", "kubectl describe leases -n kube-system -l apiserver")
+
+	s.c.Apply(t, `---
+{apiVersion: coordination.k8s.io/v1, kind: Lease, spec: {leaseDurationSeconds: 3600}, metadata: {namespace: kube-system, name: apiserver-other,
+ labels: {apiserver.kubernetes.io/identity: kube-apiserver, kubernetes.io/hostname: other}}}`)
+	expectText(t, s.tryFollow(nil).Stdout, "rebooting")
+	time.Sleep(16 * time.Second)
+	s.expectWait(s.tryFollow(nil), "node/other, a control-plane node whose API server has stopped", "add --ignore node/other\n")
+	expect(t, "a wait for its own server", s.operate(nil, "follow", "other", "--dry-run", "--timeout", "0s").Status, 0)
 }
 
 func TestFollowLooksLastJustBeforeItsCommand(t *testing.T) {
@@ -114,6 +150,16 @@ func TestFollowTakesANodeWhoseLeaseIsNotRenewedForDown(t *testing.T) {
 	lease.Spec.RenewTime = byItsClock(-time.Hour)
 	_, err = leases.Update(t.Context(), lease, metav1.UpdateOptions{})
 	cluster.Check(t, err)
+	expectText(t, s.tryFollow(nil).Stdout, "rebooting")
+
+	// With no managedFields, only its own clock says.
+	s.c.Kubectl(t, "patch", "-n", corev1.NamespaceNodeLease, "lease/other", "--type=merge", "-p", `{"metadata":{"managedFields":[{}]}}`)
+	lease, err = leases.Get(t.Context(), "other", metav1.GetOptions{})
+	cluster.Check(t, err)
+	lease.Spec.RenewTime = byItsClock(0)
+	lease, err = leases.Update(t.Context(), lease, metav1.UpdateOptions{})
+	cluster.Check(t, err)
+	expect(t, "its managedFields", len(lease.ManagedFields), 0)
 	expectText(t, s.tryFollow(nil).Stdout, "rebooting")
 }
 

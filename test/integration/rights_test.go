@@ -120,6 +120,8 @@ func installWithWorkloads(t *testing.T) installed {
 func TestEachCommandWorksWithExactlyItsDocumentedRights(t *testing.T) {
 	s := installWithWorkloads(t)
 	s.leftovers(1)
+	s.addNode("peer")
+	s.c.Kubectl(t, "label", "nodes", "--all", "node-role.kubernetes.io/control-plane=")
 	for i, c := range []struct{ command, more, shows string }{
 		{"plan", "--installed", "1 to delete"},
 		{"status", "", "The install is DaemonSet"},
@@ -129,7 +131,7 @@ func TestEachCommandWorksWithExactlyItsDocumentedRights(t *testing.T) {
 		{"history", "--summary --since 1d", "Last time: "},
 		{"sweep", "--all-nodes --installed", "Swept 1 pod"},
 		{"status --wait", "30s --node " + s.name, "swept"},
-		{"follow", s.name + " --timeout 15s -- false", "false failed"},
+		{"follow", s.name + " --timeout 15s --ignore kube-system/Lease/apiserver -- false", "false failed"},
 	} {
 		token := s.accountWith(fmt.Sprint("operator-", i), documentedRights(t, c.command))
 		r, refused := s.runAs(token, strings.Fields(c.command+" "+c.more)...)

@@ -78,7 +78,7 @@ func TestFollowRunsNothingThatWouldMakeThingsWorse(t *testing.T) {
 		{"already-short", s.name + "/PodDisruptionBudget/mons", "1 of 2 Ready", func() { s.c.End(t, monB, unready) }, func() { s.c.End(t, monB, readyAgain) }},
 		{"already-short", s.name + "/Pod/etcd-other", "not Ready", func() { s.c.End(t, etcd, unready) }, func() { s.c.End(t, etcd, readyAgain) }},
 		{"already-short", s.name + "/Pod/etcd-other", "not Ready (it has not been started again)", func() { s.c.End(t, etcd, stopped) }, func() { s.c.Remove(t, etcd) }},
-		{"node-down", "node/other", "not Ready", func() { s.c.SetNode(t, "other", cluster.NodeState{Since: time.Now()}) }, func() { s.c.SetNode(t, "other", cluster.LongReady()) }},
+		{"node-down", "node/empty", "not Ready", func() { s.c.SetNode(t, "empty", cluster.NodeState{Since: time.Now()}) }, func() { s.c.SetNode(t, "empty", cluster.LongReady()) }},
 		{"already-short", s.name + "/StatefulSet/db", "2 of 3 Ready (no pod has been made)", func() { s.c.Remove(t, third) }, func() {}},
 	} {
 		c.begin()

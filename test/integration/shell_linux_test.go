@@ -99,3 +99,19 @@ func TestTimeoutCoversTheReadOfTheHistory(t *testing.T) {
 		t.Errorf("it took %s", took)
 	}
 }
+
+func TestFollowThatFailsSparesTheCallersTee(t *testing.T) {
+	s := twoNodes(t)
+	log := t.TempDir() + "/log"
+	// The pipe to cat ends only when tee has.
+	cluster.Run(t, s.c.Command(t, "bash", "-c", `{ "$0" follow "$1" -- false > >(tee "$2") 2>&1; } | cat`, binary, s.name, log))
+	text, err := os.ReadFile(log)
+	cluster.Check(t, err)
+	expectText(t, string(text), "false failed: exit status 1")
+}
+
+func TestCommandCanWaitForAnOrphan(t *testing.T) {
+	s := twoNodes(t)
+	const script = `orphan=$(sh -c 'sleep 1 >/dev/null & echo $!'); while kill -0 $orphan 2>/dev/null; do sleep 0.1; done; exit 3`
+	expectText(t, s.operate(nil, "follow", s.name, "--timeout", "30s", "--", "sh", "-c", script).Stderr, "sh failed: exit status 3")
+}

@@ -93,6 +93,9 @@ func (c *Cluster) readLive(ctx context.Context, r *kube.Reader, namespace string
 }
 
 func (l *live) add(p *workload.Pod) {
+	if l.isDown(p.Node) {
+		p = p.WithItsNodeDown()
+	}
 	key := workload.KeyOf(&p.State.Identity)
 	w := l.workloads[key]
 	if w == nil {
@@ -108,8 +111,7 @@ func (l *live) add(p *workload.Pod) {
 	if p.Live() {
 		w.alive++
 	}
-	// On a node that is down it is not Ready, whatever its condition still says.
-	if p.Ready() && !l.isDown(p.Node) {
+	if p.Ready() {
 		w.ready++
 	} else if !p.Terminated() {
 		w.notReady = append(w.notReady, p)
@@ -146,8 +148,8 @@ func (l *live) asker(ctx context.Context, f Filter) func(namespace, name string)
 			sample = nodewatch.Identity{Namespace: namespace, Workload: name}
 			sample.OwnerKind, sample.OwnerName, _ = strings.Cut(name, "/")
 		}
-		desired, _ := l.owners.Desired(ctx, sample) // Without an answer, the count is Unknown.
-		return downtime.Now{Known: desired.Pods != workload.Unknown, Wants: desired.Pods, Ready: w.ready}
+		wants := l.owners.Controller(ctx, &sample).Wants
+		return downtime.Now{Known: wants != workload.Unknown, Wants: wants, Ready: w.ready}
 	}
 }
 

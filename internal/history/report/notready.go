@@ -116,22 +116,19 @@ func (l *live) ofDownNodes() map[workload.Key]suspect {
 func (l *live) shortage(ctx context.Context, pod nodewatch.Identity) (*NotReady, error) {
 	key := workload.KeyOf(&pod)
 	w := l.of(key)
-	desired, err := l.owners.Desired(ctx, pod)
-	if err != nil && !kube.Is(err, kube.Forbidden) {
+	controller := l.owners.Controller(ctx, &pod)
+	if err := controller.Unread; err != nil && !kube.Is(err, kube.Forbidden) {
 		return nil, err
 	}
-	wants := desired.Pods
+	wants := controller.Wants
 	if wants == workload.Unknown {
 		wants = w.alive
 	}
 	if w.ready+w.wentWithItsNode >= wants {
 		return nil, nil
 	}
-	short := &NotReady{Namespace: key.Namespace, Workload: key.Workload, Ready: w.ready, Wants: wants, Why: workload.Trouble(w.notReady, desired.Failure)}
-	if slices.ContainsFunc(w.notReady, func(p *workload.Pod) bool { return l.isDown(p.Node) }) {
-		short.Why = "its pod's node is down"
-	}
-	return short, nil
+	why := workload.Trouble(w.notReady, controller.Failure)
+	return &NotReady{Namespace: key.Namespace, Workload: key.Workload, Ready: w.ready, Wants: wants, Why: why}, nil
 }
 
 func (h *History) isLatestReboot(p *group.Period) bool {

@@ -6,20 +6,19 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
 const (
-	autoscalerPrefix  = "cluster-autoscaler.kubernetes.io/"
-	safeToEvict       = autoscalerPrefix + "safe-to-evict"
-	scaleDownDisabled = autoscalerPrefix + "scale-down-disabled"
+	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	// systemPodAge is how long the autoscaler leaves a kube-system pod that has no budget.
+	systemPodAge = time.Hour
+	// Pods below expendablePriority hold no node against the autoscaler.
+	expendablePriority = -10
 )
-
-// systemPodAge is how long the autoscaler leaves a kube-system pod that has no budget.
-const systemPodAge = time.Hour
 
 // hold is one reason, and the one object to look at for it.
 type hold struct {
@@ -31,20 +30,15 @@ type hold struct {
 
 // autoscalerHolds follows the autoscaler's drainability rules at its default flags, and then the eviction API's.
 func autoscalerHolds(s *State, o Options) (findings []Finding) {
-	budgetsOf := map[*pod][]*budget{}
-	for _, b := range s.budgets {
-		for _, p := range b.selected {
-			budgetsOf[p] = append(budgetsOf[p], b)
-		}
-	}
-	owners := s.workloadsByUID()
+	budgetsOf := workload.BudgetsByPod(s.budgets)
+	owners := s.owners()
 	podsOf := map[hold][]string{}
 	var holds []hold // in the order in which they were found
 	for _, p := range s.pods {
-		if !p.mustBeMoved() || !o.covers(p.Node) {
+		if !mustBeMoved(p) || !o.covers(p.Node) {
 			continue
 		}
-		own := hold{node: p.Node, target: topOwnerOf(p, owners)}
+		own := hold{node: p.Node, target: owners.targetOf(p)}
 		own.why, own.mendable = whyUnevictable(p, len(budgetsOf[p]) > 0, o)
 		for _, h := range []hold{own, budgetHold(p, budgetsOf[p], o.Now)} {
 			if h.why == "" {
@@ -63,9 +57,9 @@ func autoscalerHolds(s *State, o Options) (findings []Finding) {
 }
 
 // mustBeMoved is true of a pod for which the autoscaler must find another node before it removes this one.
-func (p *pod) mustBeMoved() bool {
-	goesWithItsNode := p.Mirror || p.daemon || p.expendable
-	return p.Node != "" && p.live() && !goesWithItsNode
+func mustBeMoved(p *workload.Pod) bool {
+	goesWithItsNode := p.OfNode() || p.MarkedAsDaemon || p.Priority < expendablePriority
+	return p.Node != "" && p.Live() && !goesWithItsNode
 }
 
 func (h hold) finding(pods []string, o Options) Finding {
@@ -79,51 +73,39 @@ func (h hold) finding(pods []string, o Options) Finding {
 	return f
 }
 
-func whyUnevictable(p *pod, hasBudget bool, o Options) (why string, mendable bool) {
+func whyUnevictable(p *workload.Pod, hasBudget bool, o Options) (why string, mendable bool) {
 	switch {
-	case p.safeToEvict == "true":
+	case p.SafeToEvict == "true":
 		return "", false
-	case p.ownerUID == "":
+	case p.Bare():
 		return "it has no controller, so nothing would re-create it once evicted.", false
 	case !slices.Contains([]string{"ReplicaSet", "StatefulSet", "Job", "ReplicationController"}, p.Owner.Kind):
 		return fmt.Sprintf("the autoscaler does not count a %s as a controller that would re-create it.", p.Owner.Kind), false
 	case p.Namespace == metav1.NamespaceSystem && !hasBudget:
 		// That passes by itself, so it is told only to someone who asks about this node.
-		if o.Node != "" && o.Now.Sub(p.created) < systemPodAge {
+		if o.Node != "" && o.Now.Sub(createdAt(p)) < systemPodAge {
 			return "it is in kube-system with no PodDisruptionBudget, which counts until the pod is an hour old.", false
 		}
-	case p.safeToEvict == "false" || p.safeToEvict == "on-completion":
-		return fmt.Sprintf("safe-to-evict is %q, which somebody chose.", p.safeToEvict), false
-	case len(p.localVolumes) > 0:
-		return fmt.Sprintf("it has local storage (%s), which an eviction leaves behind.", strings.Join(p.localVolumes, ", ")), true
+	case p.SafeToEvict == "false" || p.SafeToEvict == "on-completion":
+		return fmt.Sprintf("safe-to-evict is %q, which somebody chose.", p.SafeToEvict), false
+	case len(p.LocalVolumes) > 0:
+		return fmt.Sprintf("it has local storage (%s), which an eviction leaves behind.", strings.Join(p.LocalVolumes, ", ")), true
 	}
 	return "", false
 }
 
 // budgetHold is what the eviction API would refuse, which no annotation overrides.
-func budgetHold(p *pod, budgets []*budget, now time.Time) hold {
-	if len(budgets) == 0 || p.Phase == string(corev1.PodPending) {
+func budgetHold(p *workload.Pod, budgets []*workload.Budget, now time.Time) hold {
+	if len(budgets) == 0 || !p.Started() {
 		return hold{}
 	}
 	b := budgets[0]
-	h := hold{node: p.Node, target: b.target()}
+	h := hold{node: p.Node, target: targetOf(b.Key())}
 	switch {
 	case len(budgets) > 1:
 		h.why = fmt.Sprintf("the budget %s selects them too, and a pod under two cannot be evicted. Narrow one selector.", budgets[1].Name)
-	case p.ready || !b.letsUnreadyGo():
-		h.why = b.lastingRefusal(now)
+	case p.Ready() || !b.LetsUnreadyGo():
+		h.why = lastingRefusal(b, now)
 	}
 	return h
-}
-
-func localVolumes(p *corev1.Pod) (names []string) {
-	exempt := strings.Split(p.Annotations[safeToEvict+"-local-volumes"], ",")
-	for _, v := range p.Spec.Volumes {
-		onDisk := v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
-		local := onDisk || v.HostPath != nil
-		if local && !slices.Contains(exempt, v.Name) {
-			names = append(names, v.Name)
-		}
-	}
-	return names
 }

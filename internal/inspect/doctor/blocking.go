@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
@@ -39,11 +40,11 @@ func blockingLeftovers(s *State, o Options) (findings []Finding) {
 }
 
 func (s *State) deadWeights(o Options) map[*object]*deadWeight {
-	owners := s.workloadsByUID()
+	owners := s.owners()
 	withNoAge := s.policy.WithMinAge(0)
 	all := map[*object]*deadWeight{}
 	for _, p := range s.pods {
-		w := topOwnerOf(p, owners).workload
+		w := owners.targetOf(p).workload
 		if w == nil {
 			continue
 		}
@@ -63,7 +64,7 @@ func (s *State) deadWeights(o Options) map[*object]*deadWeight {
 	return all
 }
 
-func (d *deadWeight) add(p *pod, verdict policy.Verdict, o Options) {
+func (d *deadWeight) add(p *workload.Pod, verdict policy.Verdict, o Options) {
 	d.dead = append(d.dead, p.Name)
 	d.lastEnd = policy.Later(d.lastEnd, verdict.FinishedAt)
 	d.lastDue = policy.Later(d.lastDue, verdict.DueAt)

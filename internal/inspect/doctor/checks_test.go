@@ -11,6 +11,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
@@ -31,10 +32,11 @@ const (
 type scene struct {
 	testing.TB
 	State
+	listed []*policyv1.PodDisruptionBudget
 }
 
 func newScene(t testing.TB) *scene {
-	s := &scene{t, *newState()}
+	s := &scene{TB: t, State: *newState()}
 	s.policy = policy.Default()
 	s.nodes["n"] = node{Node: policy.Node{Ready: true}}
 	return s
@@ -59,7 +61,7 @@ func owned(kind, name string) string {
 func (s *scene) pod(metadata, spec, status string) *scene {
 	var p corev1.Pod
 	s.decode(&p, "{metadata: {name: p, namespace: a, labels: {app: web}, creationTimestamp: "+longAgo+"%s}, spec: {nodeName: 'n'%s}, status: {a: a%s}}", metadata, spec, status)
-	s.pods = append(s.pods, newPod(&p))
+	s.pods = append(s.pods, workload.NewPod(&p))
 	return s
 }
 
@@ -89,7 +91,7 @@ func through[T any](shrink func(*T) *object) func(decode func(any)) *object {
 func (s *scene) budget(metadata, spec, status string) *scene {
 	var b policyv1.PodDisruptionBudget
 	s.decode(&b, "{metadata: {namespace: a, name: b%s}, spec: {selector: {matchLabels: {app: web}}%s}, status: {a: a%s}}", metadata, spec, status)
-	s.addBudget(&b)
+	s.listed = append(s.listed, &b)
 	return s
 }
 
@@ -104,7 +106,7 @@ func (all cases) run(t *testing.T, check func(*State, Options) []Finding) {
 	for name, build := range all {
 		s := newScene(t)
 		build(s)
-		s.selectBudgetsPods()
+		s.budgets = workload.WithPods(s.listed, s.pods)
 		findings, want := check(&s.State, Options{Now: now}), append(strings.SplitN(name, ": ", 3), "")
 		if len(want) == 2 && len(findings) > 0 ||
 			len(want) > 2 && (len(findings) != 1 || !strings.HasPrefix(afterTheProgram(findings[0].Command), want[1]) || !strings.Contains(findings[0].Why, want[2])) {

@@ -104,7 +104,7 @@ func TestKarpenterHolds(t *testing.T) {
 func TestWorkloadThatToleratesAShutdownIsToldWhichTolerationToNarrow(t *testing.T) {
 	s := twoNodes(t)
 	add := func(owner string, toleration corev1.Toleration) {
-		for node := range s.kubelets {
+		for node := range s.settings {
 			s.pod(owner, node, 30, func(p *corev1.Pod) { p.Spec.Tolerations = []corev1.Toleration{{Key: "gpu"}, toleration} })
 		}
 	}

@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,7 +14,6 @@ import (
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
-	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
@@ -38,10 +34,10 @@ type shutdownSettings struct {
 
 type priorityGrace struct{ Priority, ShutdownGracePeriodSeconds int64 }
 
-func newKubelet(n *corev1.Node) *kubelet {
+func newKubelet(n *corev1.Node, isDown bool) *kubelet {
 	k := &kubelet{Kubelet: advice.Kubelet{OSImage: n.Status.NodeInfo.OSImage, Talos: nodewatch.NewNode(n).State.Talos, Address: addressOf(n)}}
-	if !policy.NewNode(n).Ready {
-		k.err = errors.New("the node is not Ready")
+	if isDown {
+		k.err = errors.New("the node is down")
 	}
 	return k
 }
@@ -92,53 +88,19 @@ func (k *kubelet) gives(priority int64) int64 {
 	return group.ShutdownGracePeriodSeconds
 }
 
-// stoppingPod is one with what it asks of a shutdown.
-type stoppingPod struct {
-	*workload.Pod
-	grace, priority, preStopSleep int64
-}
-
-func newStoppingPod(in *corev1.Pod) *stoppingPod {
-	p := &stoppingPod{Pod: workload.NewPod(in), grace: advice.DefaultGrace}
-	if in.Spec.TerminationGracePeriodSeconds != nil {
-		p.grace = *in.Spec.TerminationGracePeriodSeconds
-	}
-	if in.Spec.Priority != nil {
-		p.priority = int64(*in.Spec.Priority)
-	}
-	for _, c := range in.Spec.Containers {
-		if c.Lifecycle != nil && c.Lifecycle.PreStop != nil {
-			p.preStopSleep = max(p.preStopSleep, sleepOf(c.Lifecycle.PreStop))
-		}
-	}
-	return p
-}
-
-func sleepOf(hook *corev1.LifecycleHandler) (seconds int64) {
-	if hook.Sleep != nil {
-		return hook.Sleep.Seconds
-	}
-	if hook.Exec == nil {
-		return 0
-	}
-	// This finds "sleep 25" or "/bin/sleep 25s", by itself or in a script.
-	sleepCommand := regexp.MustCompile(`\bsleep (\d+)s?\b`)
-	if found := sleepCommand.FindStringSubmatch(strings.Join(hook.Exec.Command, " ")); found != nil {
-		seconds, _ = strconv.ParseInt(found[1], 10, 64)
-	}
-	return seconds
-}
+// graceOf is the time that a pod asks for.
+func graceOf(p *workload.Pod) int64 { return *cmp.Or(p.State.Grace, new(int64(advice.DefaultGrace))) }
 
 // cutShort says how, and is empty if the node gives the pod enough. The default grace is passed over, since nearly every pod has it and few need it.
-func (p *stoppingPod) cutShort(k *kubelet) string {
-	given := k.gives(p.priority)
+func (k *kubelet) cutShort(p *workload.Pod) string {
+	given := k.gives(p.Priority)
 	switch {
-	case p.grace <= given:
+	case graceOf(p) <= given:
 		return ""
-	case p.preStopSleep > 0 && p.preStopSleep >= given:
-		return fmt.Sprintf("Its preStop hook sleeps for %ds, and this node's shutdown gives it %ds in all.", p.preStopSleep, given)
-	case p.grace > advice.DefaultGrace:
-		return fmt.Sprintf("It asks for %ds to stop, and this node's shutdown gives it %ds.", p.grace, given)
+	case p.PreStopSleep > 0 && p.PreStopSleep >= given:
+		return fmt.Sprintf("Its preStop hook sleeps for %ds, and this node's shutdown gives it %ds in all.", p.PreStopSleep, given)
+	case graceOf(p) > advice.DefaultGrace:
+		return fmt.Sprintf("It asks for %ds to stop, and this node's shutdown gives it %ds.", graceOf(p), given)
 	}
 	return ""
 }
@@ -168,35 +130,35 @@ func noGracefulShutdown(s *RebootState, o Options) (findings []Finding) {
 
 // graceCutShort gives one setting for all the workloads that it names, so that no change undoes another.
 func graceCutShort(s *RebootState, o Options) (findings []Finding) {
-	var cut []*stoppingPod
+	var cut []*workload.Pod
 	var ordinaryNeed, criticalNeed int64
-	for _, p := range s.pods {
+	for _, p := range s.Pods {
 		k := s.kubelets[p.Node]
 		shutsDownGracefully := k != nil && k.err == nil && k.gives(0) > 0
-		if p.Mirror || !shutsDownGracefully || p.cutShort(k) == "" {
+		if p.Mirror || !p.Live() || !shutsDownGracefully || k.cutShort(p) == "" {
 			continue
 		}
 		cut = append(cut, p)
 		switch {
-		case !k.CanGive(p.grace):
+		case !k.CanGive(graceOf(p)):
 			continue
 		case p.State.Critical:
-			criticalNeed = max(criticalNeed, p.grace)
+			criticalNeed = max(criticalNeed, graceOf(p))
 		default:
-			ordinaryNeed = max(ordinaryNeed, p.grace)
+			ordinaryNeed = max(ordinaryNeed, graceOf(p))
 		}
 	}
 
 	for _, p := range cut {
 		k := s.kubelets[p.Node]
 		var remedy advice.Remedy
-		if k.CanGive(p.grace) {
+		if k.CanGive(graceOf(p)) {
 			ordinary, critical := k.shares()
 			remedy = k.Give(max(ordinary, ordinaryNeed), max(critical, criticalNeed))
 		}
-		owner := targetOf(workload.KeyOf(&p.State.Identity))
-		f := s.advise(owner.findingOn(p.Node, o, p.cutShort(k)), remedy, !p.OfNode())
-		if k.CanGive(p.grace) {
+		owner := targetOf(s.KeyOf(p))
+		f := s.advise(owner.findingOn(p.Node, o, k.cutShort(p)), remedy, !p.OfNode())
+		if k.CanGive(graceOf(p)) {
 			f.Why += " " + advice.CostOfTime
 		}
 		findings = append(findings, f)

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
@@ -15,11 +16,13 @@ import (
 // longDown is more than a node takes to come back from any reboot or repair that somebody is waiting for.
 const longDown = 24 * time.Hour
 
-func (s *State) verdict(p *pod, o Options) policy.Verdict { return s.verdictUnder(s.policy, p, o) }
+func (s *State) verdict(p *workload.Pod, o Options) policy.Verdict {
+	return s.verdictUnder(s.policy, p, o)
+}
 
-func (s *State) verdictUnder(rule policy.Policy, p *pod, o Options) policy.Verdict {
+func (s *State) verdictUnder(rule policy.Policy, p *workload.Pod, o Options) policy.Verdict {
 	node := s.nodes[p.Node].Node
-	return policy.Decide(p.Pod, &node, rule, o.Now)
+	return policy.Decide(&p.Pod.Pod, &node, rule, o.Now)
 }
 
 func stuckLeftovers(s *State, o Options) (findings []Finding) {
@@ -30,14 +33,14 @@ func stuckLeftovers(s *State, o Options) (findings []Finding) {
 		if !o.covers(p.Node) {
 			continue
 		}
-		if p.ready && p.isAgent() {
+		if p.Ready() && p.State.IsAgent {
 			hasAgent[p.Node] = true
 		}
 		verdict := s.verdict(p, o)
 		due := verdict.Action == policy.Delete
-		going := p.Deleting && s.policy.Sweeps(p.Pod)
+		going := p.Deleting && s.policy.Sweeps(&p.Pod.Pod)
 		switch {
-		case len(p.finalizers) > 0 && (due || going):
+		case len(p.Finalizers) > 0 && (due || going):
 			findings = append(findings, heldByFinalizer(p, o))
 		case due:
 			overdue[p.Node]++
@@ -56,13 +59,9 @@ func stuckLeftovers(s *State, o Options) (findings []Finding) {
 	return findings
 }
 
-func (p *pod) isAgent() bool {
-	return p.Owner.Kind == "DaemonSet" && p.labels["app.kubernetes.io/name"] == "nodesweep"
-}
-
-func heldByFinalizer(p *pod, o Options) Finding {
-	return p.target().findingOn(p.Node, o, fmt.Sprintf("This leftover is held by the finalizer %s, which nodesweep never touches. "+
-		"Repair the controller that owns it; removing it by hand skips that controller's cleanup.", strings.Join(p.finalizers, ", ")))
+func heldByFinalizer(p *workload.Pod, o Options) Finding {
+	return podTarget(p).findingOn(p.Node, o, fmt.Sprintf("This leftover is held by the finalizer %s, which nodesweep never touches. "+
+		"Repair the controller that owns it; removing it by hand skips that controller's cleanup.", strings.Join(p.Finalizers, ", ")))
 }
 
 func pileOnADownNode(n node, count int, o Options) Finding {
@@ -97,7 +96,7 @@ func blockedClaims(s *State, o Options) (findings []Finding) {
 // keptUsersOf is empty if any pod that has not terminated uses the claim.
 func (s *State) keptUsersOf(claim *object, o Options) (kept []string) {
 	for _, p := range s.pods {
-		uses := p.Namespace == claim.Namespace && slices.Contains(p.claims, claim.Name)
+		uses := p.Namespace == claim.Namespace && slices.Contains(p.Claims, claim.Name)
 		if !uses || p.Node == "" {
 			continue
 		}

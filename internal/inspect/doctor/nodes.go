@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodesweep/nodesweep/internal/inspect/install"
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
@@ -70,11 +71,11 @@ func autoscalerInEvidence(s *State) bool {
 			return true
 		}
 	}
-	return s.hasAutoscalerStatus || slices.ContainsFunc(s.pods, (*pod).isAutoscaler)
+	return s.hasAutoscalerStatus || slices.ContainsFunc(s.pods, isAutoscaler)
 }
 
-func (p *pod) isAutoscaler() bool {
-	names := strings.Join([]string{p.Name, p.labels["app"], p.labels["app.kubernetes.io/name"]}, " ")
+func isAutoscaler(p *workload.Pod) bool {
+	names := strings.Join([]string{p.Name, p.Labels["app"], p.Labels["app.kubernetes.io/name"]}, " ")
 	return !p.Terminated() && strings.Contains(names, "cluster-autoscaler")
 }
 
@@ -107,7 +108,7 @@ func (n node) report(pods []PodReport) NodeReport {
 func (s *State) podsOn(node string) (pods []PodReport) {
 	for _, p := range s.pods {
 		if p.Node == node {
-			pods = append(pods, PodReport{Namespace: p.Namespace, Name: p.Name, Phase: p.Phase, OwnerKind: p.Owner.Kind, SafeToEvict: p.safeToEvict})
+			pods = append(pods, PodReport{Namespace: p.Namespace, Name: p.Name, Phase: p.Phase, OwnerKind: p.Owner.Kind, SafeToEvict: p.SafeToEvict})
 		}
 	}
 	return pods

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
@@ -117,6 +118,10 @@ func finishTime(j *batchv1.Job) metav1.Time {
 		return j.CreationTimestamp
 	}
 	return metav1.Time{}
+}
+
+func (o *object) key() workload.Key {
+	return workload.Key{Namespace: o.Namespace, Workload: o.kind + "/" + o.Name}
 }
 
 func (o *object) controller() *metav1.OwnerReference { return metav1.GetControllerOfNoCopy(o) }

@@ -8,12 +8,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodesweep/nodesweep/internal/config"
 	"github.com/nodesweep/nodesweep/internal/inspect/install"
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
@@ -42,7 +42,7 @@ const (
 	jobs             resource = "/apis/batch/v1/jobs"
 	cronJobs         resource = "/apis/batch/v1/cronjobs"
 	budgets          resource = "/apis/policy/v1/poddisruptionbudgets"
-	leases           resource = "the nodes' Leases"
+	leases           resource = "the Leases"
 	apiServices      resource = "/apis/apiregistration.k8s.io/v1/apiservices"
 	autoscalerStatus resource = "/api/v1/namespaces/kube-system/configmaps/cluster-autoscaler-status"
 )
@@ -59,11 +59,11 @@ type State struct {
 	agents              map[string][]*corev1.Pod
 	agentFailure        string // why its controller cannot make a pod
 	policy              policy.Policy
-	pods                []*pod
+	pods                []*workload.Pod
 	nodes               map[string]node
 	kinds               map[resource][]*object
 	earlierOrphans      map[string]*object // the ReplicaSets that looked so at a first reading
-	budgets             []*budget
+	budgets             []*workload.Budget
 	apiServices         []*apiService
 	unserved            map[policy.Owner]bool
 	hasAutoscalerStatus bool
@@ -121,12 +121,12 @@ func Read(ctx context.Context, client *kube.Reader, given *config.Config, flags 
 	readKind(ctx, r, namespaces, ofNamespace)
 
 	_, r.errs[pods] = client.EachPod(ctx, kube.PodQuery{}, r.addPod)
-	if slices.ContainsFunc(r.pods, func(p *pod) bool { return p.Terminated() && len(p.claims) > 0 }) {
+	if slices.ContainsFunc(r.pods, func(p *workload.Pod) bool { return p.Terminated() && len(p.Claims) > 0 }) {
 		readKind(ctx, r, claims, ofClaim)
 	}
 	_, r.errs[nodes] = client.EachNode(ctx, "", func(n *corev1.Node) { r.addNode(n, client.Now()) })
-	r.errs[budgets] = kube.Each(ctx, client, string(budgets), "", r.addBudget)
-	r.selectBudgetsPods()
+	listed, err := workload.ReadBudgets(ctx, client, "")
+	r.budgets, r.errs[budgets] = workload.WithPods(listed, r.pods), err
 	r.errs[apiServices] = kube.Each(ctx, client, string(apiServices), "", func(a *apiService) { r.apiServices = append(r.apiServices, a) })
 	r.errs[autoscalerStatus] = r.readAutoscalerStatus(ctx)
 	r.errs[discovery] = r.readServedOwners(ctx)
@@ -146,12 +146,7 @@ func (r reader) readReplicaSets(ctx context.Context) {
 	readKind(ctx, r, deployments, ofDeployment)
 }
 
-func (s *State) addPod(in *corev1.Pod) { s.pods = append(s.pods, newPod(in)) }
-
-func (s *State) addBudget(in *policyv1.PodDisruptionBudget) {
-	in.ManagedFields = nil
-	s.budgets = append(s.budgets, &budget{PodDisruptionBudget: in})
-}
+func (s *State) addPod(in *corev1.Pod) { s.pods = append(s.pods, workload.NewPod(in)) }
 
 func (s *State) addNode(in *corev1.Node, now time.Time) {
 	n := newNode(in)

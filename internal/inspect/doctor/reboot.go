@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,57 +16,43 @@ import (
 
 // RebootState is what the checks before a reboot read.
 type RebootState struct {
-	now      time.Time
-	nodes    []*corev1.Node
-	leases   workload.Leases
-	all      []*workload.Pod
+	*workload.Cluster
 	kubelets map[string]*kubelet // of the nodes that were asked about
-	pods     []*stoppingPod      // the live ones
-	groups   []*workload.Group
-	budgets  []*workload.Budget
 	jobs     []*batchv1.Job
 	errs     map[resource]error
 }
 
-// ReadForReboot lists the nodes, their Leases, pods, Jobs and budgets. It reads the workloads' controllers, and the kubelets' settings.
+// ReadForReboot lists the nodes, the Leases, pods, Jobs and budgets. It reads the workloads' controllers, and the kubelets' settings.
 func ReadForReboot(ctx context.Context, r *kube.Reader, o Options) *RebootState {
-	s := &RebootState{kubelets: map[string]*kubelet{}, errs: map[resource]error{}}
-	_, s.errs[nodes] = r.EachNode(ctx, "", func(n *corev1.Node) {
-		s.nodes = append(s.nodes, n)
-		if o.covers(n.Name) {
-			s.kubelets[n.Name] = newKubelet(n)
-		}
-	})
-	if kube.Is(s.errs[nodes], kube.Unreachable) { // Waiting out the same timeout for every kind would look like a hang.
+	var f workload.Facts
+	errs := map[resource]error{}
+	_, errs[nodes] = r.EachNode(ctx, "", func(n *corev1.Node) { f.Nodes = append(f.Nodes, n) })
+	if kube.Is(errs[nodes], kube.Unreachable) { // Waiting out the same timeout for every kind would look like a hang.
 		for _, kind := range []resource{pods, jobs, budgets, leases} {
-			s.errs[kind] = s.errs[nodes]
+			errs[kind] = errs[nodes]
 		}
-		return s
+		return newRebootState(workload.Facts{}, errs, o)
 	}
+	_, errs[pods] = r.EachPod(ctx, kube.PodQuery{Namespace: o.Namespace}, func(in *corev1.Pod) { f.Pods = append(f.Pods, workload.NewPod(in)) })
+	f.Budgets, errs[budgets] = workload.ReadBudgets(ctx, r, o.Namespace)
+	f.Controllers = workload.NewOwners(r).ReadFor(ctx, f.Pods, o.Node)
+	f.Leases, errs[leases] = workload.ReadLeases(ctx, r, f.Nodes, o.Node)
+	f.Now = r.Now()
 
-	_, s.errs[pods] = r.EachPod(ctx, kube.PodQuery{Namespace: o.Namespace}, func(in *corev1.Pod) {
-		p := newStoppingPod(in)
-		s.all = append(s.all, p.Pod)
-		if p.Live() {
-			s.pods = append(s.pods, p)
-		}
-	})
-	s.leases, s.errs[leases] = workload.ReadLeases(ctx, r)
-	s.now = r.Now()
-	listed, err := workload.ReadBudgets(ctx, r, o.Namespace)
-	s.budgets = workload.WithPods(listed, s.all)
-	s.errs[budgets] = err
-	owners := workload.NewOwners(r)
-	s.groups = owners.Groups(ctx, s.all, s.budgets)
-	owners.ReadCounts(ctx, s.groupsOn(o))
-	s.errs[jobs] = kube.Each(ctx, r, kube.Path("/apis/batch/v1", o.Namespace, "jobs"), "", func(j *batchv1.Job) { s.jobs = append(s.jobs, j) })
+	s := newRebootState(f, errs, o)
+	errs[jobs] = kube.Each(ctx, r, kube.Path("/apis/batch/v1", o.Namespace, "jobs"), "", func(j *batchv1.Job) { s.jobs = append(s.jobs, j) })
 	kube.InParallel(slices.Collect(maps.Keys(s.kubelets)), func(name string) { s.kubelets[name].read(ctx, r, name) })
 	return s
 }
 
-// groupsOn are the workloads with a pod on the node that was asked about, or on any.
-func (s *RebootState) groupsOn(o Options) []*workload.Group {
-	return slices.DeleteFunc(slices.Clone(s.groups), func(g *workload.Group) bool { return !g.HasPodOn(o.Node) })
+func newRebootState(f workload.Facts, errs map[resource]error, o Options) *RebootState {
+	s := &RebootState{Cluster: workload.NewCluster(f), kubelets: map[string]*kubelet{}, errs: errs}
+	for _, n := range s.Nodes {
+		if o.covers(n.Name) {
+			s.kubelets[n.Name] = newKubelet(n, s.IsDown(n.Name))
+		}
+	}
+	return s
 }
 
 // LacksNode is true if the nodes were read and this is not among them.
@@ -87,10 +72,11 @@ func ExamineReboot(s *RebootState, o Options) *Report {
 		{"tolerates-shutdown", toleratesShutdown, []resource{pods}},
 		{"budget-broken", budgetsBroken, []resource{pods, budgets}},
 		{"not-replaced", notReplaced, []resource{pods, jobs}},
+		{"running-job", runningJobs, []resource{pods, jobs}},
 	} {
 		c.run(r, s, s.errs, o)
 	}
-	r.NotRun = slices.Concat(r.NotRun, s.leasesUnread(), s.controllersUnread(), s.kubeletsUnread("no-graceful-shutdown"), s.kubeletsUnread("grace-cut-short"))
+	r.NotRun = slices.Concat(r.NotRun, s.leasesUnread(), s.controllersUnread(o), s.kubeletsUnread("no-graceful-shutdown"), s.kubeletsUnread("grace-cut-short"))
 	r.SingleReplicas = singleReplicas(s, o)
 	return r
 }
@@ -105,8 +91,8 @@ func (s *RebootState) leasesUnread() []NotRun {
 }
 
 // controllersUnread names the workloads of which it is not known whether they are short.
-func (s *RebootState) controllersUnread() []NotRun {
-	uncounted := workload.Uncounted(s.groups)
+func (s *RebootState) controllersUnread(o Options) []NotRun {
+	uncounted := s.Uncounted(o.Node)
 	if len(uncounted) == 0 {
 		return nil
 	}

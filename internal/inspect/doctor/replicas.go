@@ -3,51 +3,79 @@ package doctor
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/nodesweep/nodesweep/internal/inspect/advice"
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
-	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
-// This file has the checks before a reboot that count pods.
+// This file has the checks before a reboot that count pods. What has a pod on a node that is down belongs to that node's finding, and they pass it over.
 
-func targetOf(key workload.Key) target {
-	kind, name, _ := strings.Cut(key.Workload, "/")
-	return target{kind: kind, namespace: key.Namespace, name: name}
+func followWaits(names ...string) string {
+	return fmt.Sprintf("nodesweep follow waits for it, unless it is given %s.", workload.IgnoreFlags(names...))
 }
 
-func followWaits(name string) string {
-	return fmt.Sprintf("nodesweep follow waits for it, unless it is given %s.", workload.IgnoreFlags(name))
+// hazards are those that the reboot of a node which was asked about would make worse, each with only such nodes.
+func (o Options) hazards(all []workload.Hazard) (hazards []workload.Hazard) {
+	for _, h := range all {
+		h.Nodes = slices.DeleteFunc(slices.Clone(h.Nodes), func(node string) bool { return !o.covers(node) })
+		if len(h.Nodes) > 0 {
+			hazards = append(hazards, h)
+		}
+	}
+	return hazards
 }
 
 func nodesDown(s *RebootState, o Options) (findings []Finding) {
-	for _, h := range workload.NodesDown(s.nodes, s.leases, s.all, s.now) {
-		if o.Node == "" || slices.Contains(h.Nodes, o.Node) {
-			why := fmt.Sprintf("It is %s, so a reboot of another node would have two down at once. %s", h.State, followWaits(h.Name()))
-			findings = append(findings, targetOf(h.Key).finding(o, why))
+	all := o.hazards(slices.Concat(s.NodesDown(), s.AlreadyShort()))
+	for _, h := range s.NodesDown() {
+		concernsIt := o.Node == "" || slices.Contains(h.Nodes, o.Node)
+		if concernsIt && len(h.DueTo) == 0 {
+			findings = append(findings, nodeDown(h, aftermathOf(h, all), o))
 		}
 	}
 	return findings
 }
 
+// aftermathOf names the hazards that are due to a node.
+func aftermathOf(node workload.Hazard, all []workload.Hazard) (names []string) {
+	_, name := node.Split()
+	for _, h := range all {
+		if slices.Contains(h.DueTo, name) {
+			names = appendNew(names, h.Name())
+		}
+	}
+	return names
+}
+
+func nodeDown(h workload.Hazard, aftermath []string, o Options) Finding {
+	why := fmt.Sprintf("It is %s, so a reboot of another node would have two down at once. ", h.State)
+	if len(aftermath) > 0 {
+		why += fmt.Sprintf("Without it, these are short: %s. nodesweep follow waits for those too. ", printable.Few(aftermath))
+	}
+	f := targetOf(h.Key).finding(o, why+fmt.Sprintf("To reboot another node anyway, give follow %s.", workload.IgnoreFlags(h.Name())))
+	if h.Key == workload.UnnamedServer() {
+		f.Command = o.kubectl("describe", "leases", "-n", h.Namespace, "-l", workload.ServerLeases)
+	}
+	return f
+}
+
 func alreadyShort(s *RebootState, o Options) (findings []Finding) {
-	for _, h := range workload.AlreadyShort(s.groups, s.budgets, s.now) {
-		nodes := slices.DeleteFunc(h.Nodes, func(node string) bool { return !o.covers(node) })
-		if len(nodes) == 0 {
+	for _, h := range o.hazards(s.AlreadyShort()) {
+		if len(h.DueTo) > 0 {
 			continue
 		}
-		why := fmt.Sprintf("It is %s, and a reboot of %s would take another Ready pod. %s", h.State, printable.Few(nodes), followWaits(h.Name()))
+		why := fmt.Sprintf("It is %s, and a reboot of %s would take another Ready pod. %s", h.State, printable.Few(h.Nodes), followWaits(h.Name()))
 		findings = append(findings, targetOf(h.Key).findingOn(o.Node, o, why))
 	}
 	return findings
 }
 
 func allOnOneNode(s *RebootState, o Options) (findings []Finding) {
-	for _, g := range s.groups {
-		node := g.OnlyNode()
-		if node == "" || !o.covers(node) || len(g.Pods) == 1 {
+	onDownNodes := s.OnDownNodes()
+	for _, g := range s.Groups {
+		node := g.HuddledOn()
+		if node == "" || !o.covers(node) || len(onDownNodes[g.Key]) > 0 {
 			continue
 		}
 		why := fmt.Sprintf("Of its %d pods, every Ready one is on this node, so a reboot leaves it with none. %s", len(g.Pods), advice.Spread(g.HasBudget))
@@ -58,9 +86,8 @@ func allOnOneNode(s *RebootState, o Options) (findings []Finding) {
 
 // singleReplicas are down in any reboot of their node.
 func singleReplicas(s *RebootState, o Options) (names []string) {
-	for _, g := range s.groups {
-		node := g.OnlyNode()
-		if node != "" && o.covers(node) && len(g.Pods) == 1 {
+	for _, g := range s.Groups {
+		if node := g.SingleReplicaOn(); node != "" && o.covers(node) {
 			names = append(names, g.String())
 		}
 	}
@@ -70,69 +97,48 @@ func singleReplicas(s *RebootState, o Options) (names []string) {
 // refusalOfADrain is a sentence to follow the advice to drain, or empty.
 func (s *RebootState) refusalOfADrain(node string) string {
 	var names []string
-	for _, b := range s.budgets {
-		if b.RefusesADrainOf(node) {
-			names = append(names, b.Key().String())
-		}
+	for _, obstacle := range s.ObstaclesToADrainOf(node) {
+		names = append(names, obstacle.Budget.Key().String())
 	}
 	if len(names) == 0 {
 		return ""
 	}
-	return fmt.Sprintf(" For now, evictions from this node are refused by %s.", printable.FewAnd(names))
+	return fmt.Sprintf(" For now, no drain of this node would get past %s.", printable.FewAnd(names))
 }
 
 func budgetsBroken(s *RebootState, o Options) (findings []Finding) {
-	for _, b := range s.budgets {
+	onDownNodes := s.OnDownNodes()
+	for _, b := range s.Budgets {
+		if len(onDownNodes[b.Key()]) > 0 {
+			continue
+		}
 		for _, node := range workload.ReadyNodes(b.Pods) {
 			if b.BrokenByARebootOf(node) && o.covers(node) {
-				why := fmt.Sprintf("It %s. A reboot asks no budget. %s", b.StateOn(node), s.howToKeep(b, node))
-				findings = append(findings, targetOf(b.Key()).findingOn(node, o, why))
+				findings = append(findings, targetOf(b.Key()).findingOn(node, o, s.howToKeep(b, node)))
 			}
 		}
 	}
 	return findings
 }
 
+// howToKeep takes the gate's own cases, in its order.
 func (s *RebootState) howToKeep(b *workload.Budget, node string) string {
+	broken := fmt.Sprintf("It %s. A reboot stops them all, whatever the budget says. ", b.StateOn(node))
 	waits := " " + followWaits(b.Key().String())
+	obstacle := s.WhyNoDrainPasses(b, node)
 	switch {
-	case !b.CanMoveFrom(node, s.nodes):
-		return "No other node can take its pods, so no drain helps."
-	case workload.SyncFailure(b.PodDisruptionBudget) != "":
-		return "No drain can pass it until that is mended: leave a Job's pods out of its selector, or give it a whole number in minAvailable." + waits
-	case b.RefusesADrainOf(node):
-		return "It allows no eviction now. An operator may lift it once the node is cordoned. If none does, add a replica, or ask its owner for a looser budget." + waits
+	case !s.OthersTakePods(node):
+		return broken + "No other node takes pods, so no drain helps."
+	case !b.NeedsADrainOf(node):
+		return broken + "That counts a DaemonSet's pod, which no drain moves."
+	case b.SyncFailure() != "":
+		return broken + "No drain can pass it until that is mended: leave a Job's or a DaemonSet's pods out of its selector, or give it a whole number in minAvailable." + waits
+	case obstacle != "" && b.Allows() == 0:
+		return broken + "It allows no eviction now, so it would stop a drain. Add a replica, or ask its owner for a looser budget." + waits
+	case obstacle != "":
+		return fmt.Sprintf("It %s.%s", obstacle, waits)
+	case b.Allows() == 0:
+		return broken + "It allows no eviction now, but the controller that manages it may lift it during a drain. Drain first." + s.refusalOfADrain(node) + waits
 	}
-	return "Drain first, which moves them within the budget." + s.refusalOfADrain(node) + waits
-}
-
-func notReplaced(s *RebootState, o Options) (findings []Finding) {
-	whyNot := map[*workload.Pod]string{}
-	for _, g := range s.groups {
-		for _, p := range g.Pods {
-			if g.NotReplaced() {
-				whyNot[p] = "Its pod runs once, and it keeps no count of replicas, so it may not make another after a reboot. Let it finish first."
-			}
-		}
-	}
-	lastTry := map[string]bool{} // by the Job's UID
-	for _, j := range s.jobs {
-		lastTry[string(j.UID)] = j.Spec.BackoffLimit != nil && j.Status.Failed >= *j.Spec.BackoffLimit
-	}
-
-	for _, p := range s.pods {
-		owner := target{kind: p.Owner.Kind, namespace: p.Namespace, name: p.OwnerName}
-		switch {
-		case p.Node == "" || !o.covers(p.Node) || p.Mirror:
-			continue
-		case p.Owner == policy.Owner{}:
-			bare := target{kind: "Pod", namespace: p.Namespace, name: p.Name}
-			findings = append(findings, bare.findingOn(p.Node, o, "It has no controller, so nothing starts it again after a shutdown or a drain."))
-		case p.Owner == policy.Job() && lastTry[p.State.OwnerUID]:
-			findings = append(findings, owner.findingOn(p.Node, o, "It is running with no retry left in its backoffLimit, so a reboot fails it. Let it finish first."))
-		case whyNot[p.Pod] != "":
-			findings = append(findings, owner.findingOn(p.Node, o, whyNot[p.Pod]))
-		}
-	}
-	return findings
+	return broken + "Drain first, which moves them within the budget." + s.refusalOfADrain(node) + waits
 }

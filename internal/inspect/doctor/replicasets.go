@@ -12,8 +12,8 @@ import (
 func orphanedReplicaSets(s *State, o Options) (findings []Finding) {
 	running := map[string]int{}
 	for _, p := range s.pods {
-		if p.live() {
-			running[p.ownerUID]++
+		if p.Live() {
+			running[p.State.OwnerUID]++
 		}
 	}
 	for uid, rs := range orphans(s.kinds) {

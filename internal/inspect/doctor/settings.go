@@ -13,7 +13,7 @@ func idleOwners(s *State, o Options) (findings []Finding) {
 	indirect := map[policy.Owner]bool{}
 	for _, p := range s.pods {
 		controls[p.Owner] = true
-		for _, owner := range p.lesserOwners {
+		for _, owner := range p.LesserOwners {
 			lesser[owner] = true
 		}
 	}

@@ -2,7 +2,10 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 )
 
 // target is the object that a finding is about.
@@ -15,28 +18,50 @@ func (w *object) target() target {
 	return target{kind: w.kind, namespace: w.Namespace, name: w.Name, workload: w}
 }
 
-func (p *pod) target() target { return target{kind: "Pod", namespace: p.Namespace, name: p.Name} }
+func podTarget(p *workload.Pod) target {
+	return target{kind: "Pod", namespace: p.Namespace, name: p.Name}
+}
 
 func nodeTarget(name string) target { return target{kind: "Node", name: name} }
 
-func (s *State) workloadsByUID() map[string]*object {
-	byUID := map[string]*object{}
-	for _, w := range s.workloads() {
-		byUID[string(w.UID)] = w
-	}
-	return byUID
+func targetOf(key workload.Key) target {
+	kind, name := key.Split()
+	return target{kind: kind, namespace: key.Namespace, name: name}
 }
 
-// topOwnerOf is the object that decides how a pod, and its successors, look.
-func topOwnerOf(p *pod, owners map[string]*object) target {
-	w := owners[p.ownerUID]
-	if w == nil {
-		return p.target()
+// owners are the workloads that were read.
+type owners struct {
+	byKey   map[workload.Key]*object
+	lineage workload.Lineage
+}
+
+func (s *State) owners() owners {
+	all := owners{byKey: map[workload.Key]*object{}, lineage: workload.Lineage{}}
+	for _, w := range s.workloads() {
+		all.byKey[w.key()] = w
 	}
-	if above := w.controller(); above != nil && owners[string(above.UID)] != nil {
-		return owners[string(above.UID)].target()
+	for _, w := range slices.Concat(s.kinds[replicaSets], s.kinds[jobs]) {
+		all.lineage[w.key()] = nil
+		if above := w.controller(); above != nil && all.has(w.Namespace, above.Kind+"/"+above.Name, string(above.UID)) {
+			all.lineage[w.key()] = above
+		}
 	}
-	return w.target()
+	return all
+}
+
+// has goes by UID too, since a workload is often made again under its old name.
+func (all owners) has(namespace, name, uid string) bool {
+	w := all.byKey[workload.Key{Namespace: namespace, Workload: name}]
+	return w != nil && string(w.UID) == uid
+}
+
+// targetOf is the object that decides how a pod, and its successors, look. That is the pod itself unless its controller was read.
+func (all owners) targetOf(p *workload.Pod) target {
+	pod := &p.State.Identity
+	if !all.has(p.Namespace, workload.ControllerOf(pod).Workload, pod.OwnerUID) {
+		return podTarget(p)
+	}
+	return all.byKey[workload.Of(pod, all.lineage).Key].target()
 }
 
 func (t target) object() string { return strings.ToLower(t.kind) + "/" + t.name }
@@ -72,7 +97,7 @@ func (t target) mayBeMarked() bool {
 
 // markSafeToEvict returns the patch of its template, and what else that does.
 func (t target) markSafeToEvict(o Options) (command, effect string) {
-	patch := fmt.Sprintf(`{"spec":{"template":{"metadata":{"annotations":{%q:"true"}}}}}`, safeToEvict)
+	patch := fmt.Sprintf(`{"spec":{"template":{"metadata":{"annotations":{%q:"true"}}}}}`, workload.SafeToEvict)
 	if t.kind == "CronJob" {
 		patch = `{"spec":{"jobTemplate":` + patch + `}}`
 	}

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
@@ -12,14 +13,15 @@ func stuckTerminating(s *State, o Options) (findings []Finding) {
 	for _, p := range s.pods {
 		node, exists := s.nodes[p.Node]
 		onADeadNode := exists && !node.Ready
-		overdue := p.Deleting && !p.Terminated() && o.Now.After(p.goneBy)
+		goneBy := time.Unix(p.State.DeletedAt+p.State.DeletionGrace, 0)
+		overdue := p.Deleting && !p.Terminated() && o.Now.After(goneBy)
 		switch {
 		case !onADeadNode || !overdue || !o.covers(p.Node):
 			continue
 		case p.Owner.Kind == "StatefulSet":
 			why := "It stays Terminating, since its node is not Ready and only that node's kubelet can confirm that it has stopped. " +
 				"Its StatefulSet makes no replacement until then, so that two never run at once. "
-			findings = append(findings, p.target().findingOn(p.Node, o, why+howToFree(p.Node, o)))
+			findings = append(findings, podTarget(p).findingOn(p.Node, o, why+howToFree(p.Node, o)))
 		default:
 			others[p.Node] = append(others[p.Node], p.Namespace+"/"+p.Name)
 		}

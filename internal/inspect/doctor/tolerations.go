@@ -12,8 +12,8 @@ import (
 
 // toleratesShutdown finds the workloads whose pods the scheduler puts on a node that is going down. A DaemonSet's belong there.
 func toleratesShutdown(s *RebootState, o Options) (findings []Finding) {
-	for _, g := range s.groupsOn(o) {
-		kind, _, _ := strings.Cut(g.Workload, "/")
+	for _, g := range s.GroupsOn(o.Node) {
+		kind, _ := g.Split()
 		if kind != "Deployment" && kind != "StatefulSet" {
 			continue
 		}
@@ -33,7 +33,7 @@ func whatItsTolerationsCost(pods []*workload.Pod) string {
 	var sentences, tooWide []string
 	for _, harm := range harms {
 		for _, p := range pods {
-			for _, t := range p.TolerationsOf(corev1.Taint{Key: harm.taint, Effect: corev1.TaintEffectNoSchedule}) {
+			for _, t := range p.TolerationsOf(harm.taint) {
 				sentences = appendNew(sentences, harm.sentence)
 				tooWide = appendNew(tooWide, asWritten(t))
 			}

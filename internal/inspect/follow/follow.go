@@ -27,12 +27,9 @@ const (
 
 // Follow is one node's reboot.
 type Follow struct {
-	Node   string
-	Ignore Ignored
+	Gate
 	// Reboot, if set, is called once it is safe, and the state before it has been noted. It must return when its context ends.
 	Reboot func(ctx context.Context, drain bool) error
-	// Drains says that Reboot drains the node when it is told to, and so obeys the budgets itself.
-	Drains bool
 	// Progress hears what is waited for, each time that changes. Remark hears what the operator should know before the reboot.
 	Progress, Remark func(string)
 }
@@ -45,7 +42,10 @@ type watching struct {
 	changed kube.Signal
 	nodes   *kube.Copy[*corev1.Node]
 	pods    *kube.Copy[*workload.Pod]
-	sweep   *status.Watch
+	// sweep is nil in a dry run.
+	sweep *status.Watch
+	// onlyWatches is true where somebody else reboots the node, so that there is nothing to hold back.
+	onlyWatches bool
 
 	shown string // what Progress last heard
 }
@@ -55,43 +55,48 @@ type watching struct {
 func (f Follow) Run(ctx context.Context, client *kube.Reader) (*Result, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	w, err := f.watch(ctx, client)
+	w := f.watchCluster(ctx, client)
+	w.onlyWatches = f.Reboot == nil
+	if err := w.watchSweep(ctx); err != nil {
+		return nil, err
+	}
+	before, err := w.lookUntil(ctx, func(v Verdict) bool { return v.Safe || w.onlyWatches })
 	if err != nil {
 		return nil, err
 	}
-	before, err := w.awaitSafety(ctx)
-	if err != nil {
-		return nil, err
-	}
-	t := newTracker(before, f.Ignore, f.Reboot != nil)
+	t := newTracker(before.cluster, f.Gate, !w.onlyWatches)
 	// This look tells the old agent from the new.
 	if _, _, err := w.sweep.Look(t.node.oldBootID); err != nil {
 		return nil, err
 	}
 
 	var commandDone chan error // nil while no command runs
-	if f.Reboot != nil {
+	if !w.onlyWatches {
 		commandDone = make(chan error, 1)
-		w.warn(before)
-		drainFor := w.needingADrain(before)
+		w.warn(before.verdict)
+		drainFor := before.verdict.DrainFor
 		go func() { commandDone <- w.reboot(ctx, drainFor) }()
 	}
 	return w.awaitReturn(ctx, stop, t, commandDone)
 }
 
-func (f Follow) watch(ctx context.Context, client *kube.Reader) (*watching, error) {
-	in, err := install.Find(ctx, client)
+func (f Follow) watchCluster(ctx context.Context, client *kube.Reader) *watching {
+	w := &watching{Follow: f, client: client, owners: workload.NewOwners(client), changed: kube.NewSignal()}
+	w.nodes = kube.NewCopy(ctx, client, kube.NodeQuery(""), kube.Whole[*corev1.Node], w.changed)
+	w.pods = kube.NewCopy(ctx, client, kube.PodQuery{}.Query(), workload.NewPod, w.changed)
+	return w
+}
+
+func (w *watching) watchSweep(ctx context.Context) error {
+	in, err := install.Find(ctx, w.client)
 	if err != nil && !errors.Is(err, install.ErrNone) {
-		return nil, err
+		return err
 	}
 	if !in.HasAgents() {
 		in = nil
 	}
-	w := &watching{Follow: f, client: client, owners: workload.NewOwners(client), changed: kube.NewSignal()}
-	w.nodes = kube.NewCopy(ctx, client, kube.NodeQuery(""), kube.Whole[*corev1.Node], w.changed)
-	w.pods = kube.NewCopy(ctx, client, kube.PodQuery{}.Query(), workload.NewPod, w.changed)
-	w.sweep, err = status.NewWatch(ctx, client, in, status.Options{Node: f.Node}, w.changed)
-	return w, err
+	w.sweep, err = status.NewWatch(ctx, w.client, in, status.Options{Node: w.Node}, w.changed)
+	return err
 }
 
 // awaitReturn waits for the node, its workloads and the command. If it gives up, it calls stop, which ends the command.
@@ -99,7 +104,7 @@ func (w *watching) awaitReturn(ctx context.Context, stop func(), t *tracker, com
 	var err error
 	for err == nil {
 		var awaited string
-		awaited, err = w.look(ctx, t)
+		awaited, err = w.track(ctx, t)
 		if commandDone != nil && awaited == "" {
 			awaited = theCommand
 		}
@@ -128,8 +133,8 @@ func (w *watching) awaitReturn(ctx context.Context, stop func(), t *tracker, com
 	return result, err
 }
 
-// look brings the tracker up to date, and says what is still waited for.
-func (w *watching) look(ctx context.Context, t *tracker) (awaited string, _ error) {
+// track brings the tracker up to date, and says what is still waited for.
+func (w *watching) track(ctx context.Context, t *tracker) (awaited string, _ error) {
 	nodes, nodesCurrent := w.nodes.All()
 	pods, podsCurrent := w.pods.All()
 	now := w.client.Now()
@@ -137,10 +142,7 @@ func (w *watching) look(ctx context.Context, t *tracker) (awaited string, _ erro
 		t.cutOff(now)
 		return kube.TheServer(cmp.Or(w.nodes.Trouble(), w.pods.Trouble())), nil
 	}
-	t.see(now, nodes, pods, func(p *workload.Pod) workload.Key {
-		key, _ := w.owners.KeyOf(ctx, p) // The next look asks again.
-		return key
-	})
+	t.see(now, nodes, pods, func(p *workload.Pod) workload.Key { return w.owners.KeyOf(ctx, p) })
 
 	t.swept = nil
 	report, awaited, err := w.sweep.Look(t.node.oldBootID)
@@ -152,8 +154,7 @@ func (w *watching) look(ctx context.Context, t *tracker) (awaited string, _ erro
 	}
 	t.swept = &report.Nodes[0]
 	for _, short := range t.dueToBeAsked(now) {
-		desired, _ := w.owners.Desired(ctx, short.owner) // Without an answer, the count is Unknown.
-		short.noteDesired(desired, now)
+		short.noteController(w.owners.Controller(ctx, &short.owner), now)
 	}
 	return t.awaited(now), nil
 }

@@ -33,8 +33,8 @@ func newPlay() *play {
 	}}
 	p.setNode("old", corev1.ConditionTrue, "")
 	p.start(-9000, nil)
-	group := &workload.Group{Key: workload.Key{Namespace: "shop", Workload: "StatefulSet/db"}, Pods: []*workload.Pod{workload.NewPod(p.pod)}}
-	p.tracker = newTracker(&baseline{at: at(0), node: p.node, nodes: []*corev1.Node{p.node}, groups: []*workload.Group{group}}, nil, true)
+	before := workload.NewCluster(workload.Facts{Now: at(0), Nodes: []*corev1.Node{p.node}, Pods: []*workload.Pod{workload.NewPod(p.pod)}})
+	p.tracker = newTracker(before, Gate{Node: "n"}, true)
 	return p
 }
 
@@ -164,7 +164,7 @@ func TestOutageIsTheTimeThatAPodWasWantedAndNoneWasReady(t *testing.T) {
 			p.pod.Status.Phase = corev1.PodFailed
 			p.look(0)
 			for i, pods := range c.answers {
-				p.workloads[0].noteDesired(workload.Desired{Pods: pods}, at(int64(60*(i+1))))
+				p.workloads[0].noteController(workload.Controller{Wants: pods}, at(int64(60*(i+1))))
 			}
 			p.expect(t, int64(60*(len(c.answers)+1)), c.want)
 		})

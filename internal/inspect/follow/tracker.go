@@ -40,20 +40,21 @@ type sighting struct {
 // bootReportLag is how long before its new boot ID a kubelet may report the pods that it has started.
 const bootReportLag = 10 * time.Second
 
-func newTracker(before *baseline, ignore Ignored, hasCommand bool) *tracker {
+func newTracker(before *workload.Cluster, gate Gate, hasCommand bool) *tracker {
+	node := named(before.Nodes, gate.Node)
 	t := &tracker{
-		node:          nodeState{latest: before.node, oldBootID: before.node.Status.NodeInfo.BootID, notBefore: before.at},
+		node:          nodeState{latest: node, oldBootID: node.Status.NodeInfo.BootID, notBefore: before.Now},
 		notebook:      notebook{},
 		byKey:         map[workload.Key]*workloadState{},
 		namespaces:    map[string]bool{},
 		oldContainers: map[string]sighting{},
 	}
 	if hasCommand {
-		t.node.began = before.at
+		t.node.began = before.Now
 	}
 	var followed []*workload.Pod
-	for _, g := range before.groups {
-		w := newWorkloadState(g, before, ignore.Has(g.Key))
+	for _, g := range before.GroupsOn(gate.Node) {
+		w := newWorkloadState(g, gate.Node, gate.Ignore.Has(g.Key))
 		t.workloads = append(t.workloads, w)
 		t.byKey[g.Key] = w
 		t.namespaces[g.Namespace] = true
@@ -63,7 +64,7 @@ func newTracker(before *baseline, ignore Ignored, hasCommand bool) *tracker {
 		}
 		followed = append(followed, g.Pods...)
 	}
-	t.notebook.see(before.at, before.nodes, followed)
+	t.notebook.see(before.Now, before.Nodes, followed)
 	return t
 }
 

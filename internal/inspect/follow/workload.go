@@ -45,7 +45,7 @@ type readyPod struct {
 	seenAt time.Time
 }
 
-func newWorkloadState(g *workload.Group, before *baseline, ignored bool) *workloadState {
+func newWorkloadState(g *workload.Group, node string, ignored bool) *workloadState {
 	sample := g.Pods[0]
 	w := &workloadState{
 		Key:        g.Key,
@@ -54,7 +54,7 @@ func newWorkloadState(g *workload.Group, before *baseline, ignored bool) *worklo
 		isStatic:   sample.Mirror,
 		runsOnce:   g.NotReplaced(),
 		ignored:    ignored,
-		steadyTime: max(workload.Steady, g.Desired.MinReady),
+		steadyTime: max(workload.Steady, g.Controller.MinReady),
 		lastAnswer: workload.Unknown,
 		has:        map[record.ID]bool{},
 		ready:      map[string]readyPod{},
@@ -62,7 +62,7 @@ func newWorkloadState(g *workload.Group, before *baseline, ignored bool) *worklo
 	}
 	onlyThisNode := w.ofNode || w.runsOnce
 	for _, p := range g.Pods {
-		w.elsewhere[p.UID] = p.Node != before.node.Name
+		w.elsewhere[p.UID] = p.Node != node
 		if onlyThisNode && w.elsewhere[p.UID] {
 			continue
 		}
@@ -95,15 +95,15 @@ func (w *workloadState) see(pods []*workload.Pod, isReady func(*workload.Pod) bo
 	w.fewest = min(w.fewest, w.steady(now))
 }
 
-// noteDesired believes a lower count only when it has been read twice in a row.
-func (w *workloadState) noteDesired(desired workload.Desired, now time.Time) {
-	w.steadyTime = max(w.steadyTime, desired.MinReady) // It may not have been read beforehand.
+// noteController believes a lower count only when it has been read twice in a row.
+func (w *workloadState) noteController(c workload.Controller, now time.Time) {
+	w.steadyTime = max(w.steadyTime, c.MinReady) // It may not have been read beforehand.
 	w.wanted = w.before
-	if desired.Pods != workload.Unknown && w.lastAnswer != workload.Unknown {
-		w.wanted = min(w.before, max(desired.Pods, w.lastAnswer))
+	if c.Wants != workload.Unknown && w.lastAnswer != workload.Unknown {
+		w.wanted = min(w.before, max(c.Wants, w.lastAnswer))
 	}
-	w.lastAnswer = desired.Pods
-	w.failure = desired.Failure
+	w.lastAnswer = c.Wants
+	w.failure = c.Failure
 	switch {
 	case w.wanted > 0:
 		w.noneWantedAt = time.Time{}

@@ -58,7 +58,7 @@ func (i *Install) AgentState(node *corev1.Node, pods []*corev1.Pod, failure stri
 		return State{Word: NodeDown} // Its pods' statuses are stale.
 	}
 	for _, pod := range pods {
-		if isReady(pod) {
+		if nodewatch.NewPod(pod).State.IsReady() {
 			return State{Word: Ready, Pod: pod}
 		}
 	}
@@ -86,11 +86,6 @@ func (i *Install) AgentState(node *corev1.Node, pods []*corev1.Pod, failure stri
 // IsTaintOfAbsence is true of those that Kubernetes gives a node while it is away, and takes off soon after its return.
 func IsTaintOfAbsence(t corev1.Taint) bool {
 	return t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
-}
-
-func isReady(p *corev1.Pod) bool {
-	running := p.DeletionTimestamp == nil && p.Status.Phase == corev1.PodRunning
-	return running && condition(p, corev1.PodReady).Status == corev1.ConditionTrue
 }
 
 // condition is the zero value if the pod has none of that type.
@@ -212,7 +207,7 @@ func containerState(c *corev1.ContainerStatus) (_ State, inTrouble bool) {
 		return State{Word: "cannot pull image", Detail: cmp.Or(waiting.Message, c.Image)}, true
 	case exitedWithError:
 		return exitState(end), true
-	case nodewatch.CannotStart(waiting):
+	case nodewatch.CannotStart(waiting.Reason):
 		return State{Word: "cannot start", Detail: waiting.Reason + ": " + waiting.Message}, true
 	}
 	return State{}, false

@@ -4,41 +4,29 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/klog/v2"
 
-	"github.com/nodesweep/nodesweep/internal/inspect/install"
 	"github.com/nodesweep/nodesweep/internal/kube"
-	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
-// Budget is a PodDisruptionBudget, with the live pods that it selects. A DaemonSet's are left out, since a drain leaves them.
+// Budget is a PodDisruptionBudget, with every pod that it selects, as Kubernetes counts them.
 type Budget struct {
 	*policyv1.PodDisruptionBudget
 	Pods []*Pod
 }
 
-// SelectorOf selects nothing if the budget's is null, and the whole namespace if it is empty.
-func SelectorOf(b *policyv1.PodDisruptionBudget) labels.Selector {
-	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
-	if err != nil {
-		return labels.Nothing()
-	}
-	return selector
-}
-
 // ReadBudgets lists those of one namespace, or with no name of all.
 func ReadBudgets(ctx context.Context, r *kube.Reader, namespace string) (all []*policyv1.PodDisruptionBudget, _ error) {
 	path := kube.Path("/apis/policy/v1", namespace, "poddisruptionbudgets")
-	err := kube.Each(ctx, r, path, "", func(b *policyv1.PodDisruptionBudget) { all = append(all, b) })
+	err := kube.Each(ctx, r, path, "", func(b *policyv1.PodDisruptionBudget) {
+		b.ManagedFields = nil
+		all = append(all, b)
+	})
 	return all, err
 }
 
@@ -46,29 +34,43 @@ func ReadBudgets(ctx context.Context, r *kube.Reader, namespace string) (all []*
 func WithPods(all []*policyv1.PodDisruptionBudget, pods []*Pod) (budgets []*Budget) {
 	byNamespace := map[string][]*Pod{}
 	for _, p := range pods {
-		if p.Live() && !p.OfNode() {
-			byNamespace[p.Namespace] = append(byNamespace[p.Namespace], p)
-		}
+		byNamespace[p.Namespace] = append(byNamespace[p.Namespace], p)
 	}
 	for _, in := range all {
 		b := &Budget{PodDisruptionBudget: in}
-		selector := SelectorOf(in)
-		for _, p := range byNamespace[in.Namespace] {
-			if selector.Matches(labels.Set(p.Labels)) {
-				b.Pods = append(b.Pods, p)
-			}
-		}
+		selector := b.Selector()
+		b.Pods = Those(byNamespace[in.Namespace], func(p *Pod) bool { return selector.Matches(labels.Set(p.Labels)) })
 		budgets = append(budgets, b)
 	}
 	return budgets
 }
 
+// BudgetsByPod has those that select each pod.
+func BudgetsByPod(budgets []*Budget) map[*Pod][]*Budget {
+	byPod := map[*Pod][]*Budget{}
+	for _, b := range budgets {
+		for _, p := range b.Pods {
+			byPod[p] = append(byPod[p], b)
+		}
+	}
+	return byPod
+}
+
 // Key names it as a workload.
 func (b *Budget) Key() Key { return Key{b.Namespace, "PodDisruptionBudget/" + b.Name} }
 
+// Selector selects nothing if the budget's is null, and the whole namespace if it is empty.
+func (b *Budget) Selector() labels.Selector {
+	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+	if err != nil {
+		return labels.Nothing()
+	}
+	return selector
+}
+
 // wants is how many Ready pods it has when all is well. It takes those of its pods that are needed.
 func (b *Budget) wants(needed []*Pod) int {
-	lasting := Count(needed, func(p *Pod) bool { return !p.ofJob() || p.Ready() })
+	lasting := Count(needed, func(p *Pod) bool { return !p.OfJob() || p.Ready() })
 	// With a whole number in minAvailable, Kubernetes expects every pod that is selected, dead ones too.
 	if least := b.Spec.MinAvailable; least != nil && least.Type == intstr.Int {
 		return max(lasting, least.IntValue())
@@ -76,8 +78,8 @@ func (b *Budget) wants(needed []*Pod) int {
 	return max(lasting, int(b.Status.ExpectedPods))
 }
 
-// SyncFailure is its controller's word on why it cannot count a budget's pods, or empty. Every eviction is refused meanwhile.
-func SyncFailure(b *policyv1.PodDisruptionBudget) string {
+// SyncFailure is its controller's word on why it cannot count the budget's pods, or empty. Every eviction is refused meanwhile.
+func (b *Budget) SyncFailure() string {
 	for _, c := range b.Status.Conditions {
 		if c.Reason == policyv1.SyncFailedReason {
 			return cmp.Or(c.Message, c.Reason)
@@ -88,52 +90,48 @@ func SyncFailure(b *policyv1.PodDisruptionBudget) string {
 
 // hasStatus is false until the budget's controller has been at it.
 func (b *Budget) hasStatus() bool {
-	return b.Status.ObservedGeneration > 0 || b.Status.ExpectedPods > 0 || SyncFailure(b.PodDisruptionBudget) != ""
+	return b.Status.ObservedGeneration > 0 || b.Status.ExpectedPods > 0 || b.SyncFailure() != ""
+}
+
+// Allows is how many more of its pods may be down. Its status lags, and counts a dead node's pods for 50 s, so they are counted again.
+func (b *Budget) Allows() int {
+	spare := Count(b.Pods, (*Pod).Ready) - int(b.Status.DesiredHealthy)
+	return max(0, min(spare, int(b.Status.DisruptionsAllowed)))
+}
+
+// LetsUnreadyGo is true if the eviction API would take a pod of it that is running and not Ready.
+func (b *Budget) LetsUnreadyGo() bool {
+	if rule := b.Spec.UnhealthyPodEvictionPolicy; rule != nil && *rule == policyv1.AlwaysAllow {
+		return true
+	}
+	isHealthy := b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy
+	return isHealthy || b.Status.DisruptionsAllowed > 0
 }
 
 // BrokenByARebootOf is true if the node holds more of its Ready pods than may be down.
 func (b *Budget) BrokenByARebootOf(node string) bool {
-	return b.hasStatus() && b.ReadyOn(node) > int(b.Status.DisruptionsAllowed)
+	return b.hasStatus() && b.readyOn(node) > b.Allows()
 }
 
-// RefusesADrainOf is true if it allows no disruption now, and a Ready pod of it is on the node.
-func (b *Budget) RefusesADrainOf(node string) bool {
-	return b.BrokenByARebootOf(node) && b.Status.DisruptionsAllowed == 0
+// NeedsADrainOf is true if that is so even of the pods that a drain evicts.
+func (b *Budget) NeedsADrainOf(node string) bool {
+	return b.hasStatus() && Count(b.evictedFrom(node), (*Pod).Ready) > b.Allows()
 }
 
 // StateOn is a few words on what it allows, and what the node holds.
 func (b *Budget) StateOn(node string) string {
-	holds := fmt.Sprintf("has %s on %s", printable.Count(b.ReadyOn(node), "Ready pod"), node)
-	if failure := SyncFailure(b.PodDisruptionBudget); failure != "" {
+	holds := fmt.Sprintf("has %s on %s", printable.Count(b.readyOn(node), "Ready pod"), node)
+	if failure := b.SyncFailure(); failure != "" {
 		return fmt.Sprintf("%s, and refuses every eviction, as its status is SyncFailed (%.200q)", holds, failure)
 	}
-	return fmt.Sprintf("%s, and lets %d be down", holds, b.Status.DisruptionsAllowed)
+	return fmt.Sprintf("%s, and lets %d be down", holds, b.Allows())
 }
 
-// CanMoveFrom is false if no other node would take a pod of it, so that no drain helps.
-func (b *Budget) CanMoveFrom(from string, nodes []*corev1.Node) bool {
-	return slices.ContainsFunc(nodes, func(n *corev1.Node) bool {
-		takesPods := n.Name != from && !n.Spec.Unschedulable && policy.NewNode(n).Ready
-		return takesPods && slices.ContainsFunc(b.Pods, func(p *Pod) bool { return p.toleratesTaintsOf(n) })
-	})
-}
-
-// toleratesTaintsOf passes over those that a node loses soon after its return.
-func (p *Pod) toleratesTaintsOf(n *corev1.Node) bool {
-	repels := func(t *corev1.Taint) bool {
-		return t.Effect != corev1.TaintEffectPreferNoSchedule && !install.IsTaintOfAbsence(*t)
-	}
-	_, untolerated := scheduling.FindMatchingUntoleratedTaint(klog.Background(), n.Spec.Taints, p.tolerations, repels, true)
-	return !untolerated
-}
-
-// TolerationsOf are those of the pod's that tolerate a taint.
-func (p *Pod) TolerationsOf(taint corev1.Taint) []corev1.Toleration {
-	doesNot := func(t corev1.Toleration) bool { return !t.ToleratesTaint(klog.Background(), &taint, true) }
-	return slices.DeleteFunc(slices.Clone(p.tolerations), doesNot)
-}
-
-// ReadyOn counts its Ready pods on one node.
-func (b *Budget) ReadyOn(node string) int {
+func (b *Budget) readyOn(node string) int {
 	return Count(b.Pods, func(p *Pod) bool { return p.Node == node && p.Ready() })
+}
+
+// evictedFrom are the pods for which a drain of the node would ask the budget. A Pending pod goes unasked.
+func (b *Budget) evictedFrom(node string) []*Pod {
+	return Those(b.Pods, func(p *Pod) bool { return p.Node == node && p.Started() && !p.OfNode() })
 }

@@ -21,8 +21,10 @@ type Hazard struct {
 	Key
 	// State is a few words.
 	State string
-	// Nodes are those whose reboot would take another of its Ready pods.
+	// Nodes are those whose reboot would make it worse.
 	Nodes []string
+	// DueTo are the nodes that are down, and that may be the cause.
+	DueTo []string
 }
 
 // Name is as --ignore takes it.
@@ -42,108 +44,139 @@ func IgnoreFlags(names ...string) string {
 	return printable.Command(words...)
 }
 
-// AlreadyShort are the workloads and budgets that have fewer Ready pods than they want. It takes groups whose Counts have been read.
-func AlreadyShort(groups []*Group, budgets []*Budget, now time.Time) (hazards []Hazard) {
-	shortWith := map[*Pod]Key{}
-	// A rollout's extra pod need not be Ready while its workload has all that it wants.
-	spare := map[*Pod]bool{}
-	for _, g := range groups {
+// AlreadyShort are the workloads and budgets that have fewer Ready pods than they want.
+func (c *Cluster) AlreadyShort() (hazards []Hazard) {
+	isShort := map[*Group]bool{}
+	for _, g := range c.Groups {
 		if !g.hasSiblings() {
 			continue
 		}
-		h, isShort := shortage(g.Key, g.Pods, g.Wants(), g.Desired.Failure, now)
-		if isShort {
+		var h Hazard
+		h, isShort[g] = c.shortage(g.Key, g.Pods, g.Wants(), g.Controller.Failure)
+		if isShort[g] {
 			hazards = append(hazards, h)
 		} else {
-			hazards = append(hazards, g.shortSets(now)...)
-		}
-		hasEnough := Count(g.Pods, (*Pod).Ready) >= g.Wants()
-		for _, p := range g.Pods {
-			spare[p] = hasEnough && !p.Ready()
-			if isShort {
-				shortWith[p] = g.Key
-			}
+			hazards = append(hazards, c.shortSets(g)...)
 		}
 	}
-	for _, b := range budgets {
-		needed := slices.DeleteFunc(slices.Clone(b.Pods), func(p *Pod) bool { return spare[p] })
-		h, isShort := shortage(b.Key(), needed, b.wants(needed), "", now)
-		if isShort && !allOfOneWorkload(needed, shortWith) {
-			hazards = append(hazards, h)
+	for _, b := range c.Budgets {
+		hazards = append(hazards, c.shortBudget(b, isShort)...)
+	}
+	hazards = append(hazards, c.staticPodsDown()...)
+	onDownNodes := c.OnDownNodes()
+	for i := range hazards {
+		hazards[i].DueTo = onDownNodes[hazards[i].Key]
+	}
+	return hazards
+}
+
+// OnDownNodes has the workloads and budgets with a pod on a node that is down, and those nodes. A pod there can stay Terminating for good.
+func (c *Cluster) OnDownNodes() map[Key][]string {
+	nodesOf := map[Key][]string{}
+	add := func(key Key, node string) {
+		if !slices.Contains(nodesOf[key], node) {
+			nodesOf[key] = append(nodesOf[key], node)
 		}
 	}
-	return append(hazards, staticPodsDown(groups, now)...)
+	for _, p := range c.Pods {
+		if !c.IsDown(p.Node) {
+			continue
+		}
+		add(c.KeyOf(p), p.Node)
+		for _, b := range c.budgetsOf[p] {
+			add(b.Key(), p.Node)
+		}
+	}
+	return nodesOf
+}
+
+// shortBudget is empty for a budget that is not short, or that would only repeat the hazard of its one workload.
+func (c *Cluster) shortBudget(b *Budget, isShort map[*Group]bool) []Hazard {
+	needed := Those(b.Pods, func(p *Pod) bool { return p.Live() && !c.isSpare(p) })
+	wants := b.wants(needed)
+	h, isBudgetShort := c.shortage(b.Key(), needed, wants, "")
+	if !isBudgetShort {
+		return nil
+	}
+	first := c.groupOf[needed[0]]
+	isOfAnother := func(p *Pod) bool { return c.groupOf[p] != first }
+	if isShort[first] && !slices.ContainsFunc(needed, isOfAnother) {
+		return nil
+	}
+	// A DaemonSet's pod is never a reason for its own node to wait, whether it is Ready or not.
+	h.Nodes = slices.DeleteFunc(h.Nodes, func(node string) bool {
+		isItsDaemon := func(p *Pod) bool { return p.OfNode() && p.Node == node }
+		holdsOnlyDaemons := Count(b.evictedFrom(node), (*Pod).Ready) == 0
+		lacksOnlyItsDaemons := Count(needed, func(p *Pod) bool { return c.isSteady(p) || isItsDaemon(p) }) >= wants
+		return holdsOnlyDaemons || lacksOnlyItsDaemons
+	})
+	return []Hazard{h}
+}
+
+// isSpare is true of a rollout's extra pod, which need not be Ready while its workload has all that it wants.
+func (c *Cluster) isSpare(p *Pod) bool {
+	g := c.groupOf[p]
+	if p.Ready() || g == nil || !g.hasSiblings() {
+		return false
+	}
+	return Count(g.Pods, (*Pod).Ready) >= g.Wants()
 }
 
 // shortSets are for a workload that has enough pods in all. Those of one ReplicaSet may be the only ones that serve, as in a blue-green rollout.
-func (g *Group) shortSets(now time.Time) (hazards []Hazard) {
+func (c *Cluster) shortSets(g *Group) (hazards []Hazard) {
 	sets := g.siblingSets()
-	for _, name := range slices.Sorted(maps.Keys(sets)) {
-		pods := sets[name]
-		if h, isShort := shortage(g.Key, pods, max(g.ofSets[name], len(pods)), "", now); isShort {
-			h.State += " in its ReplicaSet " + name
+	for _, set := range slices.SortedFunc(maps.Keys(sets), func(a, b Ref) int { return a.Compare(b.Key) }) {
+		pods := sets[set]
+		if h, isShort := c.shortage(g.Key, pods, max(g.setWants[set], len(pods)), ""); isShort {
+			h.State += " in its ReplicaSet " + pods[0].OwnerName
 			hazards = append(hazards, h)
 		}
 	}
 	return hazards
 }
 
-// Uncounted are the workloads that may be short, for all that is known, since their controllers could not be read.
-func Uncounted(groups []*Group) (hazards []Hazard) {
-	for _, g := range groups {
-		if g.Unread != nil && g.hasSiblings() {
-			hazards = append(hazards, Hazard{Key: g.Key, State: fmt.Sprintf("whose count of pods cannot be read (%v)", g.Unread), Nodes: ReadyNodes(g.Pods)})
+// Uncounted are the workloads on the node, or with no name on any, that may be short for all that is known.
+func (c *Cluster) Uncounted(node string) (hazards []Hazard) {
+	for _, g := range c.GroupsOn(node) {
+		if g.Controller.Unread != nil && g.hasSiblings() {
+			state := fmt.Sprintf("whose count of pods cannot be read (%v)", g.Controller.Unread)
+			hazards = append(hazards, Hazard{Key: g.Key, State: state, Nodes: ReadyNodes(g.Pods)})
 		}
 	}
 	return hazards
 }
 
-// allOfOneWorkload is true of a budget that would only repeat its workload's hazard.
-func allOfOneWorkload(pods []*Pod, shortWith map[*Pod]Key) bool {
-	first, found := shortWith[pods[0]]
-	return found && !slices.ContainsFunc(pods, func(p *Pod) bool { return shortWith[p] != first })
-}
-
 // shortage finds none where no pod is Ready, since a reboot cannot make that worse.
-func shortage(key Key, pods []*Pod, wants int, failure string, now time.Time) (_ Hazard, isShort bool) {
+func (c *Cluster) shortage(key Key, pods []*Pod, wants int, failure string) (_ Hazard, isShort bool) {
 	nodes := ReadyNodes(pods)
-	ready := Count(pods, func(p *Pod) bool { return p.Ready() && !p.justRestarted(now) })
-	if len(nodes) == 0 || ready >= wants {
+	steady := Count(pods, c.isSteady)
+	if len(nodes) == 0 || steady >= wants {
 		return Hazard{}, false
 	}
-	state := fmt.Sprintf("%d of %d Ready (%s)", ready, wants, whyShort(pods, failure, now))
+	state := fmt.Sprintf("%d of %d Ready (%s)", steady, wants, c.whyShort(pods, failure))
 	return Hazard{Key: key, State: state, Nodes: nodes}, true
 }
 
-// ReadyNodes are those that have a Ready one of the pods, by name.
-func ReadyNodes(pods []*Pod) (nodes []string) {
-	for _, p := range pods {
-		if p.Ready() {
-			nodes = append(nodes, p.Node)
-		}
-	}
-	slices.Sort(nodes)
-	return slices.Compact(nodes)
-}
+func (c *Cluster) isSteady(p *Pod) bool { return p.Ready() && !c.justRestarted(p) }
 
 // justRestarted is true of a pod that is Ready, but may only be between two crashes.
-func (p *Pod) justRestarted(now time.Time) bool {
-	readyFor := now.Sub(time.Unix(p.State.ReadyFrom(), 0)).Abs()
+func (c *Cluster) justRestarted(p *Pod) bool {
+	readyFor := c.Now.Sub(time.Unix(p.State.ReadyFrom(), 0)).Abs()
 	return p.Ready() && p.Restarted && readyFor < Steady
 }
 
-func whyShort(pods []*Pod, failure string, now time.Time) string {
-	if slices.ContainsFunc(pods, func(p *Pod) bool { return p.justRestarted(now) }) {
+func (c *Cluster) whyShort(pods []*Pod, failure string) string {
+	if slices.ContainsFunc(pods, c.justRestarted) {
 		return "a pod has only just restarted"
 	}
 	return Trouble(pods, failure)
 }
 
 // staticPodsDown takes static pods of one name on several nodes for one workload, as etcd's are.
-func staticPodsDown(groups []*Group, now time.Time) (hazards []Hazard) {
+func (c *Cluster) staticPodsDown() (hazards []Hazard) {
 	readyOn := map[Key][]string{}
 	var down []*Group
-	for _, g := range groups {
+	for _, g := range c.Groups {
 		p := g.Pods[0]
 		if !p.Mirror {
 			continue
@@ -151,13 +184,13 @@ func staticPodsDown(groups []*Group, now time.Time) (hazards []Hazard) {
 		if p.Ready() {
 			readyOn[p.staticKey()] = append(readyOn[p.staticKey()], p.Node)
 		}
-		if !p.Ready() || p.justRestarted(now) {
+		if !c.isSteady(p) {
 			down = append(down, g)
 		}
 	}
 	for _, g := range down {
 		if nodes := readyOn[g.Pods[0].staticKey()]; len(nodes) > 0 {
-			hazards = append(hazards, Hazard{Key: g.Key, State: fmt.Sprintf("not Ready (%s)", whyShort(g.Pods, "", now)), Nodes: nodes})
+			hazards = append(hazards, Hazard{Key: g.Key, State: fmt.Sprintf("not Ready (%s)", c.whyShort(g.Pods, "")), Nodes: nodes})
 		}
 	}
 	return hazards

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
@@ -18,49 +17,48 @@ type listed struct {
 	namespace string
 	// whole has each kind that was tried, and whether its list could be read.
 	whole  map[string]bool
-	counts map[controllerKey]Desired
+	counts map[Ref]Controller
 }
-
-type controllerKey struct{ apiVersion, kind, namespace, name string }
 
 // ListTheCommonKinds has every Deployment read in one list when the first is asked for, and so too StatefulSets and DaemonSets.
 // Each count is then read only once. It takes a namespace, or no name for all. Where a list is refused, each is read by itself.
 func (o *Owners) ListTheCommonKinds(namespace string) {
-	o.listed = &listed{namespace: namespace, whole: map[string]bool{}, counts: map[controllerKey]Desired{}}
+	o.listed = &listed{namespace: namespace, whole: map[string]bool{}, counts: map[Ref]Controller{}}
 }
 
-func (o *Owners) lookUp(ctx context.Context, namespace string, owner metav1.OwnerReference) (_ Desired, isListed bool) {
+func (o *Owners) lookUp(ctx context.Context, owner Ref) (_ Controller, isListed bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock() // The others would only ask the same.
 	if o.listed == nil {
-		return Desired{}, false
+		return Controller{}, false
 	}
-	isCommon := owner.APIVersion == "apps/v1" && slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, owner.Kind)
-	if _, wasTried := o.listed.whole[owner.Kind]; isCommon && !wasTried {
-		o.listed.whole[owner.Kind] = o.list(ctx, owner.Kind) == nil
+	kind, _ := owner.Split()
+	isCommon := owner.APIVersion == "apps/v1" && slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, kind)
+	if _, wasTried := o.listed.whole[kind]; isCommon && !wasTried {
+		o.listed.whole[kind] = o.list(ctx, kind) == nil
 	}
-	desired, isListed := o.listed.counts[controllerKey{owner.APIVersion, owner.Kind, namespace, owner.Name}]
-	if !isListed && isCommon && o.listed.whole[owner.Kind] {
-		return Desired{Gone: true}, true
+	c, isListed := o.listed.counts[owner]
+	if !isListed && isCommon && o.listed.whole[kind] {
+		return Controller{Gone: true}, true
 	}
-	return desired, isListed
+	return c, isListed
 }
 
 func (o *Owners) list(ctx context.Context, kind string) error {
 	path := kube.Path("/apis/apps/v1", o.listed.namespace, strings.ToLower(kind)+"s")
 	return kube.Each(ctx, o.client, path, "", func(item *json.RawMessage) {
-		var controller unstructured.Unstructured
-		if utiljson.Unmarshal(*item, &controller.Object) == nil && controller.GetDeletionTimestamp() == nil {
-			key := controllerKey{"apps/v1", kind, controller.GetNamespace(), controller.GetName()}
-			o.listed.counts[key], _ = desiredOf(&controller)
+		var object unstructured.Unstructured
+		if utiljson.Unmarshal(*item, &object.Object) == nil && object.GetDeletionTimestamp() == nil {
+			ref := Ref{Key{object.GetNamespace(), kind + "/" + object.GetName()}, "apps/v1"}
+			o.listed.counts[ref], _ = newController(&object)
 		}
 	})
 }
 
-func (o *Owners) remember(namespace string, owner metav1.OwnerReference, desired Desired, err error) {
+func (o *Owners) remember(owner Ref, c Controller) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.listed != nil && (err == nil || kube.Is(err, kube.Forbidden)) {
-		o.listed.counts[controllerKey{owner.APIVersion, owner.Kind, namespace, owner.Name}] = desired
+	if o.listed != nil && (c.Unread == nil || kube.Is(c.Unread, kube.Forbidden)) {
+		o.listed.counts[owner] = c
 	}
 }

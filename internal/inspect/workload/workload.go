@@ -1,17 +1,15 @@
-// Package workload says how many Ready pods a workload has and wants, whatever its controller, and when a reboot would make things worse.
+// Package workload is the one model of a cluster's workloads that doctor, follow and history share: a pod, whether it is Ready,
+// the workload that it belongs to, a budget, and when a reboot or a drain would make things worse.
 package workload
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
-	"github.com/nodesweep/nodesweep/internal/policy"
-	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
 // Key names a workload, as in shop and Deployment/web.
@@ -24,8 +22,45 @@ func (k Key) Compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Workload, other.Workload))
 }
 
-// KeyOf is that of a pod's workload, or of the pod itself if it has none.
-func KeyOf(pod *nodewatch.Identity) Key { return Key{pod.Namespace, pod.Subject()} }
+// Split is its kind and its name.
+func (k Key) Split() (kind, name string) {
+	kind, name, _ = strings.Cut(k.Workload, "/")
+	return kind, name
+}
+
+// Ref is a Key, and the API that serves its kind.
+type Ref struct {
+	Key
+	APIVersion string
+}
+
+// Lineage has what controls each of the ReplicaSets and Jobs that have been read, or nil where nothing does.
+type Lineage map[Key]*metav1.OwnerReference
+
+// Of is a pod's workload: what made its controller, or else that controller, or else the pod itself.
+// For a controller that the lineage lacks, it goes by what the pod shows. That is all that an agent knows, and so all that a record has.
+func Of(pod *nodewatch.Identity, lineage Lineage) Ref {
+	controller := ControllerOf(pod)
+	above, wasRead := lineage[controller.Key]
+	switch {
+	case above != nil:
+		return Ref{Key{pod.Namespace, above.Kind + "/" + above.Name}, above.APIVersion}
+	case wasRead || pod.Workload == controller.Workload:
+		return controller
+	}
+	shown := Key{pod.Namespace, pod.Subject()}
+	kind, _ := shown.Split()
+	apiOf := map[string]string{"Pod": "v1", "Deployment": "apps/v1", "CronJob": "batch/v1", "Rollout": "argoproj.io/v1alpha1"}
+	return Ref{shown, apiOf[kind]}
+}
+
+// KeyOf is that of a pod's workload, as a record names it.
+func KeyOf(pod *nodewatch.Identity) Key { return Of(pod, nil).Key }
+
+// ControllerOf is a pod's own. Older records have no API version.
+func ControllerOf(pod *nodewatch.Identity) Ref {
+	return Ref{Key{pod.Namespace, pod.OwnerKind + "/" + pod.OwnerName}, cmp.Or(pod.OwnerAPIVersion, "apps/v1")}
+}
 
 // IsKeptRunning is false of a Job's pod, a static one and a bare one.
 func IsKeptRunning(pod *nodewatch.Identity) bool {
@@ -33,108 +68,11 @@ func IsKeptRunning(pod *nodewatch.Identity) bool {
 	return pod.Workload != "" && pod.OwnerKind != "Node" && !ofJob
 }
 
-// Pod is one of the cluster's. It never changes.
-type Pod struct {
-	*nodewatch.Pod
-	Labels      map[string]string
-	tolerations []corev1.Toleration
-	// Trouble is why it is not Ready, if anything says.
-	Trouble string
-	// Containers changes when one of them starts again.
-	Containers string
-	Restarted  bool
-}
+// isCustom goes by an API's group. Those of Kubernetes' own workloads have no dot, and a custom resource's must.
+func isCustom(apiVersion string) bool { return strings.Contains(apiVersion, ".") }
 
-// NewPod shrinks one.
-func NewPod(in *corev1.Pod) *Pod {
-	p := &Pod{Pod: nodewatch.NewPod(in), Labels: in.Labels, tolerations: in.Spec.Tolerations}
-	for _, c := range slices.Concat(in.Status.InitContainerStatuses, in.Status.ContainerStatuses) {
-		p.Containers += c.ContainerID
-		p.Restarted = p.Restarted || c.RestartCount > 0
-		p.Trouble = cmp.Or(p.Trouble, troubleOf(&c))
-	}
-	for _, c := range in.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			message, _, _ := strings.Cut(c.Message, ". ") // The rest is about preemption.
-			p.Trouble = strings.TrimSuffix(cmp.Or(c.Reason, "Unschedulable")+": "+message, ": ")
-		}
-	}
-	p.Trouble = cmp.Or(p.Trouble, closedGates(in))
-	return p
-}
-
-// closedGates names the readiness gates that hold a pod back, if its containers are ready and nothing else does.
-func closedGates(in *corev1.Pod) string {
-	isTrue := func(kind corev1.PodConditionType) bool {
-		return slices.ContainsFunc(in.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue })
-	}
-	var closed []string
-	for _, gate := range in.Spec.ReadinessGates {
-		if !isTrue(gate.ConditionType) {
-			closed = append(closed, string(gate.ConditionType))
-		}
-	}
-	if len(closed) == 0 || !isTrue(corev1.ContainersReady) {
-		return ""
-	}
-	return "held back by the readiness gate " + printable.FewAnd(closed)
-}
-
-func troubleOf(c *corev1.ContainerStatus) string {
-	switch {
-	case c.State.Waiting != nil && c.State.Waiting.Reason != "PodInitializing":
-		return c.State.Waiting.Reason
-	case c.State.Terminated != nil && c.State.Terminated.ExitCode != 0:
-		return fmt.Sprintf("%s exited %d", c.Name, c.State.Terminated.ExitCode)
-	}
-	return ""
-}
-
-// Live is true of one that has neither terminated nor been deleted.
-func (p *Pod) Live() bool { return !p.Terminated() && !p.Deleting }
-
-// Ready is false once a process of it has ended, whatever its condition says.
-func (p *Pod) Ready() bool { return p.State.IsReady() }
-
-// OfNode is true of a DaemonSet's pod and of a static one, which no other node's can stand in for.
-func (p *Pod) OfNode() bool { return p.Mirror || p.Owner.Kind == "DaemonSet" }
-
-func (p *Pod) ofJob() bool { return p.Owner == policy.Job() }
-
-// isMeantToRun is false of a Job's pod and of a bare one. A static pod has no replacement, so it counts though it has ended.
-func (p *Pod) isMeantToRun() bool {
-	if p.Mirror {
-		return p.Live() || !p.State.RunsOnce
-	}
-	return p.Live() && p.Owner != policy.Owner{} && !p.ofJob()
-}
-
-// Trouble is why a workload with these pods is short of Ready ones. It takes its controller's Desired.Failure.
-func Trouble(pods []*Pod, failure string) string {
-	var reasons []string
-	if failure != "" {
-		reasons = append(reasons, fmt.Sprintf("its controller says %.300q", failure))
-	}
-	for _, p := range pods {
-		switch {
-		case p.Live() && !p.Ready():
-			reasons = append(reasons, cmp.Or(p.Trouble, "running, and not ready"))
-		case p.Mirror && p.Terminated():
-			reasons = append(reasons, "it has not been started again")
-		}
-	}
-	slices.Sort(reasons)
-	return cmp.Or(strings.Join(slices.Compact(reasons), "; "), "no pod has been made")
-}
-
-// Count is how many of the pods something is true of.
-func Count(pods []*Pod, is func(*Pod) bool) (n int) {
-	for _, p := range pods {
-		if is(p) {
-			n++
-		}
-	}
-	return n
+func hasCustomOwner(owners []metav1.OwnerReference) bool {
+	return slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return isCustom(owner.APIVersion) })
 }
 
 // IsKind is true if kubectl would take the word for that kind.

@@ -15,8 +15,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -39,6 +37,19 @@ type Command struct {
 	Words          []string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// inherited are the children that this process had from its start, such as the tee of > >(tee log). They are the caller's.
+	inherited map[int]bool
+}
+
+// New notes the processes that are not the command's.
+func New(words []string, stdin io.Reader, stdout, stderr io.Writer) *Command {
+	c := &Command{Words: words, Stdin: stdin, Stdout: stdout, Stderr: stderr}
+	inherited := map[int]bool{}
+	for _, p := range c.descendants() {
+		inherited[p.pid] = true
+	}
+	c.inherited = inherited
+	return c
 }
 
 // Run returns when the command itself has ended. When ctx does, it and its children are interrupted.
@@ -53,11 +64,18 @@ func (c *Command) Run(ctx context.Context, drain bool) error {
 		process.Env = append(process.Env, DrainVariable+"=true")
 	}
 	process.Cancel = func() error {
-		signalChildren(syscall.SIGINT)
+		c.signalChildren(syscall.SIGINT)
 		return nil
 	}
 	process.WaitDelay = endTime
-	if err := process.Run(); err != nil {
+	ended := make(chan os.Signal, 1)
+	signal.Notify(ended, syscall.SIGCHLD)
+	err := process.Start()
+	if err == nil {
+		go reapOrphans(ctx, ended, process.Process.Pid)
+		err = process.Wait()
+	}
+	if err != nil {
 		return fmt.Errorf("%s failed: %w", c.Words[0], err)
 	}
 	return nil
@@ -65,31 +83,17 @@ func (c *Command) Run(ctx context.Context, drain bool) error {
 
 // EndChildren is for after Run. One that is left might reboot the node later, with nobody watching.
 // A shell starts its background jobs deaf to SIGINT, so these get SIGTERM.
-func EndChildren() {
-	signalChildren(syscall.SIGTERM)
+func (c *Command) EndChildren() {
+	c.signalChildren(syscall.SIGTERM)
 	deadline := time.Now().Add(endTime)
-	for len(children()) > 0 && time.Now().Before(deadline) {
+	for len(c.children()) > 0 && time.Now().Before(deadline) {
 		time.Sleep(20 * time.Millisecond)
 	}
-	signalChildren(syscall.SIGKILL)
+	c.signalChildren(syscall.SIGKILL)
 }
 
-func signalChildren(sig syscall.Signal) {
-	for _, pid := range children() {
+func (c *Command) signalChildren(sig syscall.Signal) {
+	for _, pid := range c.children() {
 		_ = syscall.Kill(pid, sig) // It may have ended meanwhile.
 	}
-}
-
-// children are the processes under this one, at any depth. A daemon such as ssh's shared connection has left the session, and is spared.
-func children() (pids []int) {
-	session, _ := unix.Getsid(0)
-	under := childrenByParent()
-	for next := under[os.Getpid()]; len(next) > 0; {
-		pid := next[0]
-		next = append(next[1:], under[pid]...)
-		if its, _ := unix.Getsid(pid); its == session {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
 }

@@ -5,12 +5,10 @@ import "golang.org/x/sys/unix"
 // adoptOrphans cannot on macOS, so a process whose parent has ended runs on.
 func adoptOrphans() {}
 
-func childrenByParent() map[int][]int {
-	under := map[int][]int{}
-	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
-	for _, process := range all {
-		parent := int(process.Eproc.Ppid)
-		under[parent] = append(under[parent], int(process.Proc.P_pid))
+func allProcesses() (all []process) {
+	listed, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	for _, p := range listed {
+		all = append(all, process{pid: int(p.Proc.P_pid), parent: int(p.Eproc.Ppid)})
 	}
-	return under
+	return all
 }
