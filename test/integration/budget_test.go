@@ -109,7 +109,7 @@ func TestFollowWaitsForAControlPlaneNodeWhoseServerHasStopped(t *testing.T) {
 	s := twoNodes(t)
 	s.c.Kubectl(t, "label", "nodes", "--all", "node-role.kubernetes.io/control-plane=")
 	s.expectWait(s.tryFollow(nil), "kube-system/Lease/apiserver, written by 1 of 2", "add --ignore kube-system/Lease/apiserver\n")
-	expectText(t, s.operate(nil, "doctor", "--reboot").Stdout, "node-down", "kubectl describe leases -n kube-system -l apiserver")
+	expectText(t, s.operate(nil, "doctor", "--reboot").Stdout, "node-down", "describe leases -n kube-system -l apiserver")
 
 	s.c.Apply(t, `---
 {apiVersion: coordination.k8s.io/v1, kind: Lease, spec: {leaseDurationSeconds: 3600}, metadata: {namespace: kube-system, name: apiserver-other,

@@ -120,7 +120,7 @@ func installWithWorkloads(t *testing.T) installed {
 func TestEachCommandWorksWithExactlyItsDocumentedRights(t *testing.T) {
 	s := installWithWorkloads(t)
 	s.leftovers(1)
-	s.addNode("peer")
+	s.addNode("the-peer", cluster.WithJournal)
 	s.c.Kubectl(t, "label", "nodes", "--all", "node-role.kubernetes.io/control-plane=")
 	for i, c := range []struct{ command, more, shows string }{
 		{"plan", "--installed", "1 to delete"},

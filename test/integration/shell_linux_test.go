@@ -6,10 +6,14 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodesweep/nodesweep/test/cluster"
 )
@@ -114,4 +118,23 @@ func TestCommandCanWaitForAnOrphan(t *testing.T) {
 	s := twoNodes(t)
 	const script = `orphan=$(sh -c 'sleep 1 >/dev/null & echo $!'); while kill -0 $orphan 2>/dev/null; do sleep 0.1; done; exit 3`
 	expectText(t, s.operate(nil, "follow", s.name, "--timeout", "30s", "--", "sh", "-c", script).Stderr, "sh failed: exit status 3")
+}
+
+func TestManualsCheckWaitsForAJob(t *testing.T) {
+	s := twoNodes(t)
+	page, err := os.ReadFile(cluster.Root(t) + "/docs/how-to.md")
+	cluster.Check(t, err)
+	check := regexp.MustCompile(`CHECK='(.*job-name.*)' examples/`).FindSubmatch(page)[1]
+	passes := func(node string, env ...string) bool {
+		cmd := s.c.Command(t, "bash", "-c", string(check))
+		cmd.Env = append(append(cmd.Env, "NODE="+node), env...)
+		return cluster.Try(t, cmd).Status == 0
+	}
+	backup := s.pod("backup", cluster.OwnedBy("batch/v1", "Job", "backup"), func(p *corev1.Pod) { p.Labels[batchv1.JobNameLabel] = "backup" })
+	s.c.Create(t, backup)
+	expect(t, "on its node", passes(s.name), false)
+	expect(t, "on another", passes("other"), true)
+	s.c.End(t, backup, cluster.Exited(0))
+	expect(t, "once it has finished", passes(s.name), true)
+	expect(t, "when kubectl fails", passes(s.name, "KUBECONFIG="+cluster.WriteFile(t, "broken", "{")), false)
 }

@@ -74,7 +74,11 @@ func newPlan(seed uint64) *plan {
 	if last := p.nodes[len(p.nodes)-1]; len(p.nodes) > 1 && d.oneIn(3) {
 		*pick(d, &p.tainted, &p.tainted, &p.cordoned) = last
 	}
-	for i := range 2 + d.IntN(3) {
+	if !d.oneIn(4) { // Most rolls should have a drain to begin, or to refuse.
+		p.apps = []*app{{kind: pick(d, "Deployment", "StatefulSet"), name: "quorum", replicas: pick(d, 2, 3), home: p.nodes[0]}}
+		p.budgets = []*budget{{name: "quorum", apps: []string{"quorum"}, maxUnavailable: 1}}
+	}
+	for i := range 1 + d.IntN(3) {
 		p.addApp(d, fmt.Sprint("app", i))
 	}
 	if d.oneIn(4) {

@@ -25,8 +25,8 @@ const (
 	stepEvery = 200 * time.Millisecond
 	// failsFor is long enough for Kubernetes to give the node up, and for a slow drain to end meanwhile.
 	failsFor = 32 * time.Second
-	// patience is for how long nothing must have changed before the person at the terminal gives up on a wait.
-	patience = 14 * time.Second
+	// The person at the terminal gives up once nothing has changed for so long: on a wait for a safe moment, and on anything else.
+	patience, longPatience = 8 * time.Second, time.Minute
 )
 
 // talosctl returns when the node has booted, as the real one does.
@@ -49,7 +49,7 @@ type roll struct {
 	nodeNamed map[string]*corev1.Node
 	pods      map[types.UID]*corev1.Pod
 	kubelets  map[string]*kubelet
-	// stirredAt is when a pod or a node last changed.
+	// stirredAt is when a pod, a node or what the script waits for last changed.
 	stirredAt time.Time
 
 	reached map[string]int
@@ -140,7 +140,7 @@ func (r *roll) run() {
 		r.until("the watches", func() bool { return time.Since(ended) > time.Second })
 		r.judgeEnd(s)
 		if !s.interrupted || r.Failed() {
-			r.met.add(fmt.Sprintf("rolls that took %d runs of the script", runs))
+			r.met.add(fmt.Sprintf("rolls in which the script was run %d times", runs))
 			return
 		}
 		if runs == mostRuns {
@@ -249,8 +249,8 @@ func (r *roll) hear(line string) {
 	r.tell("| %s", line)
 	s := r.script
 	s.said += line + "\n"
-	if _, awaited, isProgress := strings.Cut(line, " waiting for "); isProgress && strings.HasPrefix(line, "nodesweep: ") && !strings.HasSuffix(awaited, " to boot") {
-		s.waitsFor = awaited
+	if _, awaited, isProgress := strings.Cut(line, " waiting for "); isProgress && !s.interrupted {
+		s.waitsFor, r.stirredAt = awaited, time.Now()
 	}
 	if node, isReboot := strings.CutPrefix(line, "talosctl: reboot "); isReboot {
 		r.judgeReboot(node)
@@ -295,9 +295,17 @@ func (r *roll) step(now time.Time) {
 		}
 	}
 	isStopping := r.count(func(p *corev1.Pod) bool { return p.DeletionTimestamp != nil }) > 0
-	if s := r.script; s != nil && !s.interrupted && !isStopping && now.Sub(r.stirredAt) > patience {
+	if s := r.script; s != nil && !s.interrupted && !isStopping && now.Sub(r.stirredAt) > s.patience() {
 		r.giveUp(s)
 	}
+}
+
+func (s *script) patience() time.Duration {
+	passesByItself := strings.Contains(s.waitsFor, "only just restarted")
+	if strings.HasPrefix(s.waitsFor, "a safe moment: ") && s.draining == "" && !passesByItself {
+		return patience
+	}
+	return longPatience
 }
 
 // giveUp presses Ctrl-C, and notes the flags for the next run.

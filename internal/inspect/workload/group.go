@@ -98,7 +98,7 @@ func (g *Group) hasPodOn(node string) bool {
 // SingleReplicaOn is the node of a workload that wants one pod, and has it. It is empty for any other.
 func (g *Group) SingleReplicaOn() string {
 	ready := Those(g.Pods, (*Pod).Ready)
-	if !g.hasSiblings() || g.Wants() != 1 || len(ready) != 1 {
+	if !g.hasSiblings() || g.Wants() > 1 || len(ready) != 1 {
 		return ""
 	}
 	return ready[0].Node
