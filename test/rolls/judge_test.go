@@ -7,11 +7,18 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// This file judges from the plan and the test's own watches. It shares no code with nodesweep, and reads no budget's status.
+// This file judges from the plan and the test's own watches. It shares no code with nodesweep.
 
-const brokenUnseen = "budgets broken by a failure that no Lease showed yet"
+// These are excused, under a ceiling.
+const (
+	// A node that fails just before the last look cannot be told from one that is up.
+	brokenUnseen = "budgets broken by a failure that no Lease showed yet"
+	// For a pod under two budgets, Kubernetes updates only one. The other then refuses evictions that it should allow.
+	waitsForStale = "waits for a budget whose status Kubernetes has left stale"
+)
 
 func (b *budget) selects(p *corev1.Pod) bool { return slices.Contains(b.apps, p.Labels["app"]) }
 
@@ -137,9 +144,19 @@ func (r *roll) judgeWait(s *script) {
 		r.met.add("waits for something that is short")
 	case r.needsADrain(r.nodes[next]) && r.whyNoDrain(r.nodes[next]) != "":
 		r.met.add("waits in place of a drain that is forbidden")
+	case r.namesAStaleBudget(s.waitsFor):
+		r.met.add(waitsForStale)
 	default:
 		r.Errorf("%s is safe, and it waits for %s", r.nodes[next], s.waitsFor)
 	}
+}
+
+func (r *roll) namesAStaleBudget(text string) bool {
+	return slices.ContainsFunc(r.inForce(), func(b *budget) bool {
+		live, err := r.c.Admin.PolicyV1().PodDisruptionBudgets(r.namespace).Get(r.Context(), b.name, metav1.GetOptions{})
+		cluster.Check(r, err)
+		return strings.Contains(text, "/PodDisruptionBudget/"+b.name+" ") && int(live.Status.CurrentHealthy) < r.serving(b.apps, anywhere)
+	})
 }
 
 func (r *roll) movableOn(node string, apps []string) int {

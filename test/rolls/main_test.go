@@ -64,9 +64,10 @@ func TestRandomRolls(t *testing.T) {
 	for _, what := range slices.Sorted(maps.Keys(met.counts)) {
 		fmt.Printf("%5d %s\n", met.counts[what], what)
 	}
-	// A node that fails just before the last look cannot be told from one that is up.
-	if excused, ceiling := met.counts[brokenUnseen], 1+int(*seeds)/10; excused > ceiling {
-		t.Errorf("%d budgets were broken by a failure that no Lease showed yet, and the ceiling is %d", excused, ceiling)
+	for _, excuse := range []string{brokenUnseen, waitsForStale} {
+		if ceiling := 2 + int(*seeds)/20; met.counts[excuse] > ceiling {
+			t.Errorf("%d %s, and the ceiling is %d", met.counts[excuse], excuse, ceiling)
+		}
 	}
 }
 
