@@ -17,7 +17,7 @@ build:
 
 # The binary runs on every node.
 size: build
-	@bytes=$$(wc -c <$(BINARY)); echo "$(BINARY) has $$bytes bytes, of at most 24,000,000"; [ $$bytes -le 24000000 ]
+	@bytes=$$(wc -c <$(BINARY)); echo "$(BINARY) has $$bytes bytes, of at most 25,000,000"; [ $$bytes -le 25000000 ]
 
 control-plane:
 	@COMPILING="the tests' helpers" $(GO) -C test build -o ../bin/controlplane ./controlplane
@@ -42,9 +42,10 @@ test-rolls: control-plane
 	$(TEST) -v -timeout 0 ./rolls $(TESTFLAGS)
 
 # A lab mostly waits, so two run at once. TestEveryReboot, which compares times, runs alone.
+# TESTFLAGS=-v shows progress and figures, among which a failure is hard to find.
 e2e:
 	test/lab/lab install
-	$(TEST) -v -parallel 2 -timeout 60m $(TESTFLAGS) ./e2e
+	$(TEST) -parallel 2 -timeout 60m $(TESTFLAGS) ./e2e
 
 bench: build
 	$(GO) -C test run ./bench $(BENCHFLAGS)

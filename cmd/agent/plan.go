@@ -15,7 +15,6 @@ import (
 	"github.com/nodesweep/nodesweep/internal/inspect/plan"
 	"github.com/nodesweep/nodesweep/internal/inspect/snapshot"
 	"github.com/nodesweep/nodesweep/internal/kube"
-	"github.com/nodesweep/nodesweep/internal/nodewatch"
 )
 
 type planFlags struct {
@@ -139,14 +138,15 @@ func (f *planFlags) read(cmd *cobra.Command) (plan.Input, error) {
 		}
 	}
 
+	pods := plan.NewPods(cfg.ForNotes())
 	var in plan.Input
 	if len(f.fromFiles) > 0 {
-		in, err = f.readFiles(cmd)
+		in, err = f.readFiles(cmd, pods)
 	} else {
-		in, err = f.readCluster(cmd, client)
+		in, err = f.readCluster(cmd, client, pods)
 	}
 	in.Policy = cfg.Policy
-	in.Records = cfg.ForNotes()
+	in.Pods = pods
 	if f.now != "" {
 		in.Now = now
 	}
@@ -172,8 +172,12 @@ func (f *planFlags) configInForce(cmd *cobra.Command, client *kube.Reader, given
 	return installed, nil
 }
 
-func (f *planFlags) readFiles(cmd *cobra.Command) (plan.Input, error) {
-	s := snapshot.New(f.picks)
+func (f *planFlags) readFiles(cmd *cobra.Command, pods *plan.Pods) (plan.Input, error) {
+	s := snapshot.New(func(p *corev1.Pod) {
+		if f.picks(p) {
+			pods.Add(p)
+		}
+	})
 	for _, path := range f.fromFiles {
 		if err := readInto(s, cmd, path); err != nil {
 			return plan.Input{}, err
@@ -186,11 +190,11 @@ func (f *planFlags) readFiles(cmd *cobra.Command) (plan.Input, error) {
 	if err != nil {
 		return plan.Input{}, err
 	}
-	lacksNodes := len(s.Nodes) == 0 && len(s.Pods) > 0
+	lacksNodes := len(s.Nodes) == 0 && pods.Len() > 0
 	if lacksNodes && terminalWidth(cmd.ErrOrStderr()) > 0 {
 		remark(cmd, "this has no Nodes; to include them: "+snapshot.SaveCommand)
 	}
-	return plan.Input{Pods: s.Pods, Nodes: s.Nodes, Skipped: s.Skipped, Now: time.Now()}, nil
+	return plan.Input{Nodes: s.Nodes, Skipped: s.Skipped, Now: time.Now()}, nil
 }
 
 func readInto(s *snapshot.Snapshot, cmd *cobra.Command, path string) error {
@@ -209,9 +213,9 @@ func (f *planFlags) picks(p *corev1.Pod) bool {
 	return inNamespace && named && f.selector.Matches(labels.Set(p.Labels))
 }
 
-func (f *planFlags) readCluster(cmd *cobra.Command, client *kube.Reader) (in plan.Input, err error) {
+func (f *planFlags) readCluster(cmd *cobra.Command, client *kube.Reader, pods *plan.Pods) (in plan.Input, err error) {
 	query := kube.PodQuery{Node: f.node, Namespace: f.namespace, Name: f.pod, Labels: f.selectorText}
-	_, err = client.EachPod(cmd.Context(), query, func(p *corev1.Pod) { in.Pods = append(in.Pods, nodewatch.NewPod(p)) })
+	_, err = client.EachPod(cmd.Context(), query, pods.Add)
 	if err != nil {
 		return in, failed(err)
 	}

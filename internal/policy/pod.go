@@ -91,6 +91,9 @@ func (p *Pod) readLabels(in labels.Set) {
 	}
 }
 
+// Labels are in their small form. They are not whole if the pod has too many.
+func (p *Pod) Labels() (_ labels.Labels, whole bool) { return p.labels, !p.tooManyLabels }
+
 func (p *Pod) readOwners(refs []metav1.OwnerReference) {
 	for _, ref := range refs {
 		group, _, hasGroup := strings.Cut(ref.APIVersion, "/")

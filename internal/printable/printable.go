@@ -63,7 +63,10 @@ func escape(text []byte) []byte {
 	return escaped
 }
 
-func hidden(r rune) bool { return !unicode.IsPrint(r) }
+func hidden(r rune) bool {
+	isPlain := ' ' <= r && r <= '~'
+	return !isPlain && !unicode.IsPrint(r)
+}
 
 // JSONTail returns as much of the end of valid text as takes at most some bytes in JSON, and how many it takes.
 func JSONTail(text string, most int) (tail string, size int) {

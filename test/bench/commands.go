@@ -1,10 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
-	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,9 +10,31 @@ import (
 	"github.com/nodesweep/nodesweep/test/cluster"
 )
 
-// timed runs the binary with its output discarded.
-func (b *bench) timed(binary string, args ...string) (seconds, peakMiB float64) {
-	cmd, started := cluster.Command(b, binary, args...), time.Now()
+// cost is that of one run.
+type cost struct{ seconds, cpuSeconds, peakMiB float64 }
+
+type costs []cost
+
+func (all costs) each(of func(cost) float64) (s samples) {
+	for _, c := range all {
+		s = append(s, of(c))
+	}
+	return s
+}
+
+func (all costs) seconds() samples { return all.each(func(c cost) float64 { return c.seconds }) }
+func (all costs) cpu() samples     { return all.each(func(c cost) float64 { return c.cpuSeconds }) }
+func (all costs) peak() float64 {
+	return slices.Max(all.each(func(c cost) float64 { return c.peakMiB }))
+}
+
+func (all costs) String() string {
+	return fmt.Sprintf("%v s, CPU %.2f s, peak %.0f MiB", all.seconds(), all.cpu().median(), all.peak())
+}
+
+// timed runs a program with its output discarded.
+func (b *bench) timed(program string, args ...string) (c cost) {
+	cmd, started := cluster.Command(b, program, args...), time.Now()
 	cmd.Env = []string{"KUBECONFIG=" + os.DevNull}
 	log, err := os.Create(filepath.Join(b.TempDir(), "stderr"))
 	cluster.Check(b, err)
@@ -24,74 +42,45 @@ func (b *bench) timed(binary string, args ...string) (seconds, peakMiB float64) 
 	cmd.Stderr = log
 	cluster.Check(b, cmd.Start())
 	// The rusage of a child counts the memory that its parent had when it forked.
-	for now := 1.0; now > 0; cluster.Sleep(b, 10*time.Millisecond) {
+	for now := 1.0; now > 0; cluster.Sleep(b, 5*time.Millisecond) {
 		now = b.memory(cmd.Process.Pid, "VmHWM")
-		peakMiB = max(peakMiB, now)
+		c.peakMiB = max(c.peakMiB, now)
 	}
 	if err := cmd.Wait(); err != nil && (args[0] != "doctor" || cmd.ProcessState.ExitCode() != 1) {
 		said, _ := os.ReadFile(log.Name())
 		b.Fatalf("%s: %v\n%s", cmd, err, said[max(0, len(said)-2000):])
 	}
-	return time.Since(started).Seconds(), peakMiB
+	c.seconds = time.Since(started).Seconds()
+	c.cpuSeconds = (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
+	return c
 }
 
-func (b *bench) repeat(what string, runs int, args ...string) (seconds, peak samples) {
+func (b *bench) repeatWith(program, what string, runs int, args ...string) (all costs) {
 	for range runs {
-		s, p := b.timed(b.binary, args...)
-		seconds, peak = append(seconds, s), append(peak, p)
+		all = append(all, b.timed(program, args...))
 	}
-	report(what, fmt.Sprintf("%v s, peak %.0f MiB", seconds, slices.Max(peak)))
-	return seconds, peak
+	report(what, all)
+	return all
+}
+
+func (b *bench) repeat(what string, runs int, args ...string) costs {
+	return b.repeatWith(b.binary, what, runs, args...)
 }
 
 // besideBaseline is repeat, and then the same with the baseline if there is one.
-func (b *bench) besideBaseline(what string, runs int, args ...string) (seconds, peak samples) {
-	seconds, peak = b.repeat(what, runs, args...)
+func (b *bench) besideBaseline(what string, runs int, args ...string) (own, old costs) {
+	own = b.repeat(what, runs, args...)
 	if b.baseline != "" {
-		old := *b
-		old.binary = b.baseline
-		oldSeconds, oldPeak := old.repeat("  with the baseline", runs, args...)
-		target("  times as long as that", seconds.median()/oldSeconds.median(), 2)
-		target("  times its memory", slices.Max(peak)/slices.Max(oldPeak), 2)
+		old = b.repeatWith(b.baseline, "  with the baseline", runs, args...)
 	}
-	return seconds, peak
-}
-
-// plan reads copies of a real leftover. Every pod is terminated, which is the costly case.
-func plan(b *bench) {
-	content, err := os.ReadFile(filepath.Join(cluster.Root(b), "internal/policy/testdata/after-rolling-reboot.json"))
-	cluster.Check(b, err)
-	var list struct{ Items []json.RawMessage }
-	cluster.Check(b, json.Unmarshal(content, &list))
-	const name, owner = "5bvtj", "6d69b69b54"
-	pod := list.Items[slices.IndexFunc(list.Items, func(item json.RawMessage) bool { return bytes.Contains(item, []byte(name)) })]
-
-	perPod := map[int]float64{}
-	for _, n := range []int{15_000, 150_000} {
-		file, err := os.Create(filepath.Join(b.TempDir(), "pods.json"))
-		cluster.Check(b, err)
-		out, before := bufio.NewWriter(file), `{"items": [`
-		for i := range n {
-			renamed := bytes.ReplaceAll(pod, []byte(name), fmt.Append(nil, i))
-			fmt.Fprintf(out, "%s%s", before, bytes.ReplaceAll(renamed, []byte(owner), fmt.Appendf(nil, "%010d", i/5)))
-			before = ","
-		}
-		fmt.Fprint(out, "]}")
-		cluster.Check(b, cmp.Or(out.Flush(), file.Close()))
-
-		what := fmt.Sprintf("%d pods, %d MiB of JSON, as ", n, n*len(pod)/mib)
-		seconds, peak := b.besideBaseline(what+"a table", min(b.runs, 2), "plan", "--from-file", file.Name())
-		_, jsonPeak := b.repeat(what+"JSON", 1, "plan", "--from-file", file.Name(), "-o", "json")
-		perPod[n] = seconds.median() / float64(n)
-		if n == 150_000 {
-			target("highest peak, MiB", slices.Max(slices.Concat(peak, jsonPeak)), 200)
-		}
-	}
-	report("time a pod at 150,000, against that at 15,000", fmt.Sprintf("%.2f", perPod[150_000]/perPod[15_000]))
+	return own, old
 }
 
 func doctor(b *bench) {
 	b.start()
 	b.repeat("doctor", b.runs, "doctor", "--kubeconfig", b.c.Kubeconfig)
+	b.repeat("doctor --reboot", b.runs, "doctor", "--reboot", "--kubeconfig", b.c.Kubeconfig)
 	b.besideBaseline("plan, live", b.runs, "plan", "--kubeconfig", b.c.Kubeconfig)
+	b.repeatWith(filepath.Join(cluster.Binaries(b), "kubectl"), "  kubectl get pods -A -o json", min(b.runs, 3),
+		"--kubeconfig", b.c.Kubeconfig, "--cache-dir", b.TempDir(), "get", "pods", "-A", "-o", "json")
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -50,7 +49,7 @@ func history(b *bench) {
 		for _, n := range []int{5200, 52_000} {
 			text := string(journalOf("node", n, pods, time.Hour))
 			took, _ := b.besideBaseline(fmt.Sprint(n, " ", what), b.runs, "history", "-f", cluster.WriteFile(b, "journal", text))
-			seconds = append(seconds, took.median())
+			seconds = append(seconds, took.seconds().median())
 		}
 		target("times as long for ten times the "+what, seconds[1]/seconds[0], 13)
 	}
@@ -64,9 +63,9 @@ func history(b *bench) {
 			size += len(text)
 			cluster.Check(b, os.WriteFile(filepath.Join(dir, node), text, 0o600))
 		}
-		took, peak := b.repeat(fmt.Sprintf("--summary --since 1d over %d journals, %d MiB in all", nodes, size/mib), 1, "history", "-f", dir, "--summary", "--since", "1d")
-		seconds = append(seconds, took.median())
-		target("its peak, MiB", slices.Max(peak), 100)
+		took := b.repeat(fmt.Sprintf("--summary --since 1d over %d journals, %d MiB in all", nodes, size/mib), 1, "history", "-f", dir, "--summary", "--since", "1d")
+		seconds = append(seconds, took.seconds().median())
+		target("its peak, MiB", took.peak(), 100)
 	}
 	target("times as long for ten times the journals", seconds[1]/seconds[0], 13)
 }

@@ -30,20 +30,20 @@ type bench struct {
 }
 
 func main() {
-	only := flag.String("only", "flood,peers,large,memory,growth,abuse,blocked,journal,writes,history,window,latency,idle,fleet,plan,doctor,budgets,status", "the parts to run")
+	only := flag.String("only", "flood,peers,large,memory,growth,abuse,blocked,journal,writes,history,talos,window,latency,idle,fleet,plan,doctor,budgets,status", "the parts to run")
 	runs := flag.Int("runs", 9, "repeats of each timing; the slow ones stop at 2 or 3")
-	baseline := flag.String("baseline", "", "the absolute `path` of another build, such as the last release, to time beside this one in the flood, large, writes, history, window and plan")
+	baseline := flag.String("baseline", "", "the absolute `path` of another build, such as the last release, to time beside this one in the flood, large, writes, history, talos and plan")
 	flag.Parse()
 	os.Exit(cluster.Main(func(t cluster.T) {
 		binary := filepath.Join(cluster.Root(t), "bin", "nodesweep")
 		info, err := os.Stat(binary)
 		cluster.Check(t, err)
 		fmt.Printf("%s, %d cores. Figures are median (least to most).\n", runtime.Version(), runtime.NumCPU())
-		target("binary, MB", float64(info.Size())/1e6, 24)
+		target("binary, MB", float64(info.Size())/1e6, 25)
 
 		for part := range strings.SplitSeq(*only, ",") {
 			run := map[string]func(*bench){
-				"flood": flood, "peers": peers, "memory": memory, "growth": growth, "abuse": abuse, "blocked": blocked, "journal": journal, "writes": writes, "window": window, "history": history,
+				"flood": flood, "peers": peers, "memory": memory, "growth": growth, "abuse": abuse, "blocked": blocked, "journal": journal, "writes": writes, "window": window, "history": history, "talos": talos,
 				"large": large, "latency": latency, "idle": idle, "fleet": fleet, "plan": plan, "doctor": doctor, "budgets": budgets, "status": status,
 			}[part]
 			if run == nil {

@@ -71,8 +71,8 @@ func (b *bench) measure(m mix) {
 	target(m.name+": run, peak MiB", b.memory(a.Process.Pid, "VmHWM"), containerLimit/2)
 	a.Stop(syscall.SIGTERM)
 	load("b")
-	_, peak := b.timed(b.binary, "sweep", "--node", node, "--kubeconfig", b.c.Kubeconfig)
-	target("the same: sweep, peak MiB", peak, containerLimit/2)
+	took := b.timed(b.binary, "sweep", "--node", node, "--kubeconfig", b.c.Kubeconfig)
+	target("the same: sweep, peak MiB", took.peakMiB, containerLimit/2)
 }
 
 // growth has the journal, and pods of about 5 KB that are due when the agent starts.

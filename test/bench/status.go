@@ -41,9 +41,9 @@ func status(b *bench) {
 
 	// Its command is the reboot. The DaemonSet does not select these nodes, so there is no agent to wait for.
 	b.c.Remove(b, agents[0])
-	_, peak := b.timed(b.binary, "follow", "other-0", "--kubeconfig", b.c.Kubeconfig, "--", filepath.Join(cluster.Binaries(b), "kubectl"), "--kubeconfig", b.c.Kubeconfig,
+	took := b.timed(b.binary, "follow", "other-0", "--kubeconfig", b.c.Kubeconfig, "--", filepath.Join(cluster.Binaries(b), "kubectl"), "--kubeconfig", b.c.Kubeconfig,
 		"--cache-dir", b.TempDir(), "patch", "node/other-0", "--subresource=status", "-p", `{"status":{"nodeInfo":{"bootID":"next"}}}`)
-	target("follow, with every pod in the node's workloads, peak MiB", peak, 100)
+	target("follow, with every pod in the node's workloads, peak MiB", took.peakMiB, 100)
 }
 
 // budgets gives doctor ten pods for each, in one namespace.
@@ -68,5 +68,6 @@ func budgets(b *bench) {
 		}
 		cluster.Check(b, group.Wait())
 		b.repeat(fmt.Sprintf("doctor, %d budgets and %d pods", total, 10*total), min(b.runs, 3), "doctor", "--kubeconfig", b.c.Kubeconfig)
+		b.repeat("  with --reboot", min(b.runs, 3), "doctor", "--reboot", "--kubeconfig", b.c.Kubeconfig)
 	}
 }

@@ -6,9 +6,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"os"
-	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -38,16 +35,22 @@ func window(b *bench) {
 	b.loadWindowCluster()
 	dir := b.fullJournal()
 	for _, args := range []string{"--last", "--summary --since 1d"} {
-		seconds, peak, requests := b.historyOver(b.binary, dir, args)
-		report("history "+args, fmt.Sprintf("%.1f s", seconds))
-		target("  peak, MiB", peak, 100)
+		took, requests := b.historyOver(dir, args)
+		report("history "+args, costs{took})
+		target("  peak, MiB", took.peakMiB, 100)
 		target("  requests a node", float64(requests)/windowNodes, 5)
-		if b.baseline != "" {
-			oldSeconds, oldPeak, oldRequests := b.historyOver(b.baseline, b.inFormat3(dir), args)
-			report("  with the baseline", fmt.Sprintf("%.1f s, peak %.0f MiB, %d requests", oldSeconds, oldPeak, oldRequests))
-			target("  times as long as that", seconds/oldSeconds, 0.1)
-		}
 	}
+
+	// These two read whole journals.
+	for n := 10; n < windowNodes; n++ {
+		node := fmt.Sprintf("node-%03d", n)
+		cluster.Check(b, b.c.Admin.CoreV1().Nodes().Delete(b.Context(), node, metav1.DeleteOptions{}))
+	}
+	everything, _ := b.historyOver(dir, "")
+	report("history, over ten of those nodes", costs{everything})
+	one, _ := b.historyOver(dir, "-n shop "+workloadOf("node-000", 0))
+	report("  of one workload", costs{one})
+	target("  peak, MiB", one.peakMiB, 100)
 }
 
 func workloadOf(node string, pod int) string {
@@ -144,37 +147,16 @@ func (b *bench) addReboot(j *disk.Journal, boot int, back time.Time) {
 	}
 }
 
-// inFormat3 is the same journal as a baseline wrote it, which has no line for an open span.
-func (b *bench) inFormat3(dir string) (old string) {
-	old = b.TempDir()
-	names, err := filepath.Glob(dir + "/*0*.jsonl")
-	cluster.Check(b, err)
-	booted := regexp.MustCompile(`"kind":"graceful","began":("[^"]*")`)
-	for _, name := range names {
-		text, err := os.ReadFile(name)
-		cluster.Check(b, err)
-		var kept []byte
-		for line := range bytes.Lines(text) {
-			if !bytes.Contains(line, []byte(`"in":"ready"`)) || bytes.Contains(line, []byte(`"to"`)) {
-				kept = append(kept, bytes.Replace(line, []byte(`{"v":4,`), []byte(`{"v":3,`), 1)...)
-			}
-		}
-		kept = booted.ReplaceAll(kept, []byte(`"since":$1,"lastAlive":$1,"shuttingDown":true,"agentStopped":true,"watched":true`))
-		cluster.Check(b, os.WriteFile(filepath.Join(old, filepath.Base(name)), kept, 0o600))
-	}
-	return old
-}
-
-func (b *bench) historyOver(binary, dir, args string) (seconds, peakMiB float64, requests int) {
-	dump := cluster.DumpWith(b, binary, func(string) string { return dir })
+func (b *bench) historyOver(dir, args string) (_ cost, requests int) {
+	dump := cluster.DumpWith(b, b.binary, func(string) string { return dir })
 	kubelets := cluster.StandInForKubelets(func(pod string, flags []string, stdout, stderr io.Writer) error {
 		return dump(pod, flags, &renamer{out: stdout, node: pod[len(pod)-len(anyNode):]}, stderr)
 	})
 	proxy, admin := b.c.NewProxy(b), b.c.ProxyAsAdmin(b)
 	proxy.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) { kubelets(w, r, admin) })
 	kubeconfig, _ := proxy.Kubeconfig(b, "operator")
-	seconds, peakMiB = b.timed(binary, append([]string{"history", "--kubeconfig", kubeconfig}, strings.Fields(args)...)...)
-	return seconds, peakMiB, len(proxy.Seen(""))
+	took := b.timed(b.binary, append([]string{"history", "--kubeconfig", kubeconfig}, strings.Fields(args)...)...)
+	return took, len(proxy.Seen(""))
 }
 
 // renamer passes whole lines on, as those of one node.

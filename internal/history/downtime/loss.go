@@ -43,7 +43,7 @@ func (w Window) Earliest() time.Time {
 // Outages has one for each workload that lost a Ready pod on the node, by name.
 func (r *Readiness) Outages(w Window, c Cluster) (outages []Outage) {
 	lost := map[workloadKey][]*Span{}
-	for _, s := range r.closed[nodeBoot{w.Node, w.BootID}] {
+	for _, s := range r.closed[Boot{w.Node, w.BootID}] {
 		if s.UntilDown || !s.To.Before(w.Began.Add(-headStart)) {
 			lost[s.workload()] = append(lost[s.workload()], s)
 		}

@@ -56,8 +56,11 @@ func (l *loss) stoppingBefore(down time.Time) *time.Duration {
 		return nil
 	}
 	since := w.ShutdownAt
-	for _, s := range l.of.startsBetween(time.Time{}, down) {
-		servedMeanwhile := s.From.Before(down) && s.To.After(since) && !s.To.After(down)
+	for _, s := range l.of.mayEndAfter(since) {
+		if !s.From.Before(down) {
+			break
+		}
+		servedMeanwhile := s.To.After(since) && !s.To.After(down)
 		switch {
 		case !servedMeanwhile:
 			continue

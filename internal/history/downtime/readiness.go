@@ -2,6 +2,8 @@ package downtime
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
 	"sort"
 	"time"
@@ -32,18 +34,24 @@ type Readiness struct {
 	unwatched, unlisted map[string]intervals
 	// blind has the unlisted times of all nodes.
 	blind  intervals
-	closed map[nodeBoot][]*Span
+	closed map[Boot][]*Span
 }
 
 type workloadKey struct{ namespace, workload string }
 
-type nodeBoot struct{ node, bootID string }
+// Boot is one of a node.
+type Boot struct{ Node, ID string }
 
 func (s *Span) workload() workloadKey { return workloadKey{s.Namespace, s.Workload} }
+
+// IsOfItsNode is true of a doubt about every pod there.
+func (s *Span) IsOfItsNode() bool { return s.workload() == workloadKey{} }
 
 // workload has the pods of one.
 type workload struct {
 	spans []*Span // by their starts
+	// lastEnds has for each of them the latest end of it and those before it.
+	lastEnds []time.Time
 	// unsure has the times in which each pod may or may not have been Ready.
 	unsure map[record.ID]intervals
 	// unseenEnds are the times in which some pod of it ended, with nobody to see when.
@@ -65,15 +73,12 @@ type Step struct {
 
 // NewReadiness takes lists of spans in any order, and keeps them.
 func NewReadiness(lists ...[]Span) *Readiness {
-	r := &Readiness{
-		workloads: map[workloadKey]*workload{},
-		unwatched: map[string]intervals{},
-		unlisted:  map[string]intervals{},
-		closed:    map[nodeBoot][]*Span{},
-	}
+	r := &Readiness{unwatched: map[string]intervals{}, unlisted: map[string]intervals{}}
 	for _, spans := range lists {
 		for i := range spans {
-			r.add(&spans[i])
+			if spans[i].IsOfItsNode() {
+				r.addUnwatched(&spans[i])
+			}
 		}
 	}
 	for node := range r.unlisted {
@@ -82,24 +87,47 @@ func NewReadiness(lists ...[]Span) *Readiness {
 		r.blind = append(r.blind, r.unlisted[node]...)
 	}
 	r.blind = r.blind.merged()
-	for _, w := range r.workloads {
-		slices.SortFunc(w.spans, func(a, b *Span) int { return cmp.Or(a.From.Compare(b.From), cmp.Compare(a.Pod, b.Pod)) })
-		for pod, own := range w.unsure {
-			w.unsure[pod] = own.merged()
+	return r.With(lists...)
+}
+
+// With has the same nodes, and the workloads of these spans in place of its own. So a caller need hold only one workload's at a time.
+func (r *Readiness) With(lists ...[]Span) *Readiness {
+	with := &Readiness{unwatched: r.unwatched, unlisted: r.unlisted, blind: r.blind}
+	with.workloads = map[workloadKey]*workload{}
+	with.closed = map[Boot][]*Span{}
+	for _, spans := range lists {
+		for i := range spans {
+			if !spans[i].IsOfItsNode() {
+				with.add(&spans[i])
+			}
 		}
-		w.unseenEnds = w.unseenEnds.merged()
-		w.steps = r.count(w)
+	}
+	for _, w := range with.workloads {
+		w.putInOrder()
+		w.steps = with.count(w)
 		w.present = w.countPresent()
 	}
-	return r
+	return with
+}
+
+// Boots are those in which any of its spans ended. Only the reboots that ended them can have an outage.
+func (r *Readiness) Boots() iter.Seq[Boot] { return maps.Keys(r.closed) }
+
+func (w *workload) putInOrder() {
+	slices.SortFunc(w.spans, func(a, b *Span) int { return cmp.Or(a.From.Compare(b.From), cmp.Compare(a.Pod, b.Pod)) })
+	var last time.Time
+	for _, s := range w.spans {
+		last = policy.Later(last, s.To)
+		w.lastEnds = append(w.lastEnds, last)
+	}
+	for pod, own := range w.unsure {
+		w.unsure[pod] = own.merged()
+	}
+	w.unseenEnds = w.unseenEnds.merged()
 }
 
 func (r *Readiness) add(s *Span) {
 	key := s.workload()
-	if key == (workloadKey{}) {
-		r.addUnwatched(s)
-		return
-	}
 	if r.workloads[key] == nil {
 		r.workloads[key] = &workload{unsure: map[record.ID]intervals{}}
 	}
@@ -116,7 +144,7 @@ func (r *Readiness) add(s *Span) {
 	if s.EndUnseen {
 		w.unseenEnds = append(w.unseenEnds, interval{s.To, s.possibleEnd()})
 	}
-	where := nodeBoot{s.Node, s.BootID}
+	where := Boot{s.Node, s.BootID}
 	r.closed[where] = append(r.closed[where], s)
 }
 
@@ -150,27 +178,35 @@ func (s *Span) possibleEnd() time.Time {
 
 // count has the pods that are on record. Whether others may have run unseen differs by outage.
 func (r *Readiness) count(w *workload) []Step {
-	surely := map[record.ID]intervals{}
-	possibly := map[record.ID]intervals{}
-	for pod, unsure := range w.unsure {
-		possibly[pod] = slices.Clone(unsure)
-	}
-	for _, s := range w.spans {
-		surely[s.Pod] = append(surely[s.Pod], interval{s.From, r.sureEnd(s)}.without(w.unsure[s.Pod])...)
-		possibly[s.Pod] = append(possibly[s.Pod], interval{s.From, s.possibleEnd()})
-		possibly[s.Pod] = append(possibly[s.Pod], r.unseenBefore(s)...)
-	}
-
-	var changes []Step
-	for pod := range possibly {
-		for _, each := range surely[pod].merged() {
+	changes := make([]Step, 0, 4*len(w.spans))
+	for pod, spans := range w.byPod() {
+		var sure intervals
+		possible := slices.Clone(w.unsure[pod])
+		for _, s := range spans {
+			sure = append(sure, interval{s.From, r.sureEnd(s)}.without(w.unsure[pod])...)
+			possible = append(possible, interval{s.From, s.possibleEnd()})
+			possible = append(possible, r.unseenBefore(s)...)
+		}
+		for _, each := range sure.merged() {
 			changes = append(changes, Step{At: each.from, Ready: +1}, Step{At: each.to, Ready: -1})
 		}
-		for _, each := range possibly[pod].merged() {
+		for _, each := range possible.merged() {
 			changes = append(changes, Step{At: each.from, Possibly: +1}, Step{At: each.to, Possibly: -1})
 		}
 	}
 	return addUp(changes)
+}
+
+// byPod has each pod's spans in order. A pod that only may have been Ready has none.
+func (w *workload) byPod() map[record.ID][]*Span {
+	byPod := make(map[record.ID][]*Span, len(w.spans))
+	for pod := range w.unsure {
+		byPod[pod] = nil
+	}
+	for _, s := range w.spans {
+		byPod[s.Pod] = append(byPod[s.Pod], s)
+	}
+	return byPod
 }
 
 // unseenBefore are the times before a span in which its pod may have been Ready too.
@@ -229,4 +265,9 @@ func (w *workload) startsBetween(from, to time.Time) []*Span {
 	first := sort.Search(len(w.spans), func(i int) bool { return !w.spans[i].From.Before(from) })
 	end := sort.Search(len(w.spans), func(i int) bool { return w.spans[i].From.After(to) })
 	return w.spans[first:max(first, end)]
+}
+
+// mayEndAfter leaves out the first spans, for as long as they ended by some time or never did.
+func (w *workload) mayEndAfter(at time.Time) []*Span {
+	return w.spans[sort.Search(len(w.spans), func(i int) bool { return w.lastEnds[i].After(at) }):]
 }

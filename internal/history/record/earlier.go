@@ -2,9 +2,9 @@ package record
 
 import (
 	"cmp"
-	"encoding/json"
 	"time"
 
+	"github.com/nodesweep/nodesweep/internal/decode"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
 )
 
@@ -70,7 +70,7 @@ func (r *Reboot) upgrade(object []byte) error {
 		ShuttingDown, AgentStopped, Watched bool
 		Expected                            []ID
 	}
-	if err := json.Unmarshal(object, &last); err != nil {
+	if err := decode.JSON(object, &last); err != nil {
 		return err
 	}
 	r.Kind = UnknownKind
@@ -107,7 +107,7 @@ func (h *Heartbeat) upgrade(object []byte) error {
 		AgentStopped, Blind bool
 		Brief               bool
 	}
-	if err := json.Unmarshal(object, &sign); err != nil {
+	if err := decode.JSON(object, &sign); err != nil {
 		return err
 	}
 	switch {

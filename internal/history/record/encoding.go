@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/nodesweep/nodesweep/internal/decode"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
@@ -45,7 +46,7 @@ func Parse(text []byte) (Line, error) {
 	}
 	prefix := readConsolePrefix(text[:start])
 	object := text[start:]
-	l, err := decode(object, prefix)
+	l, err := decodeLine(object, prefix)
 	if err != nil || l.Head().V > Version {
 		return nil, whyUnreadable(object)
 	}
@@ -63,9 +64,9 @@ func Parse(text []byte) (Line, error) {
 	return l, nil
 }
 
-// decode tells pods and spans by their keys. They are nearly all of a journal, and so are decoded only once.
-func decode(object []byte, header Header) (Line, error) {
-	into := func(l Line) (Line, error) { return l, json.Unmarshal(object, l) }
+// decodeLine tells pods and spans by their keys. They are nearly all of a journal, and so are decoded only once.
+func decodeLine(object []byte, header Header) (Line, error) {
+	into := func(l Line) (Line, error) { return l, decode.JSON(object, l) }
 	switch {
 	case bytes.Contains(object, []byte(`"phase":`)):
 		return into(&Pod{Header: header})
@@ -90,7 +91,7 @@ func decode(object []byte, header Header) (Line, error) {
 
 func decodeReboot(object []byte, header Header) (Line, error) {
 	r := &Reboot{Header: header}
-	if err := json.Unmarshal(object, r); err != nil || r.Kind != "" {
+	if err := decode.JSON(object, r); err != nil || r.Kind != "" {
 		return r, err
 	}
 	return r, r.upgrade(object)
@@ -101,13 +102,13 @@ func decodeHeartbeat(object []byte, header Header) (Line, error) {
 	if header.V < Version {
 		return h, h.upgrade(object)
 	}
-	return h, json.Unmarshal(object, h)
+	return h, decode.JSON(object, h)
 }
 
 // whyUnreadable reads the version alone, since a newer format may give any other field another type.
 func whyUnreadable(object []byte) error {
 	var only struct{ V int }
-	err := json.Unmarshal(object, &only)
+	err := decode.JSON(object, &only)
 	if err == nil && only.V > Version {
 		return ErrNewer
 	}

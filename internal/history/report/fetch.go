@@ -92,9 +92,11 @@ func newNode(r *kube.Reader, in *corev1.Node, agents []*corev1.Pod) Node {
 // Where the filter asks for a part, it reads that, and then every node's spans from the first of those reboots on. Progress hears which nodes are left.
 func (s *Sources) ReadNodes(ctx context.Context, nodes []Node, progress func(left []string)) {
 	s.ReadReboots(ctx, nodes, progress)
-	began := group.SpansAreNeededSince(s.pick().Periods)
-	hasEverySpan := s.filter.part() == (journal.Part{}) && s.filter.Node == ""
-	if hasEverySpan || began.IsZero() {
+	if hasEverySpan := s.filter.part() == (journal.Part{}) && s.filter.Node == ""; hasEverySpan {
+		return
+	}
+	began := group.SpansAreNeededSince(s.pick(s.records.Periods()).Periods)
+	if began.IsZero() {
 		return
 	}
 	s.readEach(nodes, progress, func(n Node) error {

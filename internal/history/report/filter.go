@@ -46,6 +46,14 @@ func (f *Filter) endedSince() time.Time {
 	return f.Since
 }
 
+// narrowsBy is nil unless some pods can be passed over as they are read. Which reboots Swept picks depends on every pod.
+func (f *Filter) narrowsBy() func(*nodewatch.Identity) bool {
+	if f.Swept || (f.Name == "" && f.Namespace == "") {
+		return nil
+	}
+	return f.picksIdentity
+}
+
 func (f *Filter) picksNode(name string) bool { return f.Node == "" || f.Node == name }
 
 func (f *Filter) picksNamespace(name string) bool { return f.Namespace == "" || f.Namespace == name }

@@ -21,15 +21,14 @@ func (s *Sources) Join() *History {
 
 // JoinAt is Join with the present time, and what the controllers say then.
 func (s *Sources) JoinAt(now time.Time, cluster downtime.Cluster) *History {
-	h := s.pick()
+	h := s.pick(s.records.TakePeriods())
 	cluster.SomeUnread = len(s.notRead) > 0 || len(s.unread) > 0
 	s.records.Measure(h.Periods, cluster, now)
 	return s.narrow(h)
 }
 
 // pick goes by when and where each period was.
-func (s *Sources) pick() *History {
-	periods := s.records.Periods()
+func (s *Sources) pick(periods []*group.Period) *History {
 	h := &History{Filter: s.filter, latest: latestOf(periods), anyRecords: len(periods) > 0 || len(s.records.Nodes()) > 0}
 	for _, p := range periods {
 		h.Filter.dropOldPods(p)

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,7 +9,6 @@ import (
 
 	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/report/group"
-	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
@@ -18,19 +18,20 @@ const (
 	mostOutages = 10
 )
 
-// troubled are the workloads that get a row. Those that were down come first, then those that fell below half, and then those that may have been down.
-func troubled(p *group.Period) []downtime.Outage {
-	var all []downtime.Outage
-	ranks := map[workload.Key][]int64{}
-	for _, o := range p.Outages {
-		down := o.Down()
-		if down.Most > 0 || o.FellBelowHalf() || o.NoLongerWanted {
-			all = append(all, o)
-			ranks[keyOfOutage(o)] = []int64{int64(down.Least), oneIf(o.FellBelowHalf()), int64(down.Most)}
-		}
-	}
-	slices.SortStableFunc(all, func(a, b downtime.Outage) int { return slices.Compare(ranks[keyOfOutage(b)], ranks[keyOfOutage(a)]) })
-	return all
+// isInTrouble is true of a workload that gets a row, if there is room.
+func isInTrouble(o downtime.Outage) bool {
+	return o.Down().Most > 0 || o.FellBelowHalf() || o.NoLongerWanted
+}
+
+// troubled has those that were down first, then those that fell below half, and then those that may have been down.
+func troubled(p *group.Period) (shown, folded []downtime.Outage) {
+	all := slices.DeleteFunc(slices.Clone(p.Outages), func(o downtime.Outage) bool { return !isInTrouble(o) })
+	slices.SortStableFunc(all, func(a, b downtime.Outage) int {
+		first, second := a.Down(), b.Down()
+		return cmp.Or(cmp.Compare(second.Least, first.Least), cmp.Compare(oneIf(b.FellBelowHalf()), oneIf(a.FellBelowHalf())), cmp.Compare(second.Most, first.Most))
+	})
+	rows := min(len(all), mostOutages)
+	return all[:rows], all[rows:]
 }
 
 func oneIf(holds bool) int64 {
@@ -40,14 +41,8 @@ func oneIf(holds bool) int64 {
 	return 0
 }
 
-func shownOutages(p *group.Period) []downtime.Outage {
-	all := troubled(p)
-	return all[:min(len(all), mostOutages)]
-}
-
 // outageRows is a table of them, each with a strip of its Ready pods over time.
-func outageRows(p *group.Period) block {
-	shown := shownOutages(p)
+func outageRows(shown, folded []downtime.Outage) block {
 	if len(shown) == 0 {
 		return nil
 	}
@@ -60,7 +55,7 @@ func outageRows(p *group.Period) block {
 	for _, o := range shown {
 		table = append(table, []string{"  " + o.Namespace, o.Workload, strip(o, from, to), Fewest(o), timeDown(o), WhyDown(o)})
 	}
-	if folded := troubled(p)[len(shown):]; len(folded) > 0 {
+	if len(folded) > 0 {
 		text := fmt.Sprintf("  And %s, none down for more than %s. -o json lists them all.", printable.Count(len(folded), "more workload"), duration(downtime.Longest(folded).Most))
 		table = append(table, []string{text})
 	}
@@ -144,12 +139,15 @@ func strip(o downtime.Outage, from, to time.Time) string {
 		return "-"
 	}
 	cell := to.Sub(from) / stripCells
+	showsStopping := stopping(o) != ""
+	toldToStop := stoppingSince(o)
 	var text strings.Builder
+	text.Grow(stripCells * len("█"))
 	for i := range time.Duration(stripCells) {
 		start := from.Add(i * cell)
 		end := start.Add(cell)
 		fewest := o.During(start, end)
-		isStopping := stopping(o) != "" && end.After(stoppingSince(o)) && start.Before(stoppingSince(o).Add(*o.Stopping))
+		isStopping := showsStopping && end.After(toldToStop) && start.Before(toldToStop.Add(*o.Stopping))
 		switch {
 		case fewest.Possibly == 0:
 			text.WriteString("░")
@@ -216,7 +214,7 @@ func (h *History) whyApart(shown []downtime.Outage) block {
 
 // journalsRead is for saved files, which cannot show that a node is missing.
 func (h *History) journalsRead() block {
-	if len(h.fromJournalsOf) == 0 || !slices.ContainsFunc(h.Periods, func(p *group.Period) bool { return len(troubled(p)) > 0 }) {
+	if len(h.fromJournalsOf) == 0 || !slices.ContainsFunc(h.Periods, func(p *group.Period) bool { return slices.ContainsFunc(p.Outages, isInTrouble) }) {
 		return nil
 	}
 	return line(fmt.Sprintf("Outages count only the pods on %s, whose journals were read.", printable.FewAnd(h.fromJournalsOf)))

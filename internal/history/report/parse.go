@@ -1,30 +1,22 @@
 package report
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/nodesweep/nodesweep/internal/decode"
 	"github.com/nodesweep/nodesweep/internal/history/journal"
 	"github.com/nodesweep/nodesweep/internal/history/record"
+	"github.com/nodesweep/nodesweep/internal/inspect/saved"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
-
-// maxArrays allows for jq -s over files that were arrays already.
-const maxArrays = 2
 
 var (
 	errNoRecords = errors.New("it has no line of a journal or of an agent's log, which nodesweep writes as one JSON object a line")
 	errCutShort  = errors.New("the dump of its journal was cut short")
-	errNested    = errors.New("its arrays are nested too deeply; flatten them first, with jq -c 'flatten[]'")
 	errWrapped   = errors.New("its records are wrapped in another tool's JSON; take them out first, " +
 		"with jq -r .line for Loki (or logcli -o raw), jq -j .log for Docker, or jq -r .message for stern")
 )
@@ -41,12 +33,12 @@ type parser struct {
 // parse takes lines, each perhaps with a prefix, or else JSON values laid out in any other way.
 func (s *Sources) parse(raw io.Reader) (*parser, error) {
 	p := &parser{into: s}
-	in := bufio.NewReader(transform.NewReader(raw, unicode.BOMOverride(encoding.Nop.NewDecoder())))
+	in := saved.Text(raw)
 	var err error
-	if isOneValueALine(in) {
-		err = record.ScanText(in, p.line)
+	if saved.LayoutOf(in, "pods", "reboots", "notRead", "notReady", "downNodes", "onlyFromJournalsOf") == saved.Values {
+		err = saved.Each(in, saved.NoLimit, p.value)
 	} else {
-		err = p.values(json.NewDecoder(in), 0)
+		err = record.ScanText(in, p.line)
 	}
 	if p.wrapped {
 		return p, errWrapped
@@ -54,49 +46,18 @@ func (s *Sources) parse(raw io.Reader) (*parser, error) {
 	return p, err
 }
 
-func isOneValueALine(in *bufio.Reader) bool {
-	const (
-		array          = `\[\s*[\[{\]]` // kubectl's prefix is in brackets too
-		indentedObject = `\{\s*\n`
-		savedHistory   = `\{\s*"(pods|reboots|notRead|notReady|downNodes|onlyFromJournalsOf)"`
-	)
-	head, _ := in.Peek(256)
-	return !regexp.MustCompile(`^\s*(` + array + `|` + indentedObject + `|` + savedHistory + `)`).Match(head)
-}
-
-// values takes how many arrays they are in.
-func (p *parser) values(in *json.Decoder, arrays int) error {
-	for in.More() {
-		var value json.RawMessage
-		if err := in.Decode(&value); err != nil {
-			return fmt.Errorf("it is not whole JSON: %w", err)
-		}
-		if value[0] != '[' {
-			if err := p.value(value); err != nil {
-				return err
-			}
-			continue
-		}
-		if arrays == maxArrays {
-			return errNested
-		}
-		items := json.NewDecoder(bytes.NewReader(value))
-		_, _ = items.Token() // the bracket
-		if err := p.values(items, arrays+1); err != nil {
-			return err
-		}
+func (p *parser) value(in *saved.Stream) error {
+	value, err := in.Raw()
+	if err != nil {
+		return err
 	}
-	return nil
-}
-
-func (p *parser) value(value []byte) error {
-	if saved := asSavedHistory(value); saved != nil {
+	if history := asSavedHistory(value); history != nil {
 		p.lines++
-		return p.into.addSaved(saved)
+		return p.into.addSaved(history)
 	}
-	var text bytes.Buffer
-	_ = json.Compact(&text, value) // It has been decoded once.
-	p.line(text.Bytes())
+	line := value.Clone()
+	_ = line.Compact(decode.Options) // It has been read once.
+	p.line(line)
 	return nil
 }
 

@@ -3,11 +3,11 @@ package report
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/nodesweep/nodesweep/internal/decode"
 	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/history/report/group"
@@ -28,7 +28,7 @@ func asSavedHistory(value []byte) *savedHistory {
 		return nil
 	}
 	var saved savedHistory
-	if json.Unmarshal(value, &saved) != nil || saved.Pods == nil {
+	if decode.JSON(value, &saved) != nil || saved.Pods == nil {
 		return nil
 	}
 	return &saved

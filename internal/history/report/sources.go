@@ -40,7 +40,7 @@ type Sources struct {
 func NewSources(f Filter) *Sources {
 	return &Sources{
 		filter:     f,
-		records:    group.Records{Since: f.endedSince(), Node: f.Node},
+		records:    group.Records{Since: f.endedSince(), Node: f.Node, Picks: f.narrowsBy()},
 		namespaces: map[string]bool{},
 		unread:     map[string]error{},
 		logsFrom:   map[string]time.Time{},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,17 +45,20 @@ func (h *History) Blocks() (blocks [][][]string) {
 }
 
 func (h *History) overview() (blocks []block) {
-	var shown []downtime.Outage
+	withEachDoubt := map[downtime.Doubt]downtime.Outage{}
 	afterBareHeading := false
 	for _, p := range h.Periods {
-		shown = append(shown, shownOutages(p)...)
+		shown, folded := troubled(p)
+		for _, o := range shown {
+			withEachDoubt[o.Doubt] = o
+		}
 		pods := append(line(heading(p, h.Filter.Unclean)), podRows(p)...)
-		after := append(outageRows(p), h.notReadyAfter(p)...)
+		after := append(outageRows(shown, folded), h.notReadyAfter(p)...)
 		bareHeading := len(pods) == 1 && len(after) == 0
 		switch {
 		case bareHeading && afterBareHeading: // Those need no blank line between them.
 			blocks[len(blocks)-1] = append(blocks[len(blocks)-1], pods...)
-		case len(pods) > 1 && len(troubled(p)) > 0: // Two tables do.
+		case len(pods) > 1 && len(shown) > 0: // Two tables do.
 			blocks = append(blocks, pods, after)
 		default:
 			blocks = append(blocks, append(pods, after...))
@@ -62,7 +66,8 @@ func (h *History) overview() (blocks []block) {
 		afterBareHeading = bareHeading
 	}
 	blocks = append(blocks, h.downNodeBlocks()...)
-	return append(blocks, slices.Concat(h.whyApart(shown), h.adviceLines(h.Periods), h.notMeasured()))
+	whyApart := h.whyApart(slices.Collect(maps.Values(withEachDoubt)))
+	return append(blocks, slices.Concat(whyApart, h.adviceLines(h.Periods), h.notMeasured()))
 }
 
 // podRows is a table of the pods that were not clean, and a line on the rest.

@@ -75,7 +75,7 @@ func autoscalerInEvidence(s *State) bool {
 }
 
 func isAutoscaler(p *workload.Pod) bool {
-	names := strings.Join([]string{p.Name, p.Labels["app"], p.Labels["app.kubernetes.io/name"]}, " ")
+	names := strings.Join([]string{p.Name, p.Labels.Get("app"), p.Labels.Get("app.kubernetes.io/name")}, " ")
 	return !p.Terminated() && strings.Contains(names, "cluster-autoscaler")
 }
 

@@ -20,6 +20,8 @@ type RebootState struct {
 	kubelets map[string]*kubelet // of the nodes that were asked about
 	jobs     []*batchv1.Job
 	errs     map[resource]error
+	// refusals has what refusalOfADrain has said of each node.
+	refusals map[string]string
 }
 
 // ReadForReboot lists the nodes, the Leases, pods, Jobs and budgets. It reads the workloads' controllers, and the kubelets' settings.
@@ -46,7 +48,7 @@ func ReadForReboot(ctx context.Context, r *kube.Reader, o Options) *RebootState 
 }
 
 func newRebootState(f workload.Facts, errs map[resource]error, o Options) *RebootState {
-	s := &RebootState{Cluster: workload.NewCluster(f), kubelets: map[string]*kubelet{}, errs: errs}
+	s := &RebootState{Cluster: workload.NewCluster(f), kubelets: map[string]*kubelet{}, errs: errs, refusals: map[string]string{}}
 	for _, n := range s.Nodes {
 		if o.covers(n.Name) {
 			s.kubelets[n.Name] = newKubelet(n, s.IsDown(n.Name))

@@ -96,6 +96,13 @@ func singleReplicas(s *RebootState, o Options) (names []string) {
 
 // refusalOfADrain is a sentence to follow the advice to drain, or empty.
 func (s *RebootState) refusalOfADrain(node string) string {
+	if _, isKnown := s.refusals[node]; !isKnown {
+		s.refusals[node] = s.wordRefusal(node)
+	}
+	return s.refusals[node]
+}
+
+func (s *RebootState) wordRefusal(node string) string {
 	var names []string
 	for _, obstacle := range s.ObstaclesToADrainOf(node) {
 		names = append(names, obstacle.Budget.Key().String())

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/nodesweep/nodesweep/internal/config"
-	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
@@ -52,32 +51,27 @@ func (p *Plan) explain(r row) [][]string {
 		}
 	}
 	add("Node:", r.Node)
-	add("Workload:", r.State.Workload)
+	add("Workload:", r.workload)
 	add("Controller:", strings.TrimSpace(r.Owner.String()+" "+r.OwnerName))
 	add("Phase:", r.Phase)
 	add("Cause:", string(r.Cause))
 	add("Outcome:", string(r.outcome))
-	add("Exit codes:", exitCodes(r.Pod, true))
+	add("Exit codes:", r.exitCodes(true))
 	add("Finished:", stamp(r.FinishedAt))
 	if r.Cause != "" {
-		add("Minimum age:", config.FormatAge(p.policy.MinAgeOf(&r.Pod.Pod, r.Cause)))
+		add("Minimum age:", config.FormatAge(p.policy.MinAgeOf(&r.Pod, r.Cause)))
 	}
 	add("Due:", stamp(r.DueAt))
 	return block
 }
 
-// exitCodes shows a container with no reported end as ?.
-func exitCodes(pod *nodewatch.Pod, named bool) string {
+func (p *pod) exitCodes(named bool) string {
 	var codes []string
-	for _, c := range pod.State.Containers {
-		code := "?"
-		if c.Now.HasEnd() {
-			code = fmt.Sprint(c.Now.Code)
-		}
+	for _, e := range p.exits {
 		if named {
-			code = cmp.Or(c.Name, "container") + "=" + code
+			e.code = cmp.Or(e.container, "container") + "=" + e.code
 		}
-		codes = append(codes, code)
+		codes = append(codes, e.code)
 	}
 	return strings.Join(codes, ",")
 }

@@ -34,7 +34,7 @@ func (r row) json() jsonPod {
 	return jsonPod{
 		Namespace: r.Namespace, Name: r.Name, UID: r.UID, Node: r.Node, Phase: r.Phase,
 		OwnerKind: r.Owner.Kind, OwnerName: r.OwnerName, Action: r.Action.String(), Reason: r.Reason,
-		Cause: r.Cause, FinishedAt: stamp(r.FinishedAt), DueAt: stamp(r.DueAt), Workload: r.State.Workload, Outcome: r.outcome,
+		Cause: r.Cause, FinishedAt: stamp(r.FinishedAt), DueAt: stamp(r.DueAt), Workload: r.workload, Outcome: r.outcome,
 	}
 }
 

@@ -6,23 +6,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/history/judge"
-	"github.com/nodesweep/nodesweep/internal/history/notes"
-	"github.com/nodesweep/nodesweep/internal/history/record"
-	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
 // Input is what a plan is made from.
 type Input struct {
-	Pods  []*nodewatch.Pod
+	Pods  *Pods
 	Nodes map[string]policy.Node
 	// Live says that Nodes is complete, so a node that it lacks is missing and not merely unknown.
 	Live    bool
 	Skipped map[string]int
 	Policy  policy.Policy
-	Records notes.Config
 	Now     time.Time
 	Node    string // only this node's pods, if set
 	All     bool   // show pods that have not terminated, and fold no rows
@@ -44,9 +39,8 @@ type Plan struct {
 }
 
 type row struct {
-	*nodewatch.Pod
+	*pod
 	policy.Verdict
-	outcome record.Outcome
 }
 
 // Tally counts verdicts.
@@ -82,17 +76,17 @@ type Summary struct {
 
 // New applies the rule to each pod.
 func New(in Input) *Plan {
-	p := &Plan{policy: in.Policy, now: in.Now, all: in.All, rows: make([]row, 0, len(in.Pods))}
+	p := &Plan{policy: in.Policy, now: in.Now, all: in.All, rows: make([]row, 0, in.Pods.Len())}
 	p.Summary = Summary{ByReason: map[policy.Reason]int{}, ByOwnerKind: map[string]*Tally{}, Skipped: in.Skipped}
 	withReplicaSets := in.Policy
 	withReplicaSets.Owners = []policy.Owner{policy.ReplicaSet()}
 	unknownNodes := map[string]bool{}
-	for _, pod := range in.Pods {
+	for _, pod := range in.Pods.all {
 		if in.Node != "" && pod.Node != in.Node {
 			continue
 		}
 		node := in.nodeOf(pod)
-		r := row{Pod: pod, Verdict: policy.Decide(&pod.Pod, node, in.Policy, in.Now), outcome: in.outcomeOf(pod)}
+		r := row{pod, policy.Decide(&pod.Pod, node, in.Policy, in.Now)}
 		p.Summary.count(r)
 		if node == nil && r.Action != policy.Keep {
 			unknownNodes[pod.Node] = true
@@ -109,17 +103,9 @@ func New(in Input) *Plan {
 	return p
 }
 
-// outcomeOf is empty for a pod that has not terminated.
-func (in *Input) outcomeOf(pod *nodewatch.Pod) record.Outcome {
-	if !pod.Terminated() {
-		return ""
-	}
-	return judge.Alone(in.Records.NoteOf(pod)).Outcome
-}
-
 // nodeOf is nil if nothing is known of the pod's node. One that a live cluster lacks is not Ready.
-func (in *Input) nodeOf(pod *nodewatch.Pod) *policy.Node {
-	node, known := in.Nodes[pod.Node]
+func (in *Input) nodeOf(p *pod) *policy.Node {
+	node, known := in.Nodes[p.Node]
 	if !known && !in.Live {
 		return nil
 	}

@@ -133,7 +133,7 @@ func (p *Plan) cells(r row) []string {
 	name := strings.TrimPrefix(r.Namespace+"/"+r.Name, "/")
 	cells := []string{name, cmp.Or(r.Node, "<none>"), owner, cmp.Or(r.Phase, "-"), cmp.Or(string(r.Cause), "-"), age, r.Action.String(), reason}
 	if p.Wide {
-		cells = append(cells, cmp.Or(r.State.Workload, "<none>"), cmp.Or(string(r.outcome), "-"), cmp.Or(exitCodes(r.Pod, false), "-"))
+		cells = append(cells, cmp.Or(r.workload, "<none>"), cmp.Or(string(r.outcome), "-"), cmp.Or(r.exitCodes(false), "-"))
 	}
 	return cells
 }

@@ -7,16 +7,16 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+
+	"github.com/nodesweep/nodesweep/internal/inspect/saved"
 )
 
 // This file takes out of a saved file what is neither JSON nor YAML.
 
-// longLine is the most that is looked at in one piece. JSON can be one line of any length.
-const longLine = 64 << 10
-
 const (
 	startOfLog = "==== START logs"
 	endOfLog   = "==== END logs"
+	utcOffset  = "+00:00"
 )
 
 // cleaner leaves out the containers' logs that kubectl cluster-info dump puts between its lists.
@@ -27,16 +27,16 @@ type cleaner struct {
 	cleaned    bytes.Buffer
 }
 
-func newCleaner(in io.Reader) *cleaner {
+func newCleaner(in *bufio.Reader) *cleaner {
 	return &cleaner{
-		in:         bufio.NewReaderSize(in, longLine),
+		in:         in,
 		pythonTime: regexp.MustCompile(`(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d(\.\d+)?\+00:00)`),
 	}
 }
 
 func (c *cleaner) Read(p []byte) (int, error) {
-	for c.cleaned.Len() < len(p) {
-		err := c.cleanLine()
+	for c.cleaned.Len() == 0 {
+		err := c.cleanSome()
 		if errors.Is(err, io.EOF) {
 			break
 		}
@@ -47,13 +47,25 @@ func (c *cleaner) Read(p []byte) (int, error) {
 	return c.cleaned.Read(p)
 }
 
+// cleanSome takes all the buffered lines at once, up to one that may need work. Most files have none.
+func (c *cleaner) cleanSome() error {
+	plain, _ := c.in.Peek(c.in.Buffered())
+	for _, mark := range []string{startOfLog, utcOffset} {
+		plain, _, _ = bytes.Cut(plain, []byte(mark))
+	}
+	plain = plain[:bytes.LastIndexByte(plain, '\n')+1]
+	c.cleaned.Write(plain)
+	_, _ = c.in.Discard(len(plain))
+	return c.cleanLine()
+}
+
 func (c *cleaner) cleanLine() error {
 	line, err := c.nextLine()
 	if whose, isLog := bytes.CutPrefix(line, []byte(startOfLog)); isLog {
 		// A log can hold any other log's marker.
 		return c.skipPast(endOfLog + string(bytes.TrimRight(whose, " \r\n")))
 	}
-	if bytes.Contains(line, []byte("+00:00")) {
+	if bytes.Contains(line, []byte(utcOffset)) {
 		line = c.pythonTime.ReplaceAll(line, []byte("${1}T${2}"))
 	}
 	c.cleaned.Write(line)
@@ -89,32 +101,27 @@ func (c *cleaner) skipPast(marker string) error {
 }
 
 // skipPreamble passes over what kubectl or a shell printed above the data.
-func skipPreamble(text *bufio.Reader) (isJSON bool, _ error) {
+func skipPreamble(text *bufio.Reader) error {
 	noise := regexp.MustCompile(`^\s*$|^(\x1b\[[\d;]*m)*((?i:warning)\b|[IWE]\d{4} \d\d:|Flag --|#|(\S*[$%>]|PS .*>) *kubectl )`)
 	for {
 		head, err := text.Peek(4096)
 		if err != nil && !errors.Is(err, io.EOF) {
-			return false, err
+			return err
 		}
 		if len(head) == 0 {
-			return false, errNoData
+			return errNoData
 		}
 		line, _, _ := bytes.Cut(head, []byte("\n"))
-		if startsJSON(line) {
-			return true, nil
+		if isData := len(bytes.TrimSpace(line)) > 0 && saved.LayoutOf(text) != saved.NotJSON; isData {
+			return nil
 		}
 		if !noise.Match(line) {
-			return false, whyNotYAML(line)
+			return whyNotYAML(line)
 		}
 		if _, err := text.ReadSlice('\n'); errors.Is(err, bufio.ErrBufferFull) {
-			return false, errors.New("it starts with a long line that is neither JSON nor YAML")
+			return errors.New("it starts with a long line that is neither JSON nor YAML")
 		}
 	}
-}
-
-func startsJSON(line []byte) bool {
-	line = bytes.TrimSpace(line)
-	return bytes.HasPrefix(line, []byte("{")) || bytes.HasPrefix(line, []byte("["))
 }
 
 // whyNotYAML knows the first lines of what people save by mistake.

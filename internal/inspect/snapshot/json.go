@@ -1,128 +1,62 @@
 package snapshot
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
-	"fmt"
 	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/nodesweep/nodesweep/internal/inspect/saved"
 )
 
-// stream reads JSON one object at a time.
-type stream struct {
-	snapshot *Snapshot
-	decoder  *json.Decoder
-	// limit keeps the decoder from buffering one object without end. It is set anew before each.
-	limit *io.LimitedReader
-}
-
 // readJSON takes any sequence of lists, objects and arrays, which covers JSON lines too.
-func (c *Snapshot) readJSON(in io.Reader) error {
-	limit := &io.LimitedReader{R: in}
-	s := &stream{snapshot: c, decoder: json.NewDecoder(limit), limit: limit}
-	for {
-		token, err := s.token()
-		if errors.Is(err, io.EOF) && limit.N > 0 {
-			return nil
-		}
-		if err == nil {
-			err = s.value(token, 0)
-		}
-		if err != nil {
-			return s.explain(err)
-		}
-	}
-}
+func (c *Snapshot) readJSON(in io.Reader) error { return saved.Each(in, MaxObject, c.document) }
 
-func (s *stream) token() (json.Token, error) {
-	s.limit.N = MaxObject
-	return s.decoder.Token()
-}
-
-func (s *stream) decode(into any) error {
-	s.limit.N = MaxObject
-	return s.decoder.Decode(into)
-}
-
-func (s *stream) explain(err error) error {
-	_, invalid := errors.AsType[*json.SyntaxError](err)
-	switch {
-	case s.limit.N <= 0:
-		return fmt.Errorf("one object is larger than the limit of %d MiB", MaxObject>>20)
-	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("the JSON stops short, so the file is truncated")
-	case invalid:
-		return fmt.Errorf("not valid JSON after byte %d: %w", s.decoder.InputOffset(), err)
-	}
-	return err
-}
-
-// value reads what starts with the token. An array may hold pods, or lists or arrays of them, as from jq -s.
-func (s *stream) value(start json.Token, depth int) error {
-	switch {
-	case start == json.Delim('{'):
-		return s.document()
-	case start != json.Delim('['):
-		return errBareValue
-	case depth > 1:
-		return errors.New("found arrays three deep where a Pod or a list of pods should be")
-	}
-	for {
-		token, err := s.token()
-		if err != nil || token == json.Delim(']') {
-			return err
-		}
-		if err := s.value(token, depth+1); err != nil {
-			return err
-		}
-	}
-}
-
-// document goes key by key, because a list's items must be streamed, and kubectl puts its kind after them.
-func (s *stream) document() error {
+// document streams a list's items, though kubectl puts the list's kind after them.
+func (c *Snapshot) document(s *saved.Stream) error {
 	var o object
 	isList := false
-	for s.decoder.More() {
-		key, err := s.token()
-		if err != nil {
-			return err
+	err := members(s, func(key string) error {
+		if key != "items" || o.Metadata.Name != "" {
+			return o.read(s, key)
 		}
-		if key == "items" && o.Metadata.Name == "" {
-			isList = true
-			err = s.items(o.Kind)
-		} else {
-			err = s.decode(o.field(key))
-		}
-		if err != nil {
-			return o.named(err)
-		}
-	}
-	if _, err := s.token(); err != nil {
-		return err
-	}
-	if isList {
-		s.snapshot.endList(o.Kind, o.Metadata.Continue)
+		isList = true
+		return c.items(s, o.Kind)
+	})
+	switch {
+	case err != nil:
+		return o.named(err)
+	case isList:
+		c.endList(o.Kind, o.Metadata.Continue)
 		return nil
 	}
-	return s.snapshot.add(&o, "")
+	return c.add(&o, "")
 }
 
-func (s *stream) items(list string) error {
-	start, err := s.token()
-	if err != nil || start == nil {
-		return err
+func (c *Snapshot) items(s *saved.Stream, list string) error {
+	switch s.Next() {
+	case jsontext.KindBeginArray:
+		return s.Items(func() error { return c.item(s, list) })
+	case jsontext.KindNull:
+		return s.Skip()
 	}
-	if start != json.Delim('[') {
-		return errors.New("items should be a list")
+	return cmp.Or(s.Skip(), errors.New("items should be a list"))
+}
+
+func (c *Snapshot) item(s *saved.Stream, list string) error {
+	var o object
+	if err := members(s, func(key string) error { return o.read(s, key) }); err != nil {
+		return o.named(err)
 	}
-	for s.decoder.More() {
-		var item object
-		if err := s.decode(&item); err != nil {
-			return item.named(err)
-		}
-		if err := s.snapshot.add(&item, list); err != nil {
-			return err
-		}
+	return c.add(&o, list)
+}
+
+// members takes keys in any letter case, as the decoder does.
+func members(s *saved.Stream, read func(lowerKey string) error) error {
+	if s.Next() != jsontext.KindBeginObject {
+		return cmp.Or(s.Skip(), errBareValue)
 	}
-	_, err = s.token()
-	return err
+	return s.Members(func(key string) error { return read(strings.ToLower(key)) })
 }

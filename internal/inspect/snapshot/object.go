@@ -1,15 +1,17 @@
 package snapshot
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nodesweep/nodesweep/internal/nodewatch"
+	"github.com/nodesweep/nodesweep/internal/decode"
+	"github.com/nodesweep/nodesweep/internal/inspect/saved"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
@@ -18,41 +20,47 @@ var (
 	errBareValue = errors.New("found plain text or a bare value where a Pod or a list of pods should be")
 )
 
-// object is one of any kind. Its spec and status are decoded once the kind is known, since other kinds use the same names for other things.
+// object is one of any kind. Its spec and status can be decoded only once the kind is known, since other kinds use the same names for other things.
 type object struct {
 	APIVersion, Kind string
 	Metadata         metadata
-	Spec, Status     json.RawMessage
-
+	// pod has them where it was known in time to be one. Otherwise they are kept as text.
+	pod          corev1.Pod
+	Spec, Status jsontext.Value
 	// A watch event has the first, and a list inside a list the second.
-	Object, Items json.RawMessage
+	hasObject, hasItems bool
 }
 
 type metadata struct {
 	metav1.ObjectMeta
 	Continue string // of a list
 	// The Python client's to_dict() has these, and a pod's owners would be lost.
-	SnakeCreated json.RawMessage `json:"creation_timestamp"`
-	SnakeOwners  json.RawMessage `json:"owner_references"`
+	SnakeCreated jsontext.Value `json:"creation_timestamp"`
+	SnakeOwners  jsontext.Value `json:"owner_references"`
 }
 
-// field is where the value of one of the object's keys goes.
-func (o *object) field(key json.Token) any {
-	switch key {
-	case "apiVersion":
-		return &o.APIVersion
-	case "kind":
-		return &o.Kind
-	case "metadata":
-		return &o.Metadata
-	case "spec":
-		return &o.Spec
-	case "status":
-		return &o.Status
-	case "object":
-		return &o.Object
+// read takes the value of one of the object's keys.
+func (o *object) read(s *saved.Stream, key string) error {
+	isAPod := o.APIVersion == "v1" && o.Kind == "Pod"
+	switch {
+	case key == "apiversion":
+		return s.Decode(&o.APIVersion)
+	case key == "kind":
+		return s.Decode(&o.Kind)
+	case key == "metadata":
+		return s.Decode(&o.Metadata, shortcuts)
+	case key == "spec" && isAPod:
+		return s.Decode(&o.pod.Spec, shortcuts)
+	case key == "status" && isAPod:
+		return s.Decode(&o.pod.Status, shortcuts)
+	case key == "spec":
+		return s.Decode(&o.Spec)
+	case key == "status":
+		return s.Decode(&o.Status)
 	}
-	return new(json.RawMessage)
+	o.hasObject = o.hasObject || key == "object"
+	o.hasItems = o.hasItems || key == "items"
+	return s.Skip()
 }
 
 // named says which object an error is in, if its name has been read.
@@ -81,9 +89,9 @@ func (o *object) kind(list string) string {
 	return ""
 }
 
-func hasKey(text json.RawMessage, key string) bool {
-	var fields map[string]json.RawMessage
-	return json.Unmarshal(text, &fields) == nil && fields[key] != nil
+func hasKey(text jsontext.Value, key string) bool {
+	var fields map[string]jsontext.Value
+	return decode.JSON(text, &fields) == nil && fields[key] != nil
 }
 
 // refusal knows the shapes that people give by mistake, each of which would otherwise make a plan of no pods.
@@ -94,9 +102,9 @@ func (o *object) refusal(kind string) error {
 		return fmt.Errorf("this is a %s from the API server, not a list of pods", o.Kind)
 	case o.Metadata.SnakeCreated != nil || o.Metadata.SnakeOwners != nil:
 		return errors.New("its keys are in snake_case, as the Python client's to_dict() gives them; use its sanitize_for_serialization()")
-	case nameless && o.Object != nil:
+	case nameless && o.hasObject:
 		return errors.New("this is a watch event, not a Pod; leave out --watch and --output-watch-events")
-	case nameless && o.Items != nil:
+	case nameless && o.hasItems:
 		return errors.New("this is a list inside a list's items; take the inner ones out, as with jq '.items[]'")
 	case kind == "List" || kind == "PodList":
 		return fmt.Errorf("this %s has no items, so the file may be truncated", kind)
@@ -111,12 +119,12 @@ func (o *object) refusal(kind string) error {
 // decode fills in a spec and a status, either of which may be absent.
 func (o *object) decode(spec, status any) error {
 	if o.Spec != nil {
-		if err := json.Unmarshal(o.Spec, spec); err != nil {
+		if err := json.Unmarshal(o.Spec, spec, decode.Options, shortcuts); err != nil {
 			return o.named(err)
 		}
 	}
 	if o.Status != nil {
-		if err := json.Unmarshal(o.Status, status); err != nil {
+		if err := json.Unmarshal(o.Status, status, decode.Options, shortcuts); err != nil {
 			return o.named(err)
 		}
 	}
@@ -149,26 +157,14 @@ func (c *Snapshot) addNode(o *object) error {
 	return nil
 }
 
-type podKey struct{ namespace, name, uid string }
-
-// addPod counts a pod once where files were joined. Its later state wins.
 func (c *Snapshot) addPod(o *object) error {
-	whole := &corev1.Pod{ObjectMeta: o.Metadata.ObjectMeta}
+	whole := &o.pod
+	whole.ObjectMeta = o.Metadata.ObjectMeta
 	if err := o.decode(&whole.Spec, &whole.Status); err != nil {
 		return err
 	}
 	c.anyPod = true
 	c.statusless = whole.Status.Phase == ""
-	if !c.picks(whole) {
-		return nil
-	}
-	pod := nodewatch.NewPod(whole)
-	key := podKey{pod.Namespace, pod.Name, pod.UID}
-	if i, seen := c.index[key]; seen {
-		c.Pods[i] = pod
-		return nil
-	}
-	c.index[key] = len(c.Pods)
-	c.Pods = append(c.Pods, pod)
+	c.takePod(whole)
 	return nil
 }

@@ -10,12 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodesweep/nodesweep/internal/nodewatch"
+	"github.com/nodesweep/nodesweep/internal/inspect/saved"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
@@ -23,7 +20,7 @@ import (
 const (
 	// MaxObject is ten times what etcd stores for an object, which leaves room for indentation.
 	MaxObject = 16 << 20
-	// MaxYAML is there because YAML is parsed whole, in about thirty times its size.
+	// MaxYAML is there because YAML is held whole. Unless it is a list as kubectl writes one, that takes thirty times its size.
 	MaxYAML = 64 << 20
 )
 
@@ -34,12 +31,10 @@ const saveAgain = "save it with: " + SaveCommand + " > pods.json"
 
 // Snapshot is a cluster at one moment, from one file or several.
 type Snapshot struct {
-	Pods    []*nodewatch.Pod
 	Nodes   map[string]policy.Node
 	Skipped map[string]int // objects of other kinds, by kind
 
-	picks   func(*corev1.Pod) bool
-	index   map[podKey]int
+	takePod func(*corev1.Pod)
 	names   []string
 	anyPod  bool
 	onePage map[string]string // by kind, the file whose last list had more pages
@@ -47,12 +42,9 @@ type Snapshot struct {
 	statusless bool
 }
 
-// New returns an empty Snapshot that will take the pods that picks does.
-func New(picks func(*corev1.Pod) bool) *Snapshot {
-	return &Snapshot{
-		Nodes: map[string]policy.Node{}, Skipped: map[string]int{}, picks: picks,
-		index: map[podKey]int{}, onePage: map[string]string{},
-	}
+// New returns an empty Snapshot, which holds no pod, and passes each on as it is read. A pod lacks the parts that shortcuts.go passes over.
+func New(takePod func(*corev1.Pod)) *Snapshot {
+	return &Snapshot{Nodes: map[string]policy.Node{}, Skipped: map[string]int{}, takePod: takePod, onePage: map[string]string{}}
 }
 
 // Read adds all of a file, or returns an error that says where it is wrong and what to do.
@@ -65,16 +57,14 @@ func (c *Snapshot) Read(name string, in io.Reader) error {
 }
 
 func (c *Snapshot) read(in io.Reader) error {
-	decoded := transform.NewReader(in, unicode.BOMOverride(encoding.Nop.NewDecoder()))
-	text := bufio.NewReaderSize(newCleaner(decoded), longLine)
-	isJSON, err := skipPreamble(text)
-	if err != nil {
+	text := bufio.NewReaderSize(newCleaner(saved.Text(in)), saved.BufferSize)
+	if err := skipPreamble(text); err != nil {
 		return err
 	}
-	if isJSON {
-		return c.readJSON(text)
+	if saved.LayoutOf(text) == saved.NotJSON {
+		return c.readYAML(text)
 	}
-	return c.readYAML(text)
+	return c.readJSON(text)
 }
 
 // Finish checks the files as a whole, and returns what a reader should know of them.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -28,8 +29,19 @@ func must[V any](v V, err error) V {
 	return v
 }
 
-func read(name string, files ...io.Reader) (*Snapshot, error) {
-	s := New(func(*corev1.Pod) bool { return true })
+type withPods struct {
+	*Snapshot
+	Pods []*nodewatch.Pod
+}
+
+func read(name string, files ...io.Reader) (*withPods, error) {
+	s := &withPods{}
+	s.Snapshot = New(func(in *corev1.Pod) {
+		isTheSame := func(p *nodewatch.Pod) bool {
+			return p.Namespace == in.Namespace && p.Name == in.Name && p.UID == string(in.UID)
+		}
+		s.Pods = append(slices.DeleteFunc(s.Pods, isTheSame), nodewatch.NewPod(in))
+	})
 	for _, in := range files {
 		if err := s.Read(name, in); err != nil {
 			return nil, err
@@ -187,11 +199,11 @@ func TestBadInputNamesThePlaceAndTheRemedy(t *testing.T) {
 		"[\n" + pod + ",\n{\n\n\"a\" 1}\n]": "not valid JSON after byte 8",
 		pod + "\n\ntrailing":                "not valid JSON",
 
-		"[\n" + pod + ",\n" + strings.Replace(pod, `"Failed"`, "7", 1) + "]":            `in "a": json: cannot unmarshal number into Go struct field PodStatus.phase`,
-		strings.Replace(pod, `"a"`, `"a", "ownerReferences": [{"controller": "y"}]`, 1): "ownerReferences.controller of type bool",
-		strings.Replace(pod, `"a"`, `"a", "deletionTimestamp": "today"`, 1):             `in "a": parsing time "today"`,
+		"[\n" + pod + ",\n" + strings.Replace(pod, `"Failed"`, "7", 1) + "]":            `unmarshal JSON number into Go v1.PodPhase within "/phase"`,
+		strings.Replace(pod, `"a"`, `"a", "ownerReferences": [{"controller": "y"}]`, 1): `into Go bool within "/metadata/ownerReferences/0/controller"`,
+		strings.Replace(pod, `"a"`, `"a", "deletionTimestamp": "today"`, 1):             `parsing time "today"`,
 
-		"kind: Pod\nmetadata: {name: a}\nstatus: {phase: [1]}": "cannot unmarshal array",
+		"kind: Pod\nmetadata: {name: a}\nstatus: {phase: [1]}": "unmarshal JSON array",
 		"kind: Pod\nmetadata: {name: a}\n":                     "truncated",
 		"apiVersion: v1\nitems:\n- " + pod:                     "no kind: List follows",
 		"kind: Pod\nkind: Pod":                                 `line 2: key "kind" already set`,

@@ -32,14 +32,10 @@ func ReadBudgets(ctx context.Context, r *kube.Reader, namespace string) (all []*
 
 // WithPods gives each budget those of the pods that it selects.
 func WithPods(all []*policyv1.PodDisruptionBudget, pods []*Pod) (budgets []*Budget) {
-	byNamespace := map[string][]*Pod{}
-	for _, p := range pods {
-		byNamespace[p.Namespace] = append(byNamespace[p.Namespace], p)
-	}
+	index := newPodIndex(pods)
 	for _, in := range all {
 		b := &Budget{PodDisruptionBudget: in}
-		selector := b.Selector()
-		b.Pods = Those(byNamespace[in.Namespace], func(p *Pod) bool { return selector.Matches(labels.Set(p.Labels)) })
+		b.Pods = index.selectedBy(in.Namespace, b.Selector())
 		budgets = append(budgets, b)
 	}
 	return budgets

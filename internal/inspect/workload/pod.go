@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
@@ -17,7 +18,7 @@ import (
 type Pod struct {
 	*nodewatch.Pod
 	Spec
-	Labels map[string]string
+	Labels labels.Labels
 	// Trouble is why it is not Ready, if anything says.
 	Trouble string
 	// Containers changes when one of them starts again.
@@ -28,7 +29,11 @@ type Pod struct {
 
 // NewPod shrinks one.
 func NewPod(in *corev1.Pod) *Pod {
-	p := &Pod{Pod: nodewatch.NewPod(in), Spec: specOf(in), Labels: in.Labels}
+	p := &Pod{Pod: nodewatch.NewPod(in), Spec: specOf(in)}
+	p.Labels = labels.Set(in.Labels)
+	if small, whole := p.Pod.Labels(); whole {
+		p.Labels = small
+	}
 	for _, c := range slices.Concat(in.Status.InitContainerStatuses, in.Status.ContainerStatuses) {
 		p.Containers += c.ContainerID
 		p.Restarted = p.Restarted || c.RestartCount > 0

@@ -50,7 +50,6 @@ func specOf(in *corev1.Pod) Spec {
 		SafeToEvict:    in.Annotations[SafeToEvict],
 		DoNotDisrupt:   in.Annotations[DoNotDisrupt],
 		MarkedAsDaemon: in.Annotations["cluster-autoscaler.kubernetes.io/daemonset-pod"] == "true",
-		tolerations:    in.Spec.Tolerations,
 		nodeSelector:   in.Spec.NodeSelector,
 		affinity:       in.Spec.Affinity,
 	}
@@ -60,6 +59,13 @@ func specOf(in *corev1.Pod) Spec {
 	for _, ref := range in.OwnerReferences {
 		if ref.Controller == nil || !*ref.Controller {
 			s.LesserOwners = append(s.LesserOwners, policy.Owner(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()))
+		}
+	}
+	for _, t := range in.Spec.Tolerations {
+		taint := corev1.Taint{Key: t.Key}
+		everyPodHasIt := install.IsTaintOfAbsence(taint) && t.Effect == corev1.TaintEffectNoExecute
+		if !everyPodHasIt {
+			s.tolerations = append(s.tolerations, t)
 		}
 	}
 	s.readVolumes(in)

@@ -48,14 +48,25 @@ func Of(pod *nodewatch.Identity, lineage Lineage) Ref {
 	case wasRead || pod.Workload == controller.Workload:
 		return controller
 	}
-	shown := Key{pod.Namespace, pod.Subject()}
-	kind, _ := shown.Split()
-	apiOf := map[string]string{"Pod": "v1", "Deployment": "apps/v1", "CronJob": "batch/v1", "Rollout": "argoproj.io/v1alpha1"}
-	return Ref{shown, apiOf[kind]}
+	shown := KeyOf(pod)
+	return Ref{shown, apiOfShown(shown)}
 }
 
-// KeyOf is that of a pod's workload, as a record names it.
-func KeyOf(pod *nodewatch.Identity) Key { return Of(pod, nil).Key }
+// apiOfShown knows the kinds that a pod can show beside its controller's.
+func apiOfShown(key Key) string {
+	switch kind, _ := key.Split(); kind {
+	case "Deployment":
+		return "apps/v1"
+	case "CronJob":
+		return "batch/v1"
+	case "Rollout":
+		return "argoproj.io/v1alpha1"
+	}
+	return "v1"
+}
+
+// KeyOf is that of the workload that a pod shows.
+func KeyOf(pod *nodewatch.Identity) Key { return Key{pod.Namespace, pod.Subject()} }
 
 // ControllerOf is a pod's own. Older records have no API version.
 func ControllerOf(pod *nodewatch.Identity) Ref {
@@ -75,13 +86,15 @@ func hasCustomOwner(owners []metav1.OwnerReference) bool {
 	return slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return isCustom(owner.APIVersion) })
 }
 
+// shortNames are kubectl's.
+var shortNames = map[string]string{
+	"Pod": "po", "Deployment": "deploy", "StatefulSet": "sts", "DaemonSet": "ds", "ReplicaSet": "rs", "ReplicationController": "rc",
+	"CronJob": "cj", "PodDisruptionBudget": "pdb", "Node": "no",
+}
+
 // IsKind is true if kubectl would take the word for that kind.
 func IsKind(word, kind string) bool {
-	short := map[string]string{
-		"Pod": "po", "Deployment": "deploy", "StatefulSet": "sts", "DaemonSet": "ds", "ReplicaSet": "rs", "ReplicationController": "rc",
-		"CronJob": "cj", "PodDisruptionBudget": "pdb", "Node": "no",
-	}
 	word, _, _ = strings.Cut(strings.ToLower(word), ".")
 	kindAsWord := strings.ToLower(kind)
-	return word != "" && slices.Contains([]string{short[kind], kindAsWord, kindAsWord + "s"}, word)
+	return word != "" && slices.Contains([]string{shortNames[kind], kindAsWord, kindAsWord + "s"}, word)
 }

@@ -69,8 +69,10 @@ func (n *node) periods(name string) (periods []*Period) {
 func inOrder(a, b record.Line) int {
 	first := a.Head()
 	second := b.Head()
+	if order := first.TS.Compare(second.TS); order != 0 {
+		return order
+	}
 	order := cmp.Or(
-		first.TS.Compare(second.TS),
 		cmp.Compare(uidOf(a), uidOf(b)),
 		cmp.Compare(first.V, second.V),
 		cmp.Compare(first.File, second.File),

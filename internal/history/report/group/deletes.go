@@ -16,6 +16,10 @@ type deletes struct {
 	logBegins, journalBegins time.Time
 }
 
+func (s *deletes) onlyItsTimes() deletes {
+	return deletes{logBegins: s.logBegins, journalBegins: s.journalBegins}
+}
+
 func earliest(held, at time.Time) time.Time { return policy.Earlier(cmp.Or(held, at), at) }
 
 func (s *deletes) noteTime(h *record.Header) {
@@ -36,7 +40,6 @@ func (s *deletes) add(l record.Line, since time.Time) {
 	if s.byUID == nil {
 		s.byUID = map[string][]*record.Delete{}
 	}
-	shareNames(d)
 	s.byUID[d.UID] = append(s.byUID[d.UID], d)
 }
 

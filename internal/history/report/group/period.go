@@ -2,9 +2,11 @@
 // ended a pod, and how, is in the pod's record. It does no I/O and reads no clock.
 //
 //	records.go   holds what has been read
+//	outline.go   holds little of a pod that is not wanted
 //	boots.go     makes the periods of one node
 //	pods.go      puts each end in one of them
 //	spans.go     gathers one node's spans for package downtime, and packed.go holds them
+//	measure.go   gives each reboot its outages
 //	deletes.go   says which of them nodesweep deleted
 //	numbers.go   finds the lines that a journal has lost
 //	earlier.go   fills in what no judge has said, as in formats 1 to 3

@@ -141,9 +141,10 @@ func TestWindowHoldsOnlyWhatItsPeriodsRestOn(t *testing.T) {
 		all = append(all, booted(1000*(i+1), id, fmt.Sprint(i-1)), ended(1000*(i+1)+500, id, up, record.Failed, sweeping, func(p *record.Pod) { p.UID = id }))
 	}
 	copyOfAnOldEnd := ended(3*day+5, "4", up, record.Failed, func(p *record.Pod) { p.UID = "0" })
-	n := recordsOf(Records{Since: at(3 * day)}, append(all, copyOfAnOldEnd)).nodes["n"]
-	if len(n.lines()) != oldBootsKept || len(n.recent) > 0 || len(n.deletes.byUID) > 0 {
-		t.Errorf("it holds %d lines, %d recent ones and %d deletes", len(n.lines()), len(n.recent), len(n.deletes.byUID))
+	oldCopy := ended(6000, "0", down, record.Failed, sweeping)
+	n := recordsOf(Records{Since: at(3 * day)}, append(all, copyOfAnOldEnd, oldCopy)).nodes["n"]
+	if len(n.lines()) != oldBootsKept || len(n.old) > oldBootsKept || len(n.deletes.byUID) > 0 {
+		t.Errorf("it holds %d lines, %d boots and %d deletes", len(n.lines()), len(n.old), len(n.deletes.byUID))
 	}
 }
 

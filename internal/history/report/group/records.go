@@ -5,11 +5,9 @@ import (
 	"maps"
 	"slices"
 	"time"
-	"unique"
 
-	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/record"
-	"github.com/nodesweep/nodesweep/internal/policy"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 )
 
 // oldBootsKept is the boot in which Since falls, and the one before it. No later period rests on an older one.
@@ -20,15 +18,21 @@ type Records struct {
 	Since time.Time
 	// Node, if set, is the only one whose periods are wanted. The spans of the others still count.
 	Node string
+	// Picks, if set, is true of the pods and workloads that are wanted. The others still count towards what is said of a reboot.
+	Picks func(*nodewatch.Identity) bool
 
 	nodes map[string]*node
 }
 
 type node struct {
 	recent []record.Line
-	old    map[string]*oldBoot // by ID
+	// outlines stand for the recent records of the pods that are not picked.
+	outlines []outline
+	old      map[string]*oldBoot // by ID
+	// gone are the boots that were let go.
+	gone map[string]bool
 	// settled are the pods whose final record was let go.
-	settled map[record.ID]bool
+	settled []record.ID
 	saved   []*Period
 
 	spans   spans
@@ -50,7 +54,7 @@ func (r *Records) node(name string) *node {
 	if r.nodes[name] == nil {
 		r.nodes[name] = &node{
 			old:     map[string]*oldBoot{},
-			settled: map[record.ID]bool{},
+			gone:    map[string]bool{},
 			numbers: numbers{},
 			spans:   newSpans(),
 		}
@@ -59,6 +63,8 @@ func (r *Records) node(name string) *node {
 }
 
 func (r *Records) wants(node string) bool { return r.Node == "" || r.Node == node }
+
+func (r *Records) picks(pod *nodewatch.Identity) bool { return r.Picks == nil || r.Picks(pod) }
 
 // Add may keep the line, which must not change after that.
 func (r *Records) Add(l record.Line) {
@@ -69,11 +75,13 @@ func (r *Records) Add(l record.Line) {
 		n.spans.addReboot(reboot)
 	}
 	n.deletes.noteTime(h)
-	if r.wants(h.Node) {
-		n.deletes.add(l, r.deletesSince())
-	}
 	pod, isPod := l.(*record.Pod)
 	isPod = isPod && pod.UID != ""
+	isPassedOver := isPod && pod.Count == 0 && !r.picks(&pod.Identity)
+	if r.wants(h.Node) && !isPassedOver {
+		n.deletes.add(l, r.deletesSince())
+	}
+	isRecent := !h.TS.Before(r.Since)
 	switch {
 	case record.IsOfSpans(l) || h.Msg == record.NodeAlive:
 		n.spans.add(l)
@@ -81,12 +89,11 @@ func (r *Records) Add(l record.Line) {
 		return
 	case h.BootID == "" && !isPod:
 		return // such as a delete's answer, or the log's lines about the agent itself
-	case n.isARepeat(l):
-		return
-	case !h.TS.Before(r.Since):
-		shareNames(l)
+	case isRecent && isPassedOver:
+		n.outlines = append(n.outlines, outlineOf(pod))
+	case isRecent:
 		n.recent = append(n.recent, l)
-	case isPod && !pod.OfAReboot():
+	case n.gone[h.BootID] || (isPod && !pod.OfAReboot()):
 		n.letGo(l)
 	default:
 		n.addOld(l)
@@ -136,12 +143,13 @@ func (n *node) letTheOldestBootGo() {
 	oldest := slices.MinFunc(dated, func(a, b *oldBoot) int { return cmp.Or(a.first.Compare(b.first), cmp.Compare(a.id, b.id)) })
 	n.letGo(oldest.lines...)
 	delete(n.old, oldest.id)
+	n.gone[oldest.id] = true
 }
 
 func (n *node) letGo(lines ...record.Line) {
 	for _, l := range lines {
 		if pod, isPod := l.(*record.Pod); isPod && pod.Terminated() {
-			n.settled[record.IDOf(pod.UID)] = true
+			n.settled = append(n.settled, record.IDOf(pod.UID))
 		}
 	}
 }
@@ -151,6 +159,10 @@ func (n *node) lines() []record.Line {
 	for _, boot := range n.old {
 		lines = append(lines, boot.lines...)
 	}
+	for _, o := range n.outlines {
+		lines = append(lines, o.record())
+	}
+	slices.Sort(n.settled)
 	return slices.DeleteFunc(lines, n.isARepeat)
 }
 
@@ -158,7 +170,11 @@ func (n *node) lines() []record.Line {
 func (n *node) isARepeat(l record.Line) bool {
 	pod, isPod := l.(*record.Pod)
 	mayBeACopy := isPod && pod.Terminated() && !pod.Revised
-	return mayBeACopy && len(n.settled) > 0 && n.settled[record.IDOf(pod.UID)]
+	if !mayBeACopy || len(n.settled) == 0 {
+		return false
+	}
+	_, isSettled := slices.BinarySearch(n.settled, record.IDOf(pod.UID))
+	return isSettled
 }
 
 // Nodes are those of which anything was read, by name.
@@ -170,52 +186,21 @@ func (r *Records) HasSpans(node string) bool {
 }
 
 // Periods returns them all, oldest first, with no outages yet.
-func (r *Records) Periods() (periods []*Period) {
+func (r *Records) Periods() []*Period { return r.periods(func(*node) {}) }
+
+// TakePeriods is the last call of Periods. It lets go of each node's lines once it has that node's.
+func (r *Records) TakePeriods() []*Period {
+	return r.periods(func(n *node) { *n = node{spans: n.spans, numbers: n.numbers, deletes: n.deletes.onlyItsTimes()} })
+}
+
+func (r *Records) periods(afterEach func(*node)) (periods []*Period) {
 	for _, name := range r.Nodes() {
-		periods = append(periods, r.nodes[name].periods(name)...)
+		for _, p := range r.nodes[name].periods(name) {
+			p.Pods = slices.DeleteFunc(p.Pods, func(pod *record.Pod) bool { return !r.picks(&pod.Identity) })
+			periods = append(periods, p)
+		}
+		afterEach(r.nodes[name])
 	}
 	slices.SortStableFunc(periods, func(a, b *Period) int { return a.At.Compare(b.At) })
 	return periods
-}
-
-// Measure gives reboots their outages, where the spans reach back to them. It takes the present time, which for saved journals is zero.
-func (r *Records) Measure(periods []*Period, c downtime.Cluster, now time.Time) {
-	var spans [][]downtime.Span
-	since := SpansAreNeededSince(periods)
-	if since.IsZero() {
-		return
-	}
-	for name, n := range r.nodes {
-		spans = append(spans, n.spans.since(since, name, n.numbers.lost(record.SpansFile)))
-		now = policy.Later(now, n.spans.latest)
-	}
-	readiness := downtime.NewReadiness(spans...)
-	for _, p := range periods {
-		if p.When == Reboot && r.nodes[p.Node].spans.reachBackTo(p.Began) {
-			p.Measured = true
-			p.Outages = readiness.Outages(p.window(now.Truncate(time.Second)), c)
-		}
-	}
-}
-
-// SpansAreNeededSince is for the outages of some periods. It is zero if none of them can have any.
-func SpansAreNeededSince(periods []*Period) (since time.Time) {
-	for _, p := range periods {
-		if p.When == Reboot && !p.Began.IsZero() {
-			since = earliest(since, p.window(time.Time{}).Earliest())
-		}
-	}
-	return since
-}
-
-// shareNames has the lines that are kept hold one copy of each name that many of them have.
-func shareNames(l record.Line) {
-	h := l.Head()
-	names := []*string{&h.Msg, &h.Node, &h.BootID, &h.File}
-	if pod, isPod := l.(*record.Pod); isPod {
-		names = append(names, &pod.Namespace, &pod.Workload, &pod.OwnerKind, &pod.OwnerName, &pod.OwnerUID, &pod.OwnerAPIVersion)
-	}
-	for _, name := range names {
-		*name = unique.Make(*name).Value()
-	}
 }

@@ -3,6 +3,7 @@ package group
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/history/downtime"
@@ -15,8 +16,7 @@ const lateAgent = 15 * time.Second
 
 // spans are what one node's journal says of its pods' readiness. All are kept, since an outage can begin any time before its node is back.
 type spans struct {
-	ready  packedSpans
-	doubts []*record.Span
+	ready, doubts packedSpans
 	// restated are the times at which every open span was written again.
 	restated  []time.Time
 	heartbeat *record.Heartbeat // the latest
@@ -65,8 +65,9 @@ func (s *spans) add(l record.Line) {
 		s.restated = append(s.restated, h.TS)
 	case h.Msg == record.PodWasReady:
 		s.ready.add(span)
+		s.ready.thin()
 	default:
-		s.doubts = append(s.doubts, span)
+		s.doubts.add(span)
 	}
 }
 
@@ -87,30 +88,33 @@ func (s *spans) reachBackTo(at time.Time) bool {
 	return !s.oldest.IsZero() && !at.Before(s.oldest.Truncate(time.Second))
 }
 
-// since has each span once that had not ended by some time, and a doubt for each time that the journal does not cover.
-func (s *spans) since(at time.Time, node string, lost []loss) (all []downtime.Span) {
+// doubted has a span for each time that the journal does not cover. It comes before any call of since.
+func (s *spans) doubted(node string, lost []loss) (all []downtime.Span) {
 	slices.SortFunc(s.restated, time.Time.Compare)
-	firstStart := map[string]time.Time{} // by boot
-	for line := range s.ready.eachOnce {
-		if !line.Started.IsZero() {
-			firstStart[line.BootID] = earliest(firstStart[line.BootID], line.Started)
-		}
-		span := s.withItsEnd(line)
-		span.Node = node
-		if span.To.IsZero() || !policy.Later(span.To, span.EndedBy).Before(at) {
-			all = append(all, span)
-		}
-	}
+	s.ready.settle()
 	for _, stretch := range s.notCovered(lost) {
 		all = append(all, downtime.Span{Node: node, Stretch: stretch, NotWatched: true})
 	}
-	for _, stretch := range s.unlisted(firstStart) {
+	for _, stretch := range s.unlisted(s.ready.firstStarts()) {
 		all = append(all, downtime.Span{Node: node, Stretch: stretch, Unlisted: true})
 	}
 	for i := range all {
 		toWholeSeconds(&all[i])
 	}
-	return slices.Clone(all) // They are kept, so the spare room is given back.
+	return all
+}
+
+// since has each of a workload's spans once that had not ended by some time.
+func (s *spans) since(at time.Time, node string, w workloadName) (all []downtime.Span) {
+	for _, packed := range s.ready.of(w) {
+		span := s.withItsEnd(s.ready.line(&packed))
+		span.Node = node
+		if span.To.IsZero() || !policy.Later(span.To, span.EndedBy).Before(at) {
+			toWholeSeconds(&span)
+			all = append(all, span)
+		}
+	}
+	return all
 }
 
 // toWholeSeconds is for the times that were taken from a line's own.
@@ -154,8 +158,8 @@ func boundsOfAnUnseenEnd(lastSign time.Time, r *record.Reboot) (after, by time.T
 
 // nextRestated is zero if the open spans have not been written again since some time.
 func (s *spans) nextRestated(after time.Time) time.Time {
-	at := slices.IndexFunc(s.restated, after.Before)
-	if at < 0 {
+	at := sort.Search(len(s.restated), func(i int) bool { return s.restated[i].After(after) })
+	if at == len(s.restated) {
 		return time.Time{}
 	}
 	return s.restated[at]
@@ -176,7 +180,8 @@ func (s *spans) notCovered(lost []loss) (doubts []record.Stretch) {
 	}
 
 	hasItsBeginning := false
-	for _, d := range s.doubts {
+	for _, packed := range s.doubts.all {
+		d := new(s.doubts.line(&packed))
 		stretch := d.Stretch
 		isAtTheBeginning := d.TS.Before(s.oldest.Add(time.Minute))
 		hasItsBeginning = hasItsBeginning || (d.First && isAtTheBeginning)

@@ -27,7 +27,12 @@ func heartbeat(ts int64, open ...*record.Span) *record.Heartbeat {
 // spansOf has those of one kind: ready, doubt or unlisted.
 func spansOf(all lines, kind string) string {
 	var texts []string
-	for _, s := range recordsOf(Records{}, all).nodes["n"].spans.since(time.Time{}, "n", nil) {
+	held := &recordsOf(Records{}, all).nodes["n"].spans
+	spans := held.doubted("n", nil)
+	for _, w := range held.ready.workloads.values {
+		spans = append(spans, held.since(time.Time{}, "n", w)...)
+	}
+	for _, s := range spans {
 		text := fmt.Sprint(second(s.From), " to ", second(s.To))
 		if s.EndUnseen {
 			text += fmt.Sprint(" or ", second(s.EndedBy))
@@ -73,11 +78,11 @@ func TestCornersOfANodesSpans(t *testing.T) {
 }
 
 func TestSpansThatAreWrittenAgainAndAgainAreHeldOnce(t *testing.T) {
-	var p packedSpans
+	s := newSpans()
 	for ts := range int64(5000) {
-		p.add(span(200+ts, "a", 200, 0))
+		s.add(span(200+ts, "a", 200, 0))
 	}
-	if len(p.all) > 1100 {
-		t.Error(len(p.all))
+	if len(s.ready.all) > 1100 {
+		t.Error(len(s.ready.all))
 	}
 }
