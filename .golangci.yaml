@@ -10,9 +10,13 @@ linters:
     depguard:
       rules:
         only-sweep-deletes:
-          files: ["**/cmd/**", "**/internal/**", "!**/internal/kube/**", "!**/internal/sweep/**", "!**/internal/history/report/dump/**"]
+          files: ["**/cmd/**", "**/internal/**", "!**/internal/kube/**", "!**/internal/sweep/**", "!**/internal/inspect/report/dump/**"]
           deny:
             - {pkg: k8s.io/client-go, desc: "only kube, sweep and the journal's exec may build a request"}
+        the-node-s-half-stands-alone:
+          files: ["**/internal/**", "!**/internal/inspect/**", "!$test"]
+          deny:
+            - {pkg: github.com/nodesweep/nodesweep/internal/inspect, desc: what runs on the node imports nothing of the operator's commands}
         the-sweep-knows-no-history:
           files: ["**/internal/nodewatch/**", "**/internal/policy/**", "**/internal/sweep/**", "**/internal/kube/**"]
           deny:
@@ -23,12 +27,12 @@ linters:
             - {pkg: github.com/nodesweep/nodesweep/internal/sweep, desc: what is recorded never widens what is deleted}
             - {pkg: github.com/nodesweep/nodesweep/internal/telemetry, desc: it imports sweep}
         recording-holds-no-client:
-          files: ["**/internal/history/**", "**/internal/nodewatch/**", "!**/internal/history/report/**"]
+          files: ["**/internal/history/**", "**/internal/nodewatch/**"]
           deny:
             - {pkg: github.com/nodesweep/nodesweep/internal/kube, desc: these take what the watches bring}
             - {pkg: net, desc: the same}
         these-are-pure:
-          files: ["**/internal/history/notes/**", "**/internal/history/judge/**", "**/internal/history/downtime/**", "**/internal/history/report/group/**", "!$test"]
+          files: ["**/internal/history/notes/**", "**/internal/history/judge/**", "**/internal/inspect/downtime/**", "**/internal/inspect/group/**", "!$test"]
           deny:
             - {pkg: os, desc: it does no I/O}
             - {pkg: io, desc: it does no I/O}
@@ -40,7 +44,7 @@ linters:
             - {pkg: github.com/nodesweep/nodesweep/internal/sweep, desc: inspect only reads}
             - {pkg: github.com/nodesweep/nodesweep/internal/telemetry, desc: it imports sweep}
         inspect-has-no-requests:
-          files: ["**/internal/inspect/**", "**/internal/history/**", "!**/internal/history/report/dump/**"]
+          files: ["**/internal/inspect/**", "!**/internal/inspect/report/dump/**"]
           deny:
             - {pkg: net/http$, desc: read through a kube.Reader}
         sweep-stands-alone:
@@ -48,7 +52,6 @@ linters:
           deny:
             - {pkg: github.com/nodesweep/nodesweep/internal/config, desc: cmd/agent passes sweep its Settings}
             - {pkg: github.com/nodesweep/nodesweep/internal/telemetry, desc: sweep reports through a Reporter}
-            - {pkg: github.com/nodesweep/nodesweep/internal/inspect, desc: a reviewer of sweep need not read it}
         policy-is-pure:
           files: ["**/internal/policy/**", "!$test"]
           deny:

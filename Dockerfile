@@ -7,8 +7,10 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY cmd cmd
 COPY internal internal
+COPY deploy/version.go deploy/
+COPY deploy/helm/Chart.yaml deploy/helm/
 ARG TARGETARCH
-ARG VERSION=dev
+ARG VERSION
 RUN CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH \
     go build -trimpath -buildvcs=false -gcflags=all=-dwarf=false -ldflags "-s -w -X main.version=$VERSION" -o /nodesweep ./cmd/agent
 

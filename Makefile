@@ -1,8 +1,5 @@
-# An edit to the config alone keeps the version, and so the image: make deploy then restarts no agent.
-DIRTY = git diff --quiet HEAD -- ':!deploy/base/config.yaml' || echo -dirty
-VERSION ?= $(shell v=$$(git describe --tags --always 2>/dev/null) && echo "$$v$$($(DIRTY))" || echo dev)
+# The version is the chart's, unless VERSION gives another.
 BINARY ?= bin/nodesweep
-export VERSION
 
 GO = scripts/go
 # The race detector needs a C compiler.

@@ -30,6 +30,7 @@ jobs:
         run: |
           export REPOSITORY="ghcr.io/${GITHUB_REPOSITORY,,}"
           echo "REPOSITORY=$REPOSITORY" >>"$GITHUB_ENV"
+          helm show chart deploy/helm | grep -qxF "version: ${VERSION#v}" || { echo "The tag is not the chart's version." >&2; exit 1; }
           make dist RELEASE_URL="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$VERSION"
           syft scan file:dist/nodesweep_linux_amd64 --output spdx-json=dist/nodesweep.spdx.json
           (cd dist && sha256sum nodesweep.spdx.json >>checksums.txt)

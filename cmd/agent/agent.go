@@ -43,15 +43,15 @@ type agent struct {
 // newAgent builds each part once, from parts that exist already.
 func newAgent(f *runFlags, cfg config.Config, client kube.Writer, log *logging.Log) *agent {
 	a := &agent{flags: f, client: client, log: log}
-	a.nodeLog = log.With(zap.String("node", f.node))
+	a.nodeLog = log.With(zap.String("node", f.Node))
 	a.settings = newLiveSettings(cfg)
 
 	var left notes.Left
 	a.journal, left = f.openJournal(a.nodeLog)
-	a.view = nodewatch.New(nodewatch.Options{Node: f.node, Now: client.Now, Wall: time.Now, Uptime: nodewatch.Uptime(f.inPodOnNode())})
+	a.view = nodewatch.New(nodewatch.Options{Node: f.Node, Now: client.Now, Wall: time.Now, Uptime: nodewatch.Uptime(f.inPodOnNode())})
 
 	a.metrics = telemetry.NewMetrics(currentVersion())
-	events := &telemetry.Events{Server: client, Node: f.node, Log: a.nodeLog}
+	events := &telemetry.Events{Server: client, Node: f.Node, Log: a.nodeLog}
 	a.reporter = telemetry.NewReporter(telemetry.ReporterOptions{
 		Out:        log,
 		Metrics:    a.metrics,
@@ -59,7 +59,7 @@ func newAgent(f *runFlags, cfg config.Config, client kube.Writer, log *logging.L
 		HasJournal: a.journal != nil,
 		DryRun:     a.settings.dryRun,
 	})
-	keeper := history.NewKeeper(history.Options{Node: f.node, View: a.view, Config: a.settings.forNotes, HasJournal: a.journal != nil}, left)
+	keeper := history.NewKeeper(history.Options{Node: f.Node, View: a.view, Config: a.settings.forNotes, HasJournal: a.journal != nil}, left)
 	a.recorder = history.NewRecorder(keeper, a.journal, a.reporter)
 
 	a.sweeps = telemetry.NewSweeps(a.metrics, events)
@@ -79,7 +79,7 @@ func (a *agent) run(ctx context.Context) error {
 	}
 	defer stopServing()
 	cfg := a.settings.get()
-	a.nodeLog.Info("starting", zap.String("version", currentVersion()), zap.Bool("impersonateNode", a.flags.impersonate), configField(cfg))
+	a.nodeLog.Info("starting", zap.String("version", currentVersion()), zap.Bool("impersonateNode", a.flags.Impersonate), configField(cfg))
 	a.startWatches(ctx)
 
 	// The Events outlast the work, whose last sweep ends as it stops.
@@ -104,7 +104,7 @@ func (a *agent) run(ctx context.Context) error {
 func (a *agent) startWatches(ctx context.Context) {
 	connection := telemetry.NewConnection(a.nodeLog)
 	node := kube.Watch[*corev1.Node, *corev1.Node]{
-		Query:  kube.NodeQuery(a.flags.node),
+		Query:  kube.NodeQuery(a.flags.Node),
 		Shrink: kube.Whole[*corev1.Node],
 		Store:  a.view.NodeStore(),
 		Report: connection.Report,
@@ -112,7 +112,7 @@ func (a *agent) startWatches(ctx context.Context) {
 		MayLag: false,
 	}
 	pods := kube.Watch[*corev1.Pod, *nodewatch.Pod]{
-		Query:  kube.PodQuery{Node: a.flags.node}.Query(),
+		Query:  kube.PodQuery{Node: a.flags.Node}.Query(),
 		Shrink: a.view.PodStore().Shrink,
 		Store:  a.view.PodStore(),
 		Report: connection.Report,
@@ -125,17 +125,17 @@ func (a *agent) startWatches(ctx context.Context) {
 	if a.journal != nil {
 		go telemetry.WatchJournal(ctx, a.journal, a.nodeLog)
 	}
-	if a.flags.config != "" {
-		reloader := &reloader{flags: &a.flags.settings, settings: a.settings, sweeper: a.sweeper, recorder: a.recorder, metrics: a.metrics, log: a.nodeLog}
-		go config.Watch(ctx, a.flags.config, reloader)
+	if a.flags.ConfigFile != "" {
+		reloader := &reloader{flags: &a.flags.Settings, settings: a.settings, sweeper: a.sweeper, recorder: a.recorder, metrics: a.metrics, log: a.nodeLog}
+		go config.Watch(ctx, a.flags.ConfigFile, reloader)
 	}
 }
 
 func (a *agent) serve(ctx context.Context) (stop func(), err error) {
-	if a.flags.listen == "" {
+	if a.flags.Listen == "" {
 		return func() {}, nil
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", a.flags.listen)
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", a.flags.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("--listen: %w; give a free address such as :9808, or an empty one for none", err)
 	}
@@ -154,14 +154,14 @@ func (a *agent) handler() http.Handler {
 
 // openJournal returns nil for none.
 func (f *runFlags) openJournal(log *zap.Logger) (*journal.Journal, notes.Left) {
-	if f.journal == "" {
+	if f.Journal == "" {
 		return nil, notes.Left{}
 	}
 	var logs *journal.PodLogs
-	if f.podLogs != "" {
-		logs = &journal.PodLogs{Dir: f.podLogs, Report: telemetry.UnreadablePodLogs(log)}
+	if f.PodLogs != "" {
+		logs = &journal.PodLogs{Dir: f.PodLogs, Report: telemetry.UnreadablePodLogs(log)}
 	}
-	j, left, err := journal.Open(f.journal, logs)
+	j, left, err := journal.Open(f.Journal, logs)
 	if err != nil {
 		log.Error("cannot read the journal", zap.Error(err),
 			zap.String("remedy", "the last reboot will show as not complete; check the node's disk"))

@@ -12,11 +12,7 @@ import (
 	"github.com/nodesweep/nodesweep/internal/kube"
 )
 
-// complete offers the names of a resource for a flag, or nothing if the cluster is slow to give them.
-func (c *common) complete(cmd *cobra.Command, flag, resource string) {
-	_ = cmd.RegisterFlagCompletionFunc(flag, c.names(resource))
-}
-
+// names offers those of a resource, or nothing if the cluster is slow to give them.
 func (c *common) names(resource string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)

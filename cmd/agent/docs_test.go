@@ -114,7 +114,7 @@ func TestDocsShowRealOutput(t *testing.T) {
 			t.Errorf("the output is now:\n%s%s", r.stdout, r.stderr)
 		}
 	}
-	if len(examples) != 5 {
+	if len(examples) != 4 {
 		t.Errorf("%d examples", len(examples))
 	}
 }
@@ -156,6 +156,21 @@ func TestDocsLinkToFilesAndTestsThatExist(t *testing.T) {
 			if anchor != "" && !strings.Contains(text, "#-"+anchor+"\n") {
 				t.Errorf("%s links to %s, which has no such heading", name, link)
 			}
+		}
+	}
+}
+
+func TestEverythingFollowsTheChartsVersion(t *testing.T) {
+	release := matches(`(?m)^version: &version (\d+\.\d+\.\d+)$`, page(t, "deploy/helm/Chart.yaml"))[0]
+	if r := nodesweep(t, "", "version"); !strings.HasPrefix(r.stdout, "nodesweep "+release+" ") {
+		t.Error(r.stdout)
+	}
+	if heading := matches(`(?m)^## (.*)$`, page(t, "CHANGELOG.md"))[0]; heading != release {
+		t.Errorf("the changelog begins with %q", heading)
+	}
+	for _, pinned := range matches(`(?:ref=v|Revision: v|tag: |nodesweep[-:])(\d+\.\d+\.\d+)`, page(t, "docs/talos.md")+page(t, "README.md")) {
+		if pinned != release {
+			t.Errorf("an example pins %s", pinned)
 		}
 	}
 }

@@ -39,10 +39,12 @@ Exits 1 if there is a finding or a check could not run.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
-	f.register(cmd, "say what holds the node with this `name` against the autoscaler, and list its pods")
+	f.RegisterCluster(cmd.Flags(), "say what holds the node with this `name` against the autoscaler, and list its pods")
+	f.RegisterPolicy(cmd.Flags())
 	f.output.register(cmd)
-	f.registerNamespace(cmd)
+	f.RegisterNamespace(cmd.Flags())
 	cmd.Flags().BoolVar(&f.reboot, "reboot", false, "check what a reboot would make worse, cut short or lose, in place of the other checks")
+	f.attach(cmd)
 	return cmd
 }
 
@@ -51,7 +53,7 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if f.namespace != "" && !f.reboot {
+	if f.Namespace != "" && !f.reboot {
 		return errors.New("-n needs --reboot, since the other checks look across namespaces")
 	}
 	client, err := kube.NewReader(f.cluster())
@@ -59,8 +61,8 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	report, lacksNode := f.examine(cmd.Context(), client, f.explicit(cfg))
-	if f.node != "" && lacksNode {
-		return fmt.Errorf("%q: %w", f.node, kube.ErrNoSuchNode)
+	if f.Node != "" && lacksNode {
+		return fmt.Errorf("%q: %w", f.Node, kube.ErrNoSuchNode)
 	}
 	report.Width = terminalWidth(cmd.OutOrStdout())
 	if err := f.output.write(cmd.OutOrStdout(), report); err != nil {
@@ -74,17 +76,17 @@ func (f *doctorFlags) run(cmd *cobra.Command) error {
 
 func (f *doctorFlags) examine(ctx context.Context, client *kube.Reader, cfg *config.Config) (_ *doctor.Report, lacksNode bool) {
 	options := doctor.Options{
-		Node:         f.node,
-		Namespace:    f.namespace,
+		Node:         f.Node,
+		Namespace:    f.Namespace,
 		ClusterFlags: f.given("kubeconfig", "context"),
 		ConfigFlags:  f.given("config"),
 		AgeFlags:     f.given("min-age", "min-age-at-least"),
 	}
 	if f.reboot {
 		state := doctor.ReadForReboot(ctx, client, options)
-		return doctor.ExamineReboot(state, options), state.LacksNode(f.node)
+		return doctor.ExamineReboot(state, options), state.LacksNode(f.Node)
 	}
-	state := doctor.Read(ctx, client, cfg, &f.settings)
+	state := doctor.Read(ctx, client, cfg, &f.Settings)
 	options.Now = client.Now()
-	return doctor.Examine(state, options), state.LacksNode(f.node)
+	return doctor.Examine(state, options), state.LacksNode(f.Node)
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodesweep/nodesweep/internal/history/report"
+	"github.com/nodesweep/nodesweep/internal/inspect/report"
 )
 
 // failOn is the flag --fail-on.

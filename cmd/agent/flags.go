@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodesweep/nodesweep/internal/config"
@@ -14,63 +13,24 @@ import (
 
 // common holds the flags that say which cluster, which pods and which policy.
 type common struct {
-	flags                             *pflag.FlagSet
-	kubeconfig, context, node, config string
-	settings                          config.Flags
-	installed                         bool
-
-	namespace, selectorText string
-	allNamespaces           bool
-	selector                labels.Selector // set by check
+	config.CommandLine
+	flags *pflag.FlagSet
 }
 
-func (c *common) register(cmd *cobra.Command, nodeUsage string) {
-	c.registerCluster(cmd, nodeUsage)
-	c.flags.StringVar(&c.config, "config", "", "configuration `file`")
-	c.settings.RegisterAges(c.flags)
-}
-
-func (c *common) registerCluster(cmd *cobra.Command, nodeUsage string) {
-	c.registerKubeconfig(cmd)
-	c.flags.StringVar(&c.node, "node", "", nodeUsage)
-	c.complete(cmd, "node", "nodes")
-}
-
-func (c *common) registerKubeconfig(cmd *cobra.Command) {
+// attach is for a command whose flags have been registered.
+func (c *common) attach(cmd *cobra.Command) {
 	c.flags = cmd.Flags()
-	c.flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig `file`; else KUBECONFIG, the home file, or the pod's own token")
-	c.flags.StringVar(&c.context, "context", "", "`name` of the kubeconfig context")
+	for flag, resource := range map[string]string{"node": "nodes", "namespace": "namespaces"} {
+		_ = cmd.RegisterFlagCompletionFunc(flag, c.names(resource)) // Not every command has both.
+	}
 }
 
-func (c *common) registerNamespace(cmd *cobra.Command) {
-	c.flags.StringVarP(&c.namespace, "namespace", "n", "", "only the pods of the namespace with this `name`")
-	c.flags.BoolVarP(&c.allNamespaces, "all-namespaces", "A", false, "the pods of every namespace, as without -n")
-	c.complete(cmd, "namespace", "namespaces")
-	cmd.MarkFlagsMutuallyExclusive("namespace", "all-namespaces")
-}
-
-// registerScope is for plan and sweep, which must mean the same by each of these.
-func (c *common) registerScope(cmd *cobra.Command) {
-	c.registerNamespace(cmd)
-	c.flags.StringVarP(&c.selectorText, "selector", "l", "", "only the pods that this label `selector` matches")
-	c.flags.BoolVar(&c.installed, "installed", false, "fail if there is no install, whose config applies unless --config is given")
-	cmd.MarkFlagsMutuallyExclusive("installed", "config")
-}
-
-// check keeps an unset shell variable from widening a command to another policy, node or cluster.
-func (c *common) check() (err error) {
-	if name := config.BlankFlag(c.flags); name != "" {
-		return fmt.Errorf("--%s is empty; give it a value or leave it out", name)
+func (c *common) check() error {
+	if err := c.Check(c.flags); err != nil {
+		return err
 	}
-	if c.node != "" && len(validation.IsDNS1123Subdomain(c.node)) > 0 {
-		return fmt.Errorf("%q is not a node name; kubectl get nodes lists them", c.node)
-	}
-	if c.namespace != "" && len(validation.IsDNS1123Label(c.namespace)) > 0 {
-		return fmt.Errorf("%q is not a namespace's name; kubectl get namespaces lists them", c.namespace)
-	}
-	c.selector, err = config.ParseSelector(c.selectorText)
-	if err != nil {
-		return fmt.Errorf("--selector: %w", err)
+	if c.Node != "" && len(validation.IsDNS1123Subdomain(c.Node)) > 0 {
+		return fmt.Errorf("%q is not a node name; kubectl get nodes lists them", c.Node)
 	}
 	return nil
 }
@@ -80,23 +40,23 @@ func (c *common) load() (config.Config, error) {
 	if err := c.check(); err != nil {
 		return config.Config{}, err
 	}
-	if c.config == "" {
-		return c.settings.Apply(config.Default()), nil
+	if c.ConfigFile == "" {
+		return c.Settings.Apply(config.Default()), nil
 	}
-	cfg, err := config.Load(c.config)
-	return c.settings.Apply(cfg), err
+	cfg, err := config.Load(c.ConfigFile)
+	return c.Settings.Apply(cfg), err
 }
 
 // explicit is the config if --config gave it, and otherwise nil.
 func (c *common) explicit(cfg config.Config) *config.Config {
-	if c.config == "" {
+	if c.ConfigFile == "" {
 		return nil
 	}
 	return &cfg
 }
 
 func (c *common) cluster() kube.Options {
-	return kube.Options{Kubeconfig: c.kubeconfig, Context: c.context, UserAgent: "nodesweep/" + currentVersion()}
+	return kube.Options{Kubeconfig: c.Kubeconfig, Context: c.Context, UserAgent: "nodesweep/" + currentVersion()}
 }
 
 // given repeats those of the named flags that were set.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodesweep/nodesweep/internal/history/report"
 	"github.com/nodesweep/nodesweep/internal/inspect/follow"
 	"github.com/nodesweep/nodesweep/internal/inspect/follow/command"
+	"github.com/nodesweep/nodesweep/internal/inspect/report"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
@@ -53,7 +53,7 @@ Exits 1 if the command fails, at the timeout, or by --fail-on.`,
   nodesweep follow worker-1 --dry-run --drains --timeout 0s`,
 		RunE: f.run,
 	}
-	f.registerKubeconfig(cmd)
+	f.RegisterKubeconfig(cmd.Flags())
 	f.output.register(cmd)
 	f.failOn.register(cmd)
 	_ = f.timeout.Set("20m")
@@ -62,6 +62,7 @@ Exits 1 if the command fails, at the timeout, or by --fail-on.`,
 	cmd.Flags().BoolVar(&f.drains, "drains", false, "the command drains the node if "+command.DrainVariable+" is true, so do not wait for a budget that needs a drain")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "only wait until the reboot is safe, and say what it would warn of; with --timeout 0s, look once")
 	cmd.ValidArgsFunction = f.names("nodes")
+	f.attach(cmd)
 	return cmd
 }
 
@@ -85,7 +86,7 @@ func (f *followFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	f.node = node
+	f.Node = node
 	if err := f.check(); err != nil {
 		return err
 	}
@@ -116,7 +117,7 @@ func (f *followFlags) run(cmd *cobra.Command, args []string) error {
 		remark(cmd, unread.Error())
 	}
 	h.Width = terminalWidth(cmd.OutOrStdout())
-	if err := cmp.Or(unfinished, context.Cause(ctx), f.write(cmd, h, result)); err != nil {
+	if err := cmp.Or(unfinished, context.Cause(ctx), f.output.write(cmd.OutOrStdout(), followed{h, result})); err != nil {
 		return failed(err)
 	}
 	needsHistory := slices.ContainsFunc(f.failOn.Words, func(word string) bool { return word != report.OnOutage })
@@ -138,14 +139,14 @@ func (f *followFlags) newCommand(cmd *cobra.Command, words []string) (*command.C
 		return nil, err
 	}
 	c := command.New(words, cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr())
-	if f.output.isJSON() {
+	if f.output.isForAProgram() {
 		c.Stdout = c.Stderr
 	}
 	return c, nil
 }
 
 func (f *followFlags) plan(cmd *cobra.Command, progress *progress) follow.Follow {
-	plan := follow.Follow{Gate: follow.Gate{Node: f.node, Ignore: f.ignore, Drains: f.drains}, Progress: progress.waitingFor}
+	plan := follow.Follow{Gate: follow.Gate{Node: f.Node, Ignore: f.ignore, Drains: f.drains}, Progress: progress.waitingFor}
 	plan.Remark = func(text string) {
 		progress.pause()
 		remark(cmd, text)
@@ -160,7 +161,7 @@ func (f *followFlags) runDry(ctx context.Context, cmd *cobra.Command, client *ku
 	}
 	ctx, cancel := f.timeout.limit(ctx)
 	defer cancel()
-	progress := newProgress(cmd.ErrOrStderr())
+	progress := newProgress(cmd)
 	verdict, unsafe := f.plan(cmd, progress).DryRun(ctx, client, once)
 	progress.clear()
 	if verdict != nil {
@@ -175,7 +176,7 @@ func (f *followFlags) runDry(ctx context.Context, cmd *cobra.Command, client *ku
 }
 
 func (f *followFlags) follow(ctx context.Context, cmd *cobra.Command, client *kube.Reader, reboot *command.Command) (*follow.Result, error) {
-	progress := newProgress(cmd.ErrOrStderr())
+	progress := newProgress(cmd)
 	defer progress.clear()
 	plan := f.plan(cmd, progress)
 	if reboot == nil {
@@ -200,14 +201,14 @@ func (f *followFlags) readHistory(ctx context.Context, client *kube.Reader, resu
 		return none, errors.New("the node is not back")
 	}
 	if !result.HasAgent {
-		return none, errors.New("there is no history, since no agent runs on " + f.node)
+		return none, errors.New("there is no history, since no agent runs on " + f.Node)
 	}
-	cluster, err := report.Find(ctx, client, f.node)
+	cluster, err := report.Find(ctx, client, f.Node)
 	if err != nil {
 		return none, err
 	}
-	sources := report.NewSources(report.Filter{Node: f.node, BootID: result.BootID})
-	sources.ReadReboots(ctx, cluster.Only(f.node), func([]string) {})
+	sources := report.NewSources(report.Filter{Node: f.Node, BootID: result.BootID})
+	sources.ReadReboots(ctx, cluster.Only(f.Node), func([]string) {})
 	h, err := sources.JoinLive(ctx, client, cluster)
 	h.OutagesAreElsewhere = true // follow has watched these itself, on every node.
 	if !h.Complete() || len(h.Periods) == 0 {
@@ -216,19 +217,24 @@ func (f *followFlags) readHistory(ctx context.Context, client *kube.Reader, resu
 	return h, err
 }
 
-func (f *followFlags) write(cmd *cobra.Command, h *report.History, result *follow.Result) error {
-	return buffered(cmd.OutOrStdout(), func(out io.Writer) error {
-		if f.output.isJSON() {
-			return h.JSON(out).End("workloads", result.Workloads)
-		}
-		var blocks [][][]string
-		if len(h.Periods) > 0 || !h.Complete() {
-			blocks = h.Blocks()
-		}
-		blocks = append(blocks, result.Rows())
-		if result.Ending != "" {
-			blocks = append(blocks, [][]string{{result.Ending}})
-		}
-		return printable.Fit(h.Width).Rows(out, blocks...)
-	})
+// followed is the history of one reboot, and the outages that follow watched.
+type followed struct {
+	history *report.History
+	result  *follow.Result
+}
+
+func (d followed) WriteJSON(out io.Writer) error {
+	return d.history.JSON(out).End("workloads", d.result.Workloads)
+}
+
+func (d followed) WriteTable(out io.Writer) error {
+	table := printable.Fit(d.history.Width).NewWriter(out)
+	if len(d.history.Periods) > 0 || !d.history.Complete() {
+		d.history.WriteRows(table)
+	}
+	table.Rows(d.result.Rows())
+	if d.result.Ending != "" {
+		table.Rows([][]string{{d.result.Ending}})
+	}
+	return table.Err
 }

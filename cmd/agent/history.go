@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodesweep/nodesweep/internal/history/report"
+	"github.com/nodesweep/nodesweep/internal/inspect/report"
 	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
@@ -44,9 +44,9 @@ Exits 1 if a node could not be read, or by --fail-on.`,
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: f.run,
 	}
-	f.registerCluster(cmd, "show only the node with this `name`")
+	f.RegisterCluster(cmd.Flags(), "show only the node with this `name`")
 	f.output.register(cmd)
-	f.registerNamespace(cmd)
+	f.RegisterNamespace(cmd.Flags())
 	f.failOn.register(cmd)
 	cmd.Flags().Var(&f.since, "since", "show only what came after `when`: a duration such as 12h or 7d, or a time such as \"2026-01-03 08:00\"")
 	cmd.Flags().BoolVar(&f.last, "last", false, "show only each node's latest reboot")
@@ -56,6 +56,7 @@ Exits 1 if a node could not be read, or by --fail-on.`,
 	cmd.Flags().StringArrayVarP(&f.fromFiles, "from-file", "f", nil, "a saved journal or agent log: a `file`, folder or archive, or - for standard input; may be repeated")
 	cmd.MarkFlagsMutuallyExclusive("summary", "unclean")
 	cmd.MarkFlagsMutuallyExclusive("summary", "swept")
+	f.attach(cmd)
 	return cmd
 }
 
@@ -67,7 +68,11 @@ func (f *historyFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	defer collectOften()()
+	room := littleRoom
+	if showsEverything := filter == (report.Filter{}) && f.since == (since{}); showsEverything {
+		room = someRoom // It holds so much that collecting would take most of its time.
+	}
+	defer giveTheHeap(room)()
 	read := f.readCluster
 	if len(f.fromFiles) > 0 {
 		read = f.readFiles
@@ -96,7 +101,7 @@ func (f *historyFlags) run(cmd *cobra.Command, args []string) error {
 
 // filter lacks Since, which depends on whose clock is asked.
 func (f *historyFlags) filter(args []string) (report.Filter, error) {
-	filter := report.Filter{Node: f.node, Namespace: f.namespace, Unclean: f.unclean, Last: f.last, Swept: f.swept}
+	filter := report.Filter{Node: f.Node, Namespace: f.Namespace, Unclean: f.unclean, Last: f.last, Swept: f.swept}
 	if len(args) == 0 {
 		return filter, nil
 	}
@@ -140,7 +145,7 @@ func (f *historyFlags) readCluster(cmd *cobra.Command, filter report.Filter) (*r
 	if err != nil {
 		return nil, fmt.Errorf("%w; or use --from-file", err)
 	}
-	cluster, err := report.Find(ctx, client, f.node)
+	cluster, err := report.Find(ctx, client, f.Node)
 	if kube.Is(err, kube.Forbidden) {
 		return nil, failure{fmt.Errorf("%w. %s", err, f.askAnAdministrator())}
 	}
@@ -150,12 +155,12 @@ func (f *historyFlags) readCluster(cmd *cobra.Command, filter report.Filter) (*r
 
 	filter.Since = f.since.before(client.Now())
 	sources := report.NewSources(filter)
-	line := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout())
+	line := newProgress(cmd)
 	sources.ReadNodes(ctx, cluster.Nodes, func(left []string) {
 		all := len(cluster.Nodes)
 		line.set(fmt.Sprintf("read %d of %s; waiting for %s", all-len(left), printable.Count(all, "node"), printable.Few(left)))
 	})
-	line.set("")
+	line.clear()
 
 	h, err := sources.JoinLive(ctx, client, cluster)
 	if err != nil && f.failOn.Has(report.OnNotReady) {
@@ -171,5 +176,5 @@ func (f *historyFlags) readCluster(cmd *cobra.Command, filter report.Filter) (*r
 func (f *historyFlags) askAnAdministrator() string {
 	return fmt.Sprintf("The history is kept by the agents, which only the cluster's administrators can read. "+
 		`One of them can run "nodesweep history -n %[1]s -o json > history.json" for you, and you can read that with --from-file. `+
-		`For the last hour, "kubectl events -n %[1]s" shows each UncleanShutdown`, cmp.Or(f.namespace, "NAMESPACE"))
+		`For the last hour, "kubectl events -n %[1]s" shows each UncleanShutdown`, cmp.Or(f.Namespace, "NAMESPACE"))
 }

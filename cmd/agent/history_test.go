@@ -65,7 +65,7 @@ func TestEditedHistoryIsRefused(t *testing.T) {
 }
 
 func TestSummaryFitsEightyColumns(t *testing.T) {
-	for _, from := range []string{exampleJournal, "../../internal/history/report/testdata/talos-crashes/journals"} {
+	for _, from := range []string{exampleJournal, "../../internal/inspect/report/testdata/talos-crashes/journals"} {
 		for line := range strings.Lines(nodesweep(t, "", "history", "-f", from, "--summary").stdout) {
 			if len([]rune(line)) > 80+len("\n") {
 				t.Errorf("%q", line)

@@ -28,11 +28,11 @@ func (c *common) installedConfig(ctx context.Context, r *kube.Reader) (config.Co
 	request, requestFailed := errors.AsType[*kube.Error](err)
 	switch {
 	case err == nil:
-		return c.settings.Apply(cfg), nil
-	case errors.Is(err, install.ErrNone) && c.installed:
+		return c.Settings.Apply(cfg), nil
+	case errors.Is(err, install.ErrNone) && c.Installed:
 		return config.Config{}, failed(fmt.Errorf("--installed: %w", err))
 	case surelyNone:
-		return c.settings.Apply(config.Default()), nil
+		return c.Settings.Apply(config.Default()), nil
 	case requestFailed && !request.IsDenied():
 		return config.Config{}, failed(err)
 	}
@@ -41,7 +41,7 @@ func (c *common) installedConfig(ctx context.Context, r *kube.Reader) (config.Co
 
 // changesFromDefaults leaves out those that the command's own flags made.
 func (c *common) changesFromDefaults(cfg config.Config) []string {
-	return cfg.Changes(c.settings.Apply(config.Default()))
+	return cfg.Changes(c.Settings.Apply(config.Default()))
 }
 
 func usingInstalled(changes []string) string {

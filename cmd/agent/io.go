@@ -46,10 +46,10 @@ type format struct {
 	allowed []string
 }
 
-// register allows table and json, and any more.
+// register allows table, json and yaml, and any more.
 func (f *format) register(cmd *cobra.Command, more ...string) {
 	f.name = "table"
-	f.allowed = append([]string{"table", "json"}, more...)
+	f.allowed = append([]string{"table", "json", "yaml"}, more...)
 	cmd.Flags().VarP(f, "output", "o", "one of "+strings.Join(f.allowed, ", "))
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.allowed, cobra.ShellCompDirectiveNoFileComp))
 }
@@ -65,7 +65,7 @@ func (f *format) Set(s string) error {
 	return nil
 }
 
-func (f *format) isJSON() bool { return f.name == "json" }
+func (f *format) isForAProgram() bool { return f.name == "json" || f.name == "yaml" }
 
 type document interface {
 	WriteTable(io.Writer) error
@@ -73,8 +73,11 @@ type document interface {
 }
 
 func (f *format) write(out io.Writer, d document) error {
-	if f.isJSON() {
+	switch f.name {
+	case "json":
 		return buffered(out, d.WriteJSON)
+	case "yaml":
+		return buffered(out, asYAML(d.WriteJSON))
 	}
 	return buffered(out, d.WriteTable)
 }

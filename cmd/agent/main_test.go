@@ -69,7 +69,7 @@ func TestBadUsageIsOneLineAndExitTwo(t *testing.T) {
 		"run --node a --context b --kubeconfig " + kubeconfig: `"b" does not exist`,
 		"run --node a --listen nonsense --config " + file(t, "{}") + " --kubeconfig " + kubeconfig: "--listen",
 		"sweep":                         "exactly one of",
-		"sweep --node a --all-nodes":    "none of the others can be",
+		"sweep --node a --all-nodes":    "give only one of",
 		"sweep --all-nodes=false":       "exactly one of",
 		"doctor -n a":                   "-n needs --reboot",
 		"follow n --ignore db":          "NAMESPACE/KIND/NAME",
@@ -78,18 +78,18 @@ func TestBadUsageIsOneLineAndExitTwo(t *testing.T) {
 		"sweep --all-nodes --min-age=":  "--min-age is empty",
 		"sweep --all-nodes --context=":  "--context is empty",
 		"plan":                          "or use --from-file",
-		"plan -o xml":                   "none of table, json, wide, name, yaml",
+		"plan -o xml":                   "none of table, json, yaml, wide, name",
 		"plan -o name -f " + example:    "-o name needs -n",
 		"plan -A -o name -f " + example: "-o name needs -n",
 		"run --node a --config " + file(t, "# minAge: never"): "write {} for the defaults",
 		"sweep --all-nodes --config " + file(t, ""):           "write {} for the defaults",
-		"plan -n a -A":                             "none of the others can be",
+		"plan -n a -A":                             "give only one of",
 		"plan -l a=(":                              "--selector",
 		"plan -f - --from-file=":                   "--from-file is empty",
 		"sweep --all-nodes --namespace=":           "--namespace is empty",
 		"sweep --all-nodes --selector=":            "--selector is empty",
 		"sweep --all-nodes --dry-run=server":       "--dry-run=client",
-		"sweep --all-nodes --installed --config a": "none of the others can be",
+		"sweep --all-nodes --installed --config a": "give only one of",
 		"plan -f " + example + " nobody":           "no such pod",
 		"run --node a --pod-logs /a":               "needs --journal",
 		"status --wait 1m --after-boot a":          "needs --node",
@@ -116,9 +116,6 @@ func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
 		if r := nodesweep(t, "", cmd.Name(), "--help"); r.status != 0 || !strings.Contains(r.stdout, "Examples:") {
 			t.Errorf("%s: %+v", cmd.Name(), r)
 		}
-	}
-	if r := nodesweep(t, "", "version"); !strings.HasPrefix(r.stdout, "nodesweep dev (go") {
-		t.Errorf("version: %+v", r)
 	}
 }
 

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -64,12 +67,23 @@ func TestAsAKubectlPlugin(t *testing.T) {
 	if help := run("/bin/kubectl-nodesweep", "status", "--help"); !strings.Contains(help, "kubectl nodesweep status [flags]") || strings.Contains(help, "  nodesweep ") {
 		t.Error(help)
 	}
-	if got := run("kubectl_complete-nodesweep", "plan", "-o", ""); !strings.HasPrefix(got, "table\njson\nwide\n") {
+	if got := run("kubectl_complete-nodesweep", "plan", "-o", ""); !strings.HasPrefix(got, "table\njson\nyaml\nwide\n") {
 		t.Error(got)
 	}
 	for _, shell := range []string{"bash", "zsh", "fish"} {
 		if !strings.Contains(run("nodesweep", "completion", shell), fmt.Sprint(shell, " completion")) {
 			t.Errorf("no completion for %s", shell)
 		}
+	}
+}
+
+func TestHistoryAsYAMLIsItsJSON(t *testing.T) {
+	var fromJSON, fromYAML any
+	history := func(format string) []byte {
+		return []byte(nodesweep(t, "", "history", "-f", "../../examples/journal.jsonl", "-o", format).stdout)
+	}
+	err := errors.Join(json.Unmarshal(history("json"), &fromJSON), yaml.Unmarshal(history("yaml"), &fromYAML))
+	if err != nil || !reflect.DeepEqual(fromJSON, fromYAML) || !bytes.HasPrefix(history("yaml"), []byte("pods:\n- ")) {
+		t.Errorf("%v: %s", err, history("yaml"))
 	}
 }

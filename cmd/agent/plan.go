@@ -44,13 +44,15 @@ AGE is the time since the pod ended. With a pod's name, explain that one.`,
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: f.run,
 	}
-	f.register(cmd, "show only the pods of the node with this `name`")
-	f.registerScope(cmd)
-	f.output.register(cmd, "wide", "name", "yaml")
+	f.RegisterCluster(cmd.Flags(), "show only the pods of the node with this `name`")
+	f.RegisterPolicy(cmd.Flags())
+	f.RegisterScope(cmd.Flags())
+	f.output.register(cmd, "wide", "name")
 	cmd.Flags().StringArrayVarP(&f.fromFiles, "from-file", "f", nil, "JSON or YAML `file` from kubectl, or - for standard input; may be repeated; else the live cluster")
 	cmd.Flags().StringVar(&f.now, "now", "", "judge as at this `time`, such as 2026-01-02T15:04:05Z")
 	cmd.Flags().BoolVar(&f.all, "all", false, "list every pod: running ones too, and like ones unfolded")
 	cmd.Flags().BoolVar(&f.noHeaders, "no-headers", false, "print a row for each pod and nothing else")
+	f.attach(cmd)
 	return cmd
 }
 
@@ -58,17 +60,17 @@ func (f *planFlags) run(cmd *cobra.Command, args []string) error {
 	if err := f.takeName(args); err != nil {
 		return err
 	}
-	if f.output.name == "name" && f.namespace == "" {
+	if f.output.name == "name" && f.Namespace == "" {
 		return errors.New("-o name needs -n: a name without its namespace could be taken for another namespace's pod")
 	}
 	if len(f.fromFiles) > 0 {
-		defer collectOften()()
+		defer giveTheHeap(littleRoom)()
 	}
 	in, err := f.read(cmd)
 	if err != nil {
 		return err
 	}
-	in.Node = f.node
+	in.Node = f.Node
 	in.All = f.all || f.pod != ""
 	p := plan.New(in)
 	if p.Summary.Pods == 0 {
@@ -88,16 +90,16 @@ func (f *planFlags) run(cmd *cobra.Command, args []string) error {
 
 // explainNoPods is an error if the pod or the node that was asked for does not exist.
 func (f *planFlags) explainNoPods(cmd *cobra.Command, in plan.Input, args []string) error {
-	_, nodeIsKnown := in.Nodes[f.node]
+	_, nodeIsKnown := in.Nodes[f.Node]
 	switch {
 	case f.pod != "":
 		return fmt.Errorf("%q: no such pod; kubectl get pods lists them", args[0])
-	case f.node == "" || nodeIsKnown:
+	case f.Node == "" || nodeIsKnown:
 		return nil
 	case in.Live:
-		return fmt.Errorf("%q: %w", f.node, kube.ErrNoSuchNode)
+		return fmt.Errorf("%q: %w", f.Node, kube.ErrNoSuchNode)
 	case len(f.fromFiles) > 0:
-		remark(cmd, fmt.Sprintf("nothing in the snapshot names the node %q", f.node))
+		remark(cmd, fmt.Sprintf("nothing in the snapshot names the node %q", f.Node))
 	}
 	return nil
 }
@@ -107,7 +109,7 @@ func (f *planFlags) writerOf(p *plan.Plan) func(io.Writer) error {
 	case "json":
 		return p.WriteJSON
 	case "yaml":
-		return p.WriteYAML
+		return asYAML(p.WriteJSON)
 	case "name":
 		return p.WriteNames
 	}
@@ -127,7 +129,7 @@ func (f *planFlags) read(cmd *cobra.Command) (plan.Input, error) {
 		return plan.Input{}, fmt.Errorf("--now: %q is not a time such as 2026-01-02T15:04:05Z", f.now)
 	}
 	var client *kube.Reader
-	if len(f.fromFiles) == 0 || f.installed {
+	if len(f.fromFiles) == 0 || f.Installed {
 		client, err = kube.NewReader(f.cluster())
 		if err != nil {
 			return plan.Input{}, fmt.Errorf("%w; or use --from-file", err)
@@ -155,18 +157,18 @@ func (f *planFlags) read(cmd *cobra.Command) (plan.Input, error) {
 
 // configInForce is the one that was given, or else the install's. Since plan deletes nothing, it can go on without that.
 func (f *planFlags) configInForce(cmd *cobra.Command, client *kube.Reader, given config.Config) (config.Config, error) {
-	if f.config != "" {
+	if f.ConfigFile != "" {
 		return given, nil
 	}
 	installed, err := f.installedConfig(cmd.Context(), client)
-	if unknown, ok := errors.AsType[unknownPolicy](err); ok && !f.installed {
+	if unknown, ok := errors.AsType[unknownPolicy](err); ok && !f.Installed {
 		remark(cmd, fmt.Sprintf("this shows the defaults, which may not be the install's policy: %v", unknown.why))
 		return given, nil
 	}
 	if err != nil {
 		return config.Config{}, err
 	}
-	if changes := f.changesFromDefaults(installed); len(changes) > 0 && !f.installed {
+	if changes := f.changesFromDefaults(installed); len(changes) > 0 && !f.Installed {
 		remark(cmd, usingInstalled(changes))
 	}
 	return installed, nil
@@ -208,18 +210,18 @@ func readInto(s *snapshot.Snapshot, cmd *cobra.Command, path string) error {
 
 // picks does for a snapshot what the server does for a list.
 func (f *planFlags) picks(p *corev1.Pod) bool {
-	inNamespace := f.namespace == "" || p.Namespace == f.namespace
+	inNamespace := f.Namespace == "" || p.Namespace == f.Namespace
 	named := f.pod == "" || p.Name == f.pod
-	return inNamespace && named && f.selector.Matches(labels.Set(p.Labels))
+	return inNamespace && named && f.Selector.Matches(labels.Set(p.Labels))
 }
 
 func (f *planFlags) readCluster(cmd *cobra.Command, client *kube.Reader, pods *plan.Pods) (in plan.Input, err error) {
-	query := kube.PodQuery{Node: f.node, Namespace: f.namespace, Name: f.pod, Labels: f.selectorText}
+	query := kube.PodQuery{Node: f.Node, Namespace: f.Namespace, Name: f.pod, Labels: f.SelectorText}
 	_, err = client.EachPod(cmd.Context(), query, pods.Add)
 	if err != nil {
 		return in, failed(err)
 	}
-	in.Nodes, err = client.Nodes(cmd.Context(), f.node)
+	in.Nodes, err = client.Nodes(cmd.Context(), f.Node)
 	switch {
 	case err == nil:
 		in.Live = true
@@ -248,9 +250,9 @@ func (f *planFlags) takeName(args []string) error {
 	if !qualified || first == "pod" || first == "pods" {
 		return nil
 	}
-	if f.namespace != "" && f.namespace != first {
-		return fmt.Errorf("%q is not in the namespace %q", args[0], f.namespace)
+	if f.Namespace != "" && f.Namespace != first {
+		return fmt.Errorf("%q is not in the namespace %q", args[0], f.Namespace)
 	}
-	f.namespace = first
+	f.Namespace = first
 	return nil
 }

@@ -42,9 +42,15 @@ func staySmall() {
 	}
 }
 
-// collectOften is for a command that holds much of a large input, where by default the heap would grow to twice that.
-func collectOften() (restore func()) {
-	was := debug.SetGCPercent(40)
+// How far the heap may outgrow what a command holds, in percent. By default it grows to twice that. Less room costs more time.
+const littleRoom, someRoom = 40, 70
+
+// giveTheHeap is for a command that holds much of a large input.
+func giveTheHeap(room int) (restore func()) {
+	if os.Getenv("GOGC") != "" {
+		return func() {}
+	}
+	was := debug.SetGCPercent(room)
 	return func() { debug.SetGCPercent(was) }
 }
 

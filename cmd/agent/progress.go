@@ -6,12 +6,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
-// progress says what follow waits for. On a terminal each text replaces the last, and elsewhere it is a line with the time.
+// progress keeps a text at the foot of a terminal, if there is one. What is written through it goes to standard error, above that text.
 type progress struct {
-	out io.Writer
+	stderr, terminal io.Writer
 
 	mu     sync.Mutex
 	text   string
@@ -19,50 +21,53 @@ type progress struct {
 	paused bool
 }
 
-func newProgress(out io.Writer) *progress { return &progress{out: out} }
+// newProgress falls back to standard output, since the records on standard error are often sent to a file.
+func newProgress(cmd *cobra.Command) *progress {
+	p := &progress{stderr: cmd.ErrOrStderr(), terminal: cmd.ErrOrStderr()}
+	if terminalWidth(p.stderr) == 0 {
+		p.terminal = cmd.OutOrStdout()
+	}
+	return p
+}
 
+func (p *progress) set(text string) {
+	p.redraw(func() { p.text = printable.String(text) })
+}
+
+func (p *progress) clear() { p.set("") }
+
+// waitingFor is for a long wait, which a log should show too.
 func (p *progress) waitingFor(what string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.text = printable.String("waiting for " + what)
-	if terminalWidth(p.out) == 0 {
-		fmt.Fprintf(p.out, "nodesweep: %s %s\n", time.Now().Format(time.TimeOnly), p.text)
+	if terminalWidth(p.stderr) > 0 {
+		p.set("waiting for " + what)
 		return
 	}
-	p.draw()
+	fmt.Fprintf(p, "nodesweep: %s waiting for %s\n", time.Now().Format(time.TimeOnly), printable.String(what))
 }
 
-// pause leaves a terminal to a command, which may prompt on it.
-func (p *progress) pause() {
+// pause leaves the terminal to a command, which may prompt on it.
+func (p *progress) pause()  { p.redraw(func() { p.paused = true }) }
+func (p *progress) resume() { p.redraw(func() { p.paused = false }) }
+
+func (p *progress) Write(line []byte) (n int, err error) {
+	p.redraw(func() { n, err = p.stderr.Write(line) })
+	return n, err
+}
+
+// redraw shows the whole text, since its end may have a flag to copy.
+func (p *progress) redraw(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.paused = true
-	p.erase()
-}
-
-func (p *progress) resume() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.paused = false
-	p.draw()
-}
-
-func (p *progress) clear() { p.pause() }
-
-// draw shows the whole text, since its end has the flag to copy.
-func (p *progress) draw() {
-	width := terminalWidth(p.out)
-	if p.paused || width == 0 || p.text == "" {
-		return
-	}
-	p.erase()
-	fmt.Fprintln(p.out, p.text)
-	p.rows = (printable.Width(p.text) + width - 1) / width
-}
-
-func (p *progress) erase() {
 	if p.rows > 0 {
-		fmt.Fprintf(p.out, "\r\x1b[%dA\x1b[J", p.rows) // up, and erase to the end of the screen
+		fmt.Fprintf(p.terminal, "\r\x1b[%dA\x1b[J", p.rows) // up, and erase to the end of the screen
 		p.rows = 0
+	}
+	change()
+	if p.paused || p.text == "" {
+		return
+	}
+	if width := terminalWidth(p.terminal); width > 0 {
+		fmt.Fprintln(p.terminal, p.text)
+		p.rows = (printable.Width(p.text) + width - 1) / width
 	}
 }

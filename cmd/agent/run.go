@@ -12,12 +12,7 @@ import (
 	"github.com/nodesweep/nodesweep/internal/logging"
 )
 
-type runFlags struct {
-	common
-	impersonate                 bool
-	listen, logLevel, logFormat string
-	journal, podLogs            string
-}
+type runFlags struct{ common }
 
 func newRun() *cobra.Command {
 	var f runFlags
@@ -35,45 +30,39 @@ it uses the config of the cluster's install, or with no install the defaults.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
-	f.register(cmd, "`name` of the node to sweep; else NODE_NAME")
-	f.settings.RegisterDryRun(cmd.Flags())
-	cmd.Flags().BoolVar(&f.impersonate, "impersonate-node", false, "act as the node, through constrained impersonation (Kubernetes 1.36+)")
-	cmd.Flags().StringVar(&f.listen, "listen", ":9808", "`address` for /healthz, /readyz and /metrics; empty for none")
-	cmd.Flags().StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error; the records of pods and reboots are written at every level")
-	cmd.Flags().StringVar(&f.logFormat, "log-format", "json", "json or console")
-	cmd.Flags().StringVar(&f.journal, "journal", "", "`directory` in which to keep each pod's record across reboots")
-	cmd.Flags().StringVar(&f.podLogs, "pod-logs", "", "the kubelet's log `directory`, from which the journal takes an unclean pod's last lines")
+	f.RegisterRun(cmd.Flags())
+	f.attach(cmd)
 	return cmd
 }
 
 func (f *runFlags) run(cmd *cobra.Command) error {
 	ctx := stoppable(cmd.Context(), 0)
-	if f.node == "" {
-		f.node = os.Getenv("NODE_NAME")
+	if f.Node == "" {
+		f.Node = os.Getenv("NODE_NAME")
 	}
-	if f.node == "" {
+	if f.Node == "" {
 		return errors.New("no node name: give --node, or set NODE_NAME from the pod's spec.nodeName")
 	}
-	if f.podLogs != "" && f.journal == "" {
+	if f.PodLogs != "" && f.Journal == "" {
 		return errors.New("--pod-logs needs --journal, since last lines are kept only there")
 	}
 	cfg, err := f.load()
 	if err != nil {
 		return err
 	}
-	style, err := logging.ParseStyle(f.logLevel, f.logFormat)
+	style, err := logging.ParseStyle(f.LogLevel, f.LogFormat)
 	if err != nil {
 		return err
 	}
-	if f.config == "" && !f.inPod() {
+	if f.ConfigFile == "" && !f.inPod() {
 		cfg, err = f.policyOfTheInstall(ctx)
 		if err != nil {
 			return err
 		}
 	}
 	cluster := f.cluster()
-	if f.impersonate {
-		cluster.ImpersonateNode = f.node
+	if f.Impersonate {
+		cluster.ImpersonateNode = f.Node
 	}
 	client, err := kube.NewWriter(cluster)
 	if err != nil {
@@ -98,9 +87,9 @@ func (f *runFlags) policyOfTheInstall(ctx context.Context) (config.Config, error
 
 // inPod is true if the agent runs in a pod, with that pod's own token.
 func (f *runFlags) inPod() bool {
-	hasKubeconfig := f.kubeconfig != "" || os.Getenv("KUBECONFIG") != ""
+	hasKubeconfig := f.Kubeconfig != "" || os.Getenv("KUBECONFIG") != ""
 	return os.Getenv("KUBERNETES_SERVICE_HOST") != "" && !hasKubeconfig
 }
 
 // inPodOnNode is true if it also sweeps the node that the kubelet named to it.
-func (f *runFlags) inPodOnNode() bool { return f.inPod() && f.node == os.Getenv("NODE_NAME") }
+func (f *runFlags) inPodOnNode() bool { return f.inPod() && f.Node == os.Getenv("NODE_NAME") }

@@ -35,10 +35,12 @@ Exits 1 if an agent is down or a pod overdue, or at the end of --wait.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
-	f.register(cmd, "show only the node with this `name`")
+	f.RegisterCluster(cmd.Flags(), "show only the node with this `name`")
+	f.RegisterPolicy(cmd.Flags())
 	f.output.register(cmd)
 	cmd.Flags().Var(&f.wait, "wait", "wait up to this `duration` for each node, or the --node, to be Ready, with its agent ready and no pod due")
 	cmd.Flags().StringVar(&f.afterBoot, "after-boot", "", "also wait until the node's boot `ID` is no longer this one")
+	f.attach(cmd)
 	return cmd
 }
 
@@ -50,14 +52,14 @@ func (f *statusFlags) run(cmd *cobra.Command) error {
 	if f.afterBoot != "" && !f.wait.given() {
 		return errors.New("--after-boot needs --wait")
 	}
-	if f.afterBoot != "" && f.node == "" {
+	if f.afterBoot != "" && f.Node == "" {
 		return errors.New("--after-boot needs --node")
 	}
 	client, err := kube.NewReader(f.cluster())
 	if err != nil {
 		return err
 	}
-	options := status.Options{Node: f.node, Config: f.explicit(cfg), Flags: f.settings}
+	options := status.Options{Node: f.Node, Config: f.explicit(cfg), Flags: f.Settings}
 	if f.wait.given() {
 		return f.await(cmd, client, options)
 	}
@@ -79,17 +81,17 @@ func (f *statusFlags) run(cmd *cobra.Command) error {
 func (f *statusFlags) await(cmd *cobra.Command, client *kube.Reader, options status.Options) error {
 	ctx, cancel := f.wait.limit(cmd.Context())
 	defer cancel()
-	line := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout())
+	line := newProgress(cmd)
 	report, err := status.Wait(ctx, client, options, f.afterBoot, func(what string) { line.set("waiting for " + what) })
-	line.set("")
+	line.clear()
 	if err != nil {
 		return failed(err)
 	}
-	if f.output.isJSON() {
+	if f.output.isForAProgram() {
 		return f.output.write(cmd.OutOrStdout(), report)
 	}
 	ending := report.Ending()
-	if f.node != "" {
+	if f.Node != "" {
 		ending = report.Nodes[0].Ending()
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), ending)

@@ -20,11 +20,7 @@ import (
 	"github.com/nodesweep/nodesweep/internal/telemetry"
 )
 
-type sweepFlags struct {
-	common
-	allNodes  bool
-	logFormat string
-}
+type sweepFlags struct{ common }
 
 func newSweep() *cobra.Command {
 	var f sweepFlags
@@ -43,12 +39,8 @@ Exits 1 if a delete failed or the server could not be reached.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
-	f.register(cmd, "`name` of the node to sweep")
-	f.registerScope(cmd)
-	f.settings.RegisterDryRun(cmd.Flags())
-	cmd.Flags().StringVar(&f.logFormat, "log-format", "", "json or console; else a short line a pod on a terminal, and json elsewhere")
-	cmd.Flags().BoolVar(&f.allNodes, "all-nodes", false, "sweep every node")
-	cmd.MarkFlagsMutuallyExclusive("node", "all-nodes")
+	f.RegisterSweep(cmd.Flags())
+	f.attach(cmd)
 	return cmd
 }
 
@@ -58,7 +50,7 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	// cobra's check that one is given would take --all-nodes=false for that, and every node would be swept.
-	if f.node == "" && !f.allNodes {
+	if f.Node == "" && !f.AllNodes {
 		return errors.New("give exactly one of --node NAME and --all-nodes")
 	}
 	style, err := logging.ParseStyle("info", f.formatOfLog(cmd))
@@ -69,11 +61,11 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	status := newStatusLine(cmd.ErrOrStderr(), cmd.OutOrStdout())
+	status := newProgress(cmd)
 	log := logging.New(status, style, client.Now)
 	ctx := stoppable(cmd.Context(), 1)
 	staySmall()
-	if f.config == "" {
+	if f.ConfigFile == "" {
 		cfg, err = f.installedConfig(ctx, client.Reader)
 		if err != nil {
 			return err
@@ -84,7 +76,7 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 	pass := f.newPass(cmd, cfg, client, log, status)
 	status.set("listing pods")
 	summary, err := sweep.RunPass(ctx, pass)
-	status.set("")
+	status.clear()
 	unlogged := log.Flush(cmd.Context())
 	if err == nil || summary.Swept+summary.Failed > 0 {
 		fmt.Fprintln(cmd.OutOrStdout(), describeSweep(summary, cfg.DryRun))
@@ -97,14 +89,14 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 
 // forPerson is true if the log goes to a terminal, in no format that was asked for.
 func (f *sweepFlags) forPerson(cmd *cobra.Command) bool {
-	return f.logFormat == "" && terminalWidth(cmd.ErrOrStderr()) > 0
+	return f.LogFormat == "" && terminalWidth(cmd.ErrOrStderr()) > 0
 }
 
 func (f *sweepFlags) formatOfLog(cmd *cobra.Command) string {
 	if f.forPerson(cmd) {
 		return "console"
 	}
-	return cmp.Or(f.logFormat, "json")
+	return cmp.Or(f.LogFormat, "json")
 }
 
 // tellOfConfig says how the install's config differs from the defaults, if it does.
@@ -119,9 +111,9 @@ func (f *sweepFlags) tellOfConfig(cmd *cobra.Command, log *logging.Log, cfg conf
 	}
 }
 
-func (f *sweepFlags) newPass(cmd *cobra.Command, cfg config.Config, client kube.Writer, log *logging.Log, status *statusLine) sweep.PassOptions {
+func (f *sweepFlags) newPass(cmd *cobra.Command, cfg config.Config, client kube.Writer, log *logging.Log, status *progress) sweep.PassOptions {
 	// The rule applies the selector, so that it holds for a pod that is relabelled during the sweep.
-	cfg.Policy = cfg.Policy.Within("", f.selector)
+	cfg.Policy = cfg.Policy.Within("", f.Selector)
 	describe := func(pod *nodewatch.Pod, node *nodewatch.Node) *record.Pod {
 		return history.RecordAlone(cfg.ForNotes(), pod, node)
 	}
@@ -133,10 +125,10 @@ func (f *sweepFlags) newPass(cmd *cobra.Command, cfg config.Config, client kube.
 	if f.forPerson(cmd) {
 		options.Reporter = brief{describe: describe, log: log}
 	}
-	progress := func(done, total int) {
+	count := func(done, total int) {
 		status.set(fmt.Sprintf("%d of %s", done, printable.Count(total, "terminated pod")))
 	}
-	return sweep.PassOptions{Options: options, Lister: client, Wall: time.Now, Node: f.node, Namespace: f.namespace, Progress: progress}
+	return sweep.PassOptions{Options: options, Lister: client, Wall: time.Now, Node: f.Node, Namespace: f.Namespace, Progress: count}
 }
 
 func describeSweep(s sweep.Summary, dryRun bool) string {

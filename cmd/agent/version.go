@@ -1,25 +1,19 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/nodesweep/nodesweep/deploy"
 )
 
-// version is set by the linker.
+// version is set by the linker for a build that is no release, such as a test's.
 var version string
 
-func currentVersion() string {
-	if version != "" {
-		return version
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "dev"
-}
+func currentVersion() string { return cmp.Or(version, deploy.Version()) }
 
 func newVersion() *cobra.Command {
 	return &cobra.Command{

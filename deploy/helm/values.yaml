@@ -11,7 +11,7 @@ scope: auto
 image:
   # No image is published: build one with make image, and name it here.
   repository: nodesweep
-  # Empty means the chart's appVersion.
+  # Empty means the chart's appVersion, which is its version.
   tag: ""
   # sha256:..., which wins over the tag.
   digest: ""

@@ -16,6 +16,8 @@ spec:
       labels:
         app.kubernetes.io/name: nodesweep-report
     spec:
+      # A week. Without it, a Job that failed would stay until seven more had.
+      ttlSecondsAfterFinished: 604800
       # A second try would only find the same.
       backoffLimit: 0
       activeDeadlineSeconds: 3600

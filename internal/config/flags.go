@@ -91,9 +91,9 @@ func parseDryRun(text string) (bool, error) {
 	return on, nil
 }
 
-// BlankFlag names a flag that was given with no value, if any was. An unset shell variable must not widen a
+// blankFlag names a flag that was given with no value, if any was. An unset shell variable must not widen a
 // command to another policy, node or cluster.
-func BlankFlag(set *pflag.FlagSet) (name string) {
+func blankFlag(set *pflag.FlagSet) (name string) {
 	set.Visit(func(f *pflag.Flag) {
 		values := []string{strings.TrimSpace(f.Value.String())}
 		if list, ok := f.Value.(pflag.SliceValue); ok {

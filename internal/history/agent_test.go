@@ -10,13 +10,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/history/report"
+	"github.com/nodesweep/nodesweep/internal/inspect/report"
 
 	"github.com/nodesweep/nodesweep/internal/history"
 	"github.com/nodesweep/nodesweep/internal/history/journal"
 	"github.com/nodesweep/nodesweep/internal/history/notes"
 	"github.com/nodesweep/nodesweep/internal/history/record"
-	"github.com/nodesweep/nodesweep/internal/history/report/group"
+	"github.com/nodesweep/nodesweep/internal/inspect/group"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/nodesweep/nodesweep/internal/history/journal"
 	"github.com/nodesweep/nodesweep/internal/history/record"
-	"github.com/nodesweep/nodesweep/internal/history/report"
+	"github.com/nodesweep/nodesweep/internal/inspect/report"
 )
 
 // These scenarios are of crashes, long absences, and journals that have been through other hands.

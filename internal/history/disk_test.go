@@ -11,11 +11,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/journal"
 	"github.com/nodesweep/nodesweep/internal/history/notes"
 	"github.com/nodesweep/nodesweep/internal/history/record"
-	"github.com/nodesweep/nodesweep/internal/history/report/group"
+	"github.com/nodesweep/nodesweep/internal/inspect/downtime"
+	"github.com/nodesweep/nodesweep/internal/inspect/group"
 )
 
 // These scenarios are about what stands on the disk.

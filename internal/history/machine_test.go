@@ -15,10 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodesweep/nodesweep/internal/history"
-	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/journal"
 	"github.com/nodesweep/nodesweep/internal/history/notes"
 	"github.com/nodesweep/nodesweep/internal/history/record"
+	"github.com/nodesweep/nodesweep/internal/inspect/downtime"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )

@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/journal"
+	"github.com/nodesweep/nodesweep/internal/inspect/downtime"
 )
 
 func TestAgentThatStartsLateDoubtsNothingThatThePodsSettle(t *testing.T) {

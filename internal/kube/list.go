@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
+	"github.com/nodesweep/nodesweep/internal/decode"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
@@ -56,34 +57,27 @@ func (c *Reader) Nodes(ctx context.Context, name string) (map[string]policy.Node
 	return nodes, err
 }
 
-// list holds one page at a time. It asks for no resourceVersion: "0" may be stale, and makes the server
-// ignore the limit. After a page that is too large it asks for a tenth as many, and after a small one for ten times as many.
-func list[O any](ctx context.Context, c *Reader, q Query, each func(O)) (resourceVersion string, _ error) {
+// eachPage holds one page at a time, and passes it to take, which returns the page's metadata. It asks for no resourceVersion: "0" may be stale,
+// and makes the server ignore the limit. After a page that is too large it asks for a tenth as many, and after a small one for ten times as many.
+func eachPage(ctx context.Context, request func(metav1.ListOptions) *rest.Request, take func(page) (metav1.ListInterface, error)) (resourceVersion string, _ error) {
 	options := metav1.ListOptions{Limit: pageSize}
 	for {
-		page, size, err := c.readPage(ctx, q, options)
+		p, err := readPage(ctx, request(options), options.Limit)
 		if errors.Is(err, errPageTooLarge) {
 			options.Limit = max(1, options.Limit/10)
 			continue
 		}
 		if err != nil {
-			return "", fmt.Errorf("listing %s: %w", q.Resource, err)
+			return "", err
 		}
-		// This copies each item, so that one which is kept does not keep its whole page.
-		err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
-			object, ok := item.(O)
-			if !ok {
-				return fmt.Errorf("the server sent a %T", item)
-			}
-			each(object)
-			return nil
-		})
+		size := len(p.body)
+		metadata, err := take(p)
 		if err != nil {
-			return "", fmt.Errorf("listing %s: %w", q.Resource, err)
+			return "", err
 		}
-		options.Continue = page.GetContinue()
+		options.Continue = metadata.GetContinue()
 		if options.Continue == "" {
-			return page.GetResourceVersion(), nil
+			return metadata.GetResourceVersion(), nil
 		}
 		if size < maxPageBytes/10 {
 			options.Limit = min(pageSize, options.Limit*10)
@@ -91,64 +85,99 @@ func list[O any](ctx context.Context, c *Reader, q Query, each func(O)) (resourc
 	}
 }
 
-// listPage is a PodList or the like.
-type listPage interface {
+type page struct {
+	mediaType string
+	body      []byte
+}
+
+func readPage(ctx context.Context, request *rest.Request, limit int64) (p page, _ error) {
+	most := int64(maxPageBytes)
+	if limit == 1 { // The server bounds one object.
+		most = math.MaxInt64
+	}
+	err := read(ctx, request, func(r *reply) (err error) {
+		p.mediaType = r.mediaType
+		p.body, err = io.ReadAll(io.LimitReader(r, most))
+		if err == nil && int64(len(p.body)) == most {
+			return errPageTooLarge
+		}
+		return err
+	})
+	return p, err
+}
+
+// list pages through objects of the core group.
+func list[O any](ctx context.Context, c *Reader, q Query, each func(O)) (resourceVersion string, _ error) {
+	request := func(options metav1.ListOptions) *rest.Request { return c.request(q, options) }
+	resourceVersion, err := eachPage(ctx, request, func(p page) (metav1.ListInterface, error) {
+		decoded, err := c.decodeList(p)
+		if err != nil {
+			return nil, undecodable(err)
+		}
+		// This copies each item, so that one which is kept does not keep its whole page.
+		return decoded, meta.EachListItemWithAlloc(decoded, func(item runtime.Object) error {
+			object, ok := item.(O)
+			if !ok {
+				return fmt.Errorf("the server sent a %T", item)
+			}
+			each(object)
+			return nil
+		})
+	})
+	if err != nil {
+		return "", fmt.Errorf("listing %s: %w", q.Resource, err)
+	}
+	return resourceVersion, nil
+}
+
+// typedList is a PodList or the like.
+type typedList interface {
 	runtime.Object
 	metav1.ListInterface
 }
 
-func (c *Reader) readPage(ctx context.Context, q Query, options metav1.ListOptions) (_ listPage, size int, _ error) {
-	most := int64(maxPageBytes)
-	if options.Limit == 1 { // The server bounds one object.
-		most = math.MaxInt64
-	}
-	var object runtime.Object
-	err := read(ctx, c.request(q, options), func(r *reply) error {
-		decoder, err := c.formats.Decoder(r.mediaType, nil)
-		if err != nil {
-			return err
-		}
-		body, err := io.ReadAll(io.LimitReader(r, most))
-		if err != nil {
-			return err
-		}
-		size = len(body)
-		if int64(size) == most {
-			return errPageTooLarge
-		}
-		object, err = runtime.Decode(decoder, body)
-		return err
-	})
+func (c *Reader) decodeList(p page) (typedList, error) {
+	decoder, err := c.formats.Decoder(p.mediaType, nil)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	page, ok := object.(listPage)
+	object, err := runtime.Decode(decoder, p.body)
+	if err != nil {
+		return nil, err
+	}
+	decoded, ok := object.(typedList)
 	if !ok {
-		return nil, 0, fmt.Errorf("the server sent a %T", object)
+		return nil, fmt.Errorf("the server sent a %T", object)
 	}
-	return page, size, nil
+	return decoded, nil
 }
+
+// undecodable counts a page that cannot be read as no answer.
+func undecodable(err error) error { return &Error{Failure: Unreachable, Err: err} }
 
 // Each pages through a list outside the core group, for which the client has no scheme.
 func Each[T any](ctx context.Context, c *Reader, path, labels string, each func(*T)) error {
-	options := metav1.ListOptions{LabelSelector: labels, Limit: pageSize}
-	for {
-		var page struct {
+	request := func(options metav1.ListOptions) *rest.Request {
+		options.LabelSelector = labels
+		return c.jsonRequest(path).VersionedParams(&options, c.params)
+	}
+	_, err := eachPage(ctx, request, func(p page) (metav1.ListInterface, error) {
+		var decoded struct {
 			Metadata metav1.ListMeta
 			Items    []*T
 		}
-		err := readJSON(ctx, c.jsonRequest(path).VersionedParams(&options, c.params), &page)
-		if err != nil {
-			return fmt.Errorf("listing %s: %w", path, err)
+		if err := decode.JSON(p.body, &decoded); err != nil {
+			return nil, undecodable(err)
 		}
-		for _, item := range page.Items {
+		for _, item := range decoded.Items {
 			each(item)
 		}
-		options.Continue = page.Metadata.Continue
-		if options.Continue == "" {
-			return nil
-		}
+		return &decoded.Metadata, nil
+	})
+	if err != nil {
+		return fmt.Errorf("listing %s: %w", path, err)
 	}
+	return nil
 }
 
 // Path is that of a resource in an API, such as /apis/batch/v1, within a namespace unless that is empty.

@@ -30,32 +30,54 @@ type Fit int
 
 // Table also cuts a row's last cell at the edge or moves it underneath, and wraps remarks between words.
 func (f Fit) Table(w io.Writer, blocks ...iter.Seq[[]string]) error {
-	wroteAny := false
+	out := f.NewWriter(w)
 	for _, rows := range blocks {
-		widths := columnWidths(rows)
-		needsBlankLine := wroteAny
-		for row := range rows {
-			text := f.line(row, widths) + "\n"
-			if needsBlankLine {
-				text = "\n" + text
-				needsBlankLine = false
-			}
-			if _, err := io.WriteString(w, text); err != nil {
-				return err
-			}
-			wroteAny = true
-		}
+		out.block(rows)
 	}
-	return nil
+	return out.Err
 }
 
 // Rows is Table for rows that are held already.
 func (f Fit) Rows(w io.Writer, blocks ...[][]string) error {
-	var seqs []iter.Seq[[]string]
+	out := f.NewWriter(w)
+	out.Rows(blocks...)
+	return out.Err
+}
+
+// Writer takes a table's blocks a few at a time.
+type Writer struct {
+	fit      Fit
+	out      io.Writer
+	wroteAny bool
+	// Err is the first. Nothing is written after it.
+	Err error
+}
+
+// NewWriter writes nothing yet.
+func (f Fit) NewWriter(out io.Writer) *Writer { return &Writer{fit: f, out: out} }
+
+// Rows passes over a block that is empty.
+func (w *Writer) Rows(blocks ...[][]string) {
 	for _, rows := range blocks {
-		seqs = append(seqs, slices.Values(rows))
+		w.block(slices.Values(rows))
 	}
-	return f.Table(w, seqs...)
+}
+
+func (w *Writer) block(rows iter.Seq[[]string]) {
+	widths := columnWidths(rows)
+	needsBlankLine := w.wroteAny
+	for row := range rows {
+		if w.Err != nil {
+			return
+		}
+		text := w.fit.line(row, widths) + "\n"
+		if needsBlankLine {
+			text = "\n" + text
+			needsBlankLine = false
+		}
+		_, w.Err = io.WriteString(w.out, text)
+		w.wroteAny = true
+	}
 }
 
 func (f Fit) line(row []string, widths []int) string {

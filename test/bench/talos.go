@@ -21,7 +21,7 @@ const talosRounds, talosSets = 100, 10
 func (b *bench) talosJournals() (dir string) {
 	dir = b.TempDir()
 	for _, node := range []string{"cp1", "w1", "w2"} {
-		names, err := filepath.Glob(filepath.Join(cluster.Root(b), "internal/history/report/testdata/talos-crashes/journals", node, "*0*.jsonl"))
+		names, err := filepath.Glob(filepath.Join(cluster.Root(b), "internal/inspect/report/testdata/talos-crashes/journals", node, "*0*.jsonl"))
 		cluster.Check(b, err)
 		for _, name := range names {
 			text, err := os.ReadFile(name)

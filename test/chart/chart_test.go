@@ -90,7 +90,7 @@ func TestChartAndKustomizeDoNotDrift(t *testing.T) {
 	for install, version := range map[string]string{"daemonset": newer, "compat": older} {
 		dir := overlay(t, "resources: [deploy/"+install+"]\ncomponents: [deploy/monitoring, deploy/unclean-alert, deploy/crash-alert, deploy/journal, deploy/quiet-reboot, deploy/report]")
 		for source, values := range map[string]string{"deploy/" + install: "{}", dir: everything} {
-			want, got := objects(t, kustomize(t, source)), objects(t, helm(t, version, values))
+			want, got := objects(t, kustomize(t, source)), objects(t, helm(t, version, values, "image: {tag: dev}"))
 			settings(t, want)
 			settings(t, got)
 			// The one difference that is meant: the chart's policy also names the owners.

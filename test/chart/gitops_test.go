@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nodesweep/nodesweep/deploy"
 	"github.com/nodesweep/nodesweep/test/cluster"
 )
 
@@ -93,7 +94,7 @@ func TestAsAConditionalSubchart(t *testing.T) {
 	dir := t.TempDir()
 	cluster.Check(t, os.CopyFS(dir+"/charts/nodesweep", os.DirFS(cluster.Root(t)+"/deploy/helm")))
 	cluster.Check(t, os.WriteFile(dir+"/Chart.yaml",
-		[]byte("{apiVersion: v2, name: parent, version: 1.0.0, dependencies: [{name: nodesweep, version: 0.0.0-dev, condition: nodesweep.enabled}]}"), 0o600))
+		[]byte("{apiVersion: v2, name: parent, version: 1.0.0, dependencies: [{name: nodesweep, version: "+deploy.Version()+", condition: nodesweep.enabled}]}"), 0o600))
 	for enabled, want := range map[string]int{"true": 5, "false": 0} {
 		parent := tool(t, "helm", "template", dir, "--kube-version", newer, "--set", "nodesweep.enabled="+enabled)
 		if got, alone := len(objects(t, parent)), len(objects(t, helm(t, newer, "enabled: "+enabled))); got != want || alone != want {
@@ -128,7 +129,7 @@ func TestFluxExampleFitsFluxsOwnCRDs(t *testing.T) {
 
 func TestNoChangeOfOursCanPruneANamespace(t *testing.T) {
 	all := objects(t, kustomize(t, overlay(t, "resources: [deploy/daemonset]\ncomponents: [deploy/namespace, deploy/journal]")))
-	const want = "map[argocd.argoproj.io/sync-options:Prune=false kustomize.toolkit.fluxcd.io/prune:disabled]"
+	const want = "map[argocd.argoproj.io/sync-options:Prune=false,Delete=false kustomize.toolkit.fluxcd.io/prune:disabled]"
 	if got := fmt.Sprint(field(all["Namespace/nodesweep"], "metadata.annotations")); got != want {
 		t.Error(got)
 	}

@@ -207,7 +207,7 @@ func TestEveryReboot(t *testing.T) {
 	l.run("graceful, without the journal", func(l *lab) {
 		trip := l.take(trip{node: node, kind: "graceful"}, everyKind, nil, nil)
 		l.expectTruth(trip)
-		expectText(l.T, l.do("exec", binary, "history", "--last", "--node", node), "pods may be missing or not its own, as no journal")
+		expectText(l.T, l.do("exec", binary, "history", "--last", "--node", node), "pods may be missing or wrongly listed, as the node had no journal")
 	})
 
 	var trips []trip

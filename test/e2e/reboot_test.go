@@ -4,7 +4,9 @@ package e2e
 
 import (
 	"encoding/json"
+	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -13,6 +15,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodesweep/nodesweep/deploy"
 	"github.com/nodesweep/nodesweep/internal/inspect/doctor"
 	"github.com/nodesweep/nodesweep/test/cluster"
 )
@@ -149,10 +152,19 @@ func TestOlderCluster(t *testing.T) {
 }
 
 // report follows a reboot of node-2. Its times come from journals, which it fetches with the shipped rights.
+// report runs the manual's commands, twice.
 func report(l *lab) {
-	l.kubectl("create", "job", "-n", cluster.Namespace, "now", "--from=cronjob/nodesweep-report")
-	l.kubectl("wait", "-n", cluster.Namespace, "job/now", "--for=condition=Complete", "--timeout=2m")
-	summary := l.kubectl("logs", "-n", cluster.Namespace, "job/now")
+	page, err := os.ReadFile(cluster.Root(l) + "/docs/how-to.md")
+	cluster.Check(l, err)
+	commands := regexp.MustCompile("(?s)```sh\n([^`]*--from=cronjob/nodesweep-report.*?)```").FindSubmatch(page)[1]
+	var summary string
+	for range 2 {
+		time.Sleep(time.Second) // A Job is named for its second.
+		summary = l.do("exec", "env", "PATH="+l.dir+"/bin:"+os.Getenv("PATH"), "bash", "-ec", string(commands))
+	}
+	if n := strings.Count(summary, "NAMESPACE"); n != 1 {
+		l.Errorf("%d reports run together", n)
+	}
 	l.Log(summary)
 	expectText(l.T, strings.Join(strings.Fields(summary), " "), " since ", "Last time: ", "It is pinned to its node")
 }
@@ -181,14 +193,14 @@ func TestSingleNode(t *testing.T) {
 	outside := t.TempDir()
 	l.do("exec", "helm", "package", "deploy/helm", "--destination", outside)
 	const charts = "oci://" + registry + "/charts"
-	l.do("exec", "helm", "push", outside+"/nodesweep-0.0.0-dev.tgz", charts, "--plain-http")
+	l.do("exec", "helm", "push", outside+"/nodesweep-"+deploy.Version()+".tgz", charts, "--plain-http")
 	helm := func(l *lab, args ...string) string {
 		cmd := l.command(append([]string{"exec", "helm", "--namespace", cluster.Namespace}, args...)...)
 		cmd.Dir = outside
 		return cluster.Run(l, cmd)
 	}
 	install := func(l *lab, settleTime string) string {
-		return helm(l, "upgrade", "--install", "nodesweep", charts+"/nodesweep", "--version", "0.0.0-dev", "--plain-http", "--create-namespace", "--wait",
+		return helm(l, "upgrade", "--install", "nodesweep", charts+"/nodesweep", "--version", deploy.Version(), "--plain-http", "--create-namespace", "--wait",
 			"--set", "image.repository="+repository+",image.tag=e2e,networkPolicy.enabled=true,config.settleTime="+settleTime)
 	}
 

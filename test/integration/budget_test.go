@@ -93,6 +93,8 @@ func TestDryRunWaitsAndWarnsAndRunsNothing(t *testing.T) {
 	expectText(t, r.Stdout, `"safe": false`, name)
 	expectText(t, r.Stderr, "it would wait for a safe moment", "so drain first")
 
+	expectText(t, s.operate(nil, "follow", s.name, "--dry-run", "--timeout", "0s", "-o", "yaml").Stdout, "safe: false\n")
+
 	var once sync.Once
 	r = s.tryFollow(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		server.ServeHTTP(w, r)

@@ -1,13 +1,11 @@
 package integration
 
 import (
-	"io"
 	"net/http"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -54,14 +52,8 @@ func TestOutageIsTheSameAfterANodeHasDiedOrKeepsItsMost(t *testing.T) {
 	s := journaled{installed: installed{scene: bareScene(t, c)}, dir: t.TempDir()}
 	s.addNode(s.name, cluster.WithJournal)
 	s.addNode("other", cluster.WithJournal)
-	var isOld atomic.Bool
 	dump := cluster.DumpWith(t, binary, func(pod string) string { return filepath.Join(s.dir, pod) })
-	kubelets, admin := cluster.StandInForKubelets(func(pod string, flags []string, stdout, stderr io.Writer) error {
-		if isOld.Load() && len(flags) > 1 {
-			flags = []string{"--of-a-later-release"}
-		}
-		return dump(pod, flags, stdout, stderr)
-	}), c.ProxyAsAdmin(t)
+	kubelets, admin := cluster.StandInForKubelets(dump), c.ProxyAsAdmin(t)
 	s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) { kubelets(w, r, admin) })
 	s.kubeconfig, _ = s.proxy.Kubeconfig(t, "operator")
 
@@ -95,11 +87,6 @@ func TestOutageIsTheSameAfterANodeHasDiedOrKeepsItsMost(t *testing.T) {
 	expectText(t, s.history("--since", "1h", "--node", s.name).Stdout, before)
 	expectText(t, s.history("--summary", "--last").Stdout, "It is pinned to its node")
 	expect(t, "exit status with a short outage", s.history("--node", s.name, "--last", "--fail-on", "outage=5m").Status, 0)
-
-	isOld.Store(true)
-	expectText(t, s.history("--last").Stdout, "its agent is of an earlier release")
-	expectText(t, s.history().Stdout, before)
-	isOld.Store(false)
 
 	c.SetNode(t, "other", cluster.NodeState{Since: time.Now(), BootID: "boot-1"})
 	upTo := regexp.MustCompile(`Deployment/pair \S+ - up to \d+s `)

@@ -22,6 +22,7 @@ func TestTablesOfALiveClusterAreAsTheirGoldenFileShows(t *testing.T) {
 	s.addNode(s.name)
 	s.addNode("without-image", func(p *corev1.Pod) {
 		waiting := &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: "no such tag"}
+		p.Spec.Containers[0].Image = "nodesweep:next"
 		p.Status = corev1.PodStatus{Phase: corev1.PodPending, ContainerStatuses: []corev1.ContainerStatus{{Name: "nodesweep", State: corev1.ContainerState{Waiting: waiting}}}}
 	})
 	c.Kubectl(t, "cordon", "without-image")
@@ -31,7 +32,7 @@ func TestTablesOfALiveClusterAreAsTheirGoldenFileShows(t *testing.T) {
 	clinic{s.scene}.job("migrate", "", "", true)
 
 	got := ""
-	for _, command := range []string{"status", "status -o json", "doctor", "doctor -o json", "doctor --node " + s.name, "doctor --reboot"} {
+	for _, command := range []string{"status", "status -o json", "status -o yaml", "doctor", "doctor -o json", "doctor -o yaml", "doctor --node " + s.name, "doctor --reboot"} {
 		r := cluster.Try(t, c.Command(t, binary, strings.Fields(command)...))
 		got += fmt.Sprintf("$ nodesweep %s\n%s%s(exit %d)\n\n", command, r.Stdout, r.Stderr, r.Status)
 	}

@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodesweep/nodesweep/test/cluster"
 )
 
 // This file judges from the plan and the test's own watches. It shares no code with nodesweep.

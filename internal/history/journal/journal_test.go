@@ -220,7 +220,7 @@ func TestTwoAgentsShareADirectory(t *testing.T) {
 // After an upgrade or a rollback the agent goes on sweeping, and leaves another release's lines as they are.
 func TestOtherFormatsAreLeftAsTheyAre(t *testing.T) {
 	dir := t.TempDir()
-	check(t, os.CopyFS(dir, os.DirFS("../report/testdata/format-1")))
+	check(t, os.CopyFS(dir, os.DirFS("../../inspect/report/testdata/format-1")))
 	check(t, os.WriteFile(dir+"/00000002.jsonl", []byte(`{"v":3,"pods":"in another shape"}`+"\n"), 0o600))
 	var before, after strings.Builder
 	check(t, Dump(dir, Part{}, &before))

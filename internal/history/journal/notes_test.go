@@ -138,7 +138,7 @@ func TestDamageToTheNotesIsSaidOnceAndThenHeals(t *testing.T) {
 }
 
 func TestNotesOfFormat4OpenWhole(t *testing.T) {
-	left := leftIn(t, "../report/testdata/format-4/node-2")
+	left := leftIn(t, "../../inspect/report/testdata/format-4/node-2")
 	h := judge.Judge(left.Notes)
 	if left.SomeAreLost || left.Heartbeat == nil || h.Latest.Kind != record.Graceful || h.Latest.Ended != 10 {
 		t.Errorf("%d notes, of which some are lost: %t. They come to %+v", len(left.Notes), left.SomeAreLost, h.Latest)

@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/journal"
 	"github.com/nodesweep/nodesweep/internal/history/record"
-	"github.com/nodesweep/nodesweep/internal/history/report"
+	"github.com/nodesweep/nodesweep/internal/inspect/downtime"
+	"github.com/nodesweep/nodesweep/internal/inspect/report"
 )
 
 // This file runs the history command on what the agents have written, and reads its JSON as a user's script would.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/history/journal"
-	"github.com/nodesweep/nodesweep/internal/history/report"
+	"github.com/nodesweep/nodesweep/internal/inspect/report"
 )
 
 // A filter chooses rows and never changes one. These compare the command with itself, so any difference is a fault.

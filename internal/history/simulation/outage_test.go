@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/history/downtime"
+	"github.com/nodesweep/nodesweep/internal/inspect/downtime"
 )
 
 // readiness is one workload's true spans.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/nodesweep/nodesweep/internal/history/report"
+	"github.com/nodesweep/nodesweep/internal/inspect/report"
 )
 
 // What is counted. Each wrong answer is, whoever could have known better, and so is what cannot be checked.

@@ -81,7 +81,7 @@ func forError(r *record.Pod, harmless []int32) Advice {
 	case r.OwnerKind == "Job":
 		return Advice{"let it finish first", "%s was interrupted, which counts against its backoffLimit. Let it finish before a reboot, or make sure that it can be run again."}
 	case c.Signal() == "SIGKILL":
-		return Advice{"see why it exits 137", "%s exited 137 before any deadline, by itself or at another's hand. If that is harmless, list the code under cleanExits in the config."}
+		return Advice{"see why it exits 137", "%s exited 137 before any deadline, by itself or because something else killed it. If that is harmless, list the code under cleanExits in the config."}
 	case c.Signal() != "" && len(c.LastLines) > 0:
 		return Advice{"see why it dies", "%s died of a signal, and more time would not help. Its last lines may say why."}
 	case c.Signal() != "":
@@ -119,5 +119,5 @@ func forMoreTime(r *record.Pod) Advice {
 	case r.Limit == record.NodeLimit:
 		return Advice{"raise " + Setting(false), "To give %s its time, drain first, or raise the kubelet's " + Setting(false) + "." + seeDoctor}
 	}
-	return Advice{"see doctor --reboot", "%s was killed, and nothing says at whose deadline: its terminationGracePeriodSeconds, or the kubelet's " + Setting(false) + "."}
+	return Advice{"see doctor --reboot", "%s was killed, and it is not known which time ran out: its terminationGracePeriodSeconds, or the kubelet's " + Setting(false) + "."}
 }

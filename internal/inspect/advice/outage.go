@@ -4,8 +4,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/record"
+	"github.com/nodesweep/nodesweep/internal/inspect/downtime"
 )
 
 const (
@@ -31,7 +31,7 @@ func ForOutage(o, earlier downtime.Outage, kind record.Kind) string {
 	alsoLostElsewhere := o.LostOnNode < o.ReadyBefore-o.FewestReady()
 	switch {
 	case stillShortFromEarlier || alsoLostElsewhere:
-		return "wait for it between reboots"
+		return "wait for it to be Ready before the next reboot"
 	case o.ReadyBefore > 1:
 		return "spread its pods over nodes"
 	case o.ReadyNow > 1:

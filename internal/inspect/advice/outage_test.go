@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/record"
+	"github.com/nodesweep/nodesweep/internal/inspect/downtime"
 )
 
 // outage is that of a workload with one replica, in seconds.

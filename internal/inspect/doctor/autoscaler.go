@@ -68,7 +68,7 @@ func (h hold) finding(pods []string, o Options) Finding {
 	if h.mendable && h.target.mayBeMarked() {
 		command, effect := h.target.markSafeToEvict(o)
 		f.Command = command
-		f.Why += " " + effect
+		f = f.saying(effect)
 	}
 	return f
 }

@@ -34,7 +34,7 @@ func staleBudgets(s *State, o Options) (findings []Finding) {
 func guardsNothing(b *workload.Budget, o Options) Finding {
 	f := targetOf(b.Key()).finding(o, "It selects no pod and no workload's template, so it guards nothing and will bind any pod that reuses its labels.")
 	if managed(b) {
-		f.Why += " A tool manages it, so remove it there."
+		f = f.saying("A tool manages it, so remove it there.")
 	} else {
 		f.Command = o.kubectl("delete", "-n", b.Namespace, targetOf(b.Key()).object())
 	}

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
+	"github.com/nodesweep/nodesweep/internal/kube"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
@@ -109,7 +111,7 @@ func (all cases) run(t *testing.T, check func(*State, Options) []Finding) {
 		s.budgets = workload.WithPods(s.listed, s.pods)
 		findings, want := check(&s.State, Options{Now: now}), append(strings.SplitN(name, ": ", 3), "")
 		if len(want) == 2 && len(findings) > 0 ||
-			len(want) > 2 && (len(findings) != 1 || !strings.HasPrefix(afterTheProgram(findings[0].Command), want[1]) || !strings.Contains(findings[0].Why, want[2])) {
+			len(want) > 2 && (len(findings) != 1 || !strings.HasPrefix(afterTheProgram(findings[0].Command), want[1]) || !strings.Contains(findings[0].why(), want[2])) {
 			t.Errorf("%s: got %+v", name, findings)
 		}
 	}
@@ -257,4 +259,14 @@ func TestMisplacedAnnotations(t *testing.T) {
 		},
 		"in the template too": func(s *scene) { s.object(statefulSets, "db", keep, "template: {metadata: {"+keep+"}}", "") },
 	}.run(t, misplacedAnnotations)
+}
+
+func TestServerThatCannotBeReachedIsSaidOnce(t *testing.T) {
+	s := newState()
+	s.errs[serverVersion] = &kube.Error{Failure: kube.Unreachable, Err: errors.New("connection refused")}
+	var table strings.Builder
+	r := Examine(s, Options{})
+	if err := r.WriteTable(&table); err != nil || strings.Count(table.String(), "connection refused") != 1 || len(r.NotRun) != len(lingeringChecks(false)) {
+		t.Errorf("%v: %s", err, &table)
+	}
 }

@@ -5,7 +5,9 @@ package doctor
 import (
 	"cmp"
 	"errors"
+	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
@@ -35,7 +37,18 @@ type Finding struct {
 	Command   string `json:"command"`
 	// OtherCommand is for where Why says that it applies instead.
 	OtherCommand string `json:"otherCommand,omitempty"`
+
+	// parts are what Why is made of, once the check has run. The table says each once, for however many nodes.
+	parts []string
 }
+
+// saying adds to its reason. It passes over what is empty.
+func (f Finding) saying(parts ...string) Finding {
+	f.parts = appendNew(slices.Clone(f.parts), parts...)
+	return f
+}
+
+func (f Finding) why() string { return strings.Join(f.parts, " ") }
 
 // NotRun is a check whose input could not be read.
 type NotRun struct {
@@ -88,8 +101,9 @@ func (c check[S]) run(r *Report, state S, errs map[resource]error, o Options) {
 		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	// Several pods of one workload can give the same.
-	for _, f := range slices.Compact(findings) {
+	for _, f := range slices.CompactFunc(findings, func(a, b Finding) bool { return reflect.DeepEqual(a, b) }) {
 		f.Check = c.name
+		f.Why = f.why()
 		r.Findings = append(r.Findings, f)
 	}
 }

@@ -106,9 +106,9 @@ func (k *kubelet) cutShort(p *workload.Pod) string {
 }
 
 func (s *RebootState) advise(f Finding, remedy advice.Remedy, drainHelps bool) Finding {
-	f.Why += " " + remedy.Text(drainHelps)
+	f = f.saying(remedy.Text(drainHelps))
 	if drainHelps {
-		f.Why += s.refusalOfADrain(f.Node)
+		f = f.saying(s.refusalOfADrain(f.Node))
 	}
 	if len(remedy.Commands) > 0 {
 		f.Command = printable.Command(remedy.Commands[0]...)
@@ -159,7 +159,7 @@ func graceCutShort(s *RebootState, o Options) (findings []Finding) {
 		owner := targetOf(s.KeyOf(p))
 		f := s.advise(owner.findingOn(p.Node, o, k.cutShort(p)), remedy, !p.OfNode())
 		if k.CanGive(graceOf(p)) {
-			f.Why += " " + advice.CostOfTime
+			f = f.saying(advice.CostOfTime)
 		}
 		findings = append(findings, f)
 	}

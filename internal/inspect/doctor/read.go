@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodesweep/nodesweep/internal/config"
 	"github.com/nodesweep/nodesweep/internal/inspect/install"
@@ -190,31 +189,15 @@ func (r reader) readAutoscalerStatus(ctx context.Context) error {
 }
 
 func (r reader) readServedOwners(ctx context.Context) error {
+	kinds := kube.NewDiscovery(r.client)
 	for _, owner := range customOwners(r.policy) {
-		served, err := r.serves(ctx, owner)
+		served, err := kinds.Serves(ctx, owner.Group, owner.Kind)
 		if err != nil {
 			return err
 		}
 		r.unserved[owner] = !served
 	}
 	return nil
-}
-
-func (r reader) serves(ctx context.Context, owner policy.Owner) (bool, error) {
-	var group metav1.APIGroup
-	if err := r.client.GetJSON(ctx, "/apis/"+owner.Group, &group); err != nil {
-		return false, unlessGone(err)
-	}
-	for _, version := range group.Versions {
-		var served metav1.APIResourceList
-		if err := r.client.GetJSON(ctx, "/apis/"+version.GroupVersion, &served); err != nil {
-			return false, err
-		}
-		if slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Kind == owner.Kind }) {
-			return true, nil
-		}
-	}
-	return false, nil
 }
 
 func unlessGone(err error) error {

@@ -79,7 +79,7 @@ func allOnOneNode(s *RebootState, o Options) (findings []Finding) {
 			continue
 		}
 		why := fmt.Sprintf("Of its %d pods, every Ready one is on this node, so a reboot leaves it with none. %s", len(g.Pods), advice.Spread(g.HasBudget))
-		findings = append(findings, targetOf(g.Key).findingOn(node, o, why+s.refusalOfADrain(node)))
+		findings = append(findings, targetOf(g.Key).findingOn(node, o, why, s.refusalOfADrain(node)))
 	}
 	return findings
 }
@@ -110,7 +110,7 @@ func (s *RebootState) wordRefusal(node string) string {
 	if len(names) == 0 {
 		return ""
 	}
-	return fmt.Sprintf(" For now, no drain of this node would get past %s.", printable.FewAnd(names))
+	return fmt.Sprintf("For now, no drain of this node would get past %s.", printable.FewAnd(names))
 }
 
 func budgetsBroken(s *RebootState, o Options) (findings []Finding) {
@@ -121,7 +121,7 @@ func budgetsBroken(s *RebootState, o Options) (findings []Finding) {
 		}
 		for _, node := range workload.ReadyNodes(b.Pods) {
 			if b.BrokenByARebootOf(node) && o.covers(node) {
-				findings = append(findings, targetOf(b.Key()).findingOn(node, o, s.howToKeep(b, node)))
+				findings = append(findings, targetOf(b.Key()).findingOn(node, o, s.howToKeep(b, node)...))
 			}
 		}
 	}
@@ -129,23 +129,26 @@ func budgetsBroken(s *RebootState, o Options) (findings []Finding) {
 }
 
 // howToKeep takes the gate's own cases, in its order.
-func (s *RebootState) howToKeep(b *workload.Budget, node string) string {
-	broken := fmt.Sprintf("It %s. A reboot stops them all, whatever the budget says. ", b.StateOn(node))
-	waits := " " + followWaits(b.Key().String())
+func (s *RebootState) howToKeep(b *workload.Budget, node string) []string {
+	state := fmt.Sprintf("It %s.", b.StateOn(node))
+	const broken = "A reboot stops them all, whatever the budget says."
+	waits := followWaits(b.Key().String())
 	obstacle := s.WhyNoDrainPasses(b, node)
 	switch {
 	case !s.OthersTakePods(node):
-		return broken + "No other node takes pods, so no drain helps."
+		return []string{state, broken, "No other node takes pods, so no drain helps."}
 	case !b.NeedsADrainOf(node):
-		return broken + "That counts a DaemonSet's pod, which no drain moves."
+		return []string{state, broken, "That counts a DaemonSet's pod, which no drain moves."}
 	case b.SyncFailure() != "":
-		return broken + "No drain can pass it until that is mended: leave a Job's or a DaemonSet's pods out of its selector, or give it a whole number in minAvailable." + waits
+		const mend = "No drain can pass it until that is mended: leave a Job's or a DaemonSet's pods out of its selector, or give it a whole number in minAvailable."
+		return []string{state, broken, mend, waits}
 	case obstacle != "" && b.Allows() == 0:
-		return broken + "It allows no eviction now, so it would stop a drain. Add a replica, or ask its owner for a looser budget." + waits
+		return []string{state, broken, "It allows no eviction now, so it would stop a drain. Add a replica, or ask its owner for a looser budget.", waits}
 	case obstacle != "":
-		return fmt.Sprintf("It %s.%s", obstacle, waits)
+		return []string{fmt.Sprintf("It %s.", obstacle), broken, waits}
 	case b.Allows() == 0:
-		return broken + "It allows no eviction now, but the controller that manages it may lift it during a drain. Drain first." + s.refusalOfADrain(node) + waits
+		const try = "It allows no eviction now, but the controller that manages it may lift it during a drain. Drain first."
+		return []string{state, broken, try, s.refusalOfADrain(node), waits}
 	}
-	return broken + "Drain first, which moves them within the budget." + s.refusalOfADrain(node) + waits
+	return []string{state, broken, "Drain first, which moves them within the budget.", s.refusalOfADrain(node), waits}
 }

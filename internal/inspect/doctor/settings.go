@@ -28,16 +28,16 @@ func idleOwners(s *State, o Options) (findings []Finding) {
 		case controls[owner]:
 			continue
 		case s.unserved[owner]:
-			f.Why = "The config lists it in owners, and this cluster serves no such kind. Check its spelling and its group."
+			f = f.saying("The config lists it in owners, and this cluster serves no such kind. Check its spelling and its group.")
 		case indirect[owner]:
-			f.Why = "The config lists it in owners, but it owns pods only through ReplicaSets. ReplicaSet.apps is what sweeps those."
+			f = f.saying("The config lists it in owners, but it owns pods only through ReplicaSets. ReplicaSet.apps is what sweeps those.")
 		case lesser[owner]:
-			f.Why = "The config lists it in owners, but it owns pods without being their controller, and only a controller counts."
+			f = f.saying("The config lists it in owners, but it owns pods without being their controller, and only a controller counts.")
 		default:
 			continue
 		}
 		if !slices.Contains(s.policy.Owners, policy.ReplicaSet()) {
-			f.Why += " The list lacks ReplicaSet.apps, so no Deployment's pod is swept."
+			f = f.saying("The list lacks ReplicaSet.apps, so no Deployment's pod is swept.")
 		}
 		findings = append(findings, f)
 	}

@@ -67,8 +67,8 @@ func (all owners) targetOf(p *workload.Pod) target {
 func (t target) object() string { return strings.ToLower(t.kind) + "/" + t.name }
 
 // finding has a command that only describes the object.
-func (t target) finding(o Options, why string) Finding {
-	f := Finding{Kind: t.kind, Namespace: t.namespace, Name: t.name, Why: why}
+func (t target) finding(o Options, why ...string) Finding {
+	f := Finding{Kind: t.kind, Namespace: t.namespace, Name: t.name}.saying(why...)
 	if t.kind == "Node" {
 		f.Node = t.name
 	}
@@ -81,8 +81,8 @@ func (t target) finding(o Options, why string) Finding {
 }
 
 // findingOn is for what concerns one node.
-func (t target) findingOn(node string, o Options, why string) Finding {
-	f := t.finding(o, why)
+func (t target) findingOn(node string, o Options, why ...string) Finding {
+	f := t.finding(o, why...)
 	f.Node = node
 	return f
 }

@@ -17,7 +17,7 @@ func (r *Report) WriteJSON(out io.Writer) error { return printable.Document(out,
 
 // WriteTable writes a row for each object that a check found, with its reason and its command on lines of their own.
 func (r *Report) WriteTable(out io.Writer) error {
-	var findings, nodes, pods, notRun [][]string
+	var findings, nodes, pods [][]string
 	for _, alike := range byObject(r.Findings) {
 		findings = append(findings, rowsOf(alike)...)
 	}
@@ -27,14 +27,11 @@ func (r *Report) WriteTable(out io.Writer) error {
 			pods = append(pods, []string{p.Namespace + "/" + p.Name, p.Phase, cmp.Or(p.OwnerKind, "<none>"), cmp.Or(p.SafeToEvict, "<unset>")})
 		}
 	}
-	for _, n := range r.NotRun {
-		notRun = append(notRun, []string{n.Check}, []string{"    " + n.Error + "; " + n.Remedy})
-	}
 	return printable.Fit(r.Width).Table(out,
 		headed(findings, "CHECK", "NAMESPACE", "OBJECT", "NODE"),
 		headed(nodes, "NODE", "SCALE-DOWN-DISABLED", "AUTOSCALER TAINTS"),
 		headed(pods, "POD", "PHASE", "OWNER KIND", "SAFE-TO-EVICT"),
-		headed(notRun, "NOT RUN"),
+		headed(r.notRunRows(), "NOT RUN"),
 		slices.Values([][]string{{r.conclusion()}}))
 }
 
@@ -52,7 +49,7 @@ func byObject(findings []Finding) (groups [][]Finding) {
 	return groups
 }
 
-// rowsOf says each sentence and each command once, in order.
+// rowsOf says each part of a reason and each command once, in order.
 func rowsOf(alike []Finding) [][]string {
 	var nodes, commands []string
 	for _, f := range alike {
@@ -72,21 +69,33 @@ func rowsOf(alike []Finding) [][]string {
 
 // paragraphsOf has what holds on only some of the nodes, a line for each, and then what holds on all.
 func paragraphsOf(alike []Finding) (paragraphs []string) {
-	isCommon := func(sentence string) bool {
-		return !slices.ContainsFunc(alike, func(f Finding) bool { return !slices.Contains(sentencesOf(f), sentence) })
+	isCommon := func(part string) bool {
+		return !slices.ContainsFunc(alike, func(f Finding) bool { return !slices.Contains(f.parts, part) })
 	}
-	common := slices.DeleteFunc(sentencesOf(alike[0]), func(sentence string) bool { return !isCommon(sentence) })
+	common := slices.DeleteFunc(slices.Clone(alike[0].parts), func(part string) bool { return !isCommon(part) })
 	for _, f := range alike {
-		own := slices.DeleteFunc(sentencesOf(f), func(sentence string) bool { return slices.Contains(common, sentence) })
-		if len(own) > 0 {
-			paragraphs = appendNew(paragraphs, strings.TrimPrefix(f.Node+": ", ": ")+strings.TrimSpace(strings.Join(own, "")))
+		own := slices.DeleteFunc(slices.Clone(f.parts), func(part string) bool { return slices.Contains(common, part) })
+		if len(own) > 0 && f.Node != "" {
+			own = slices.Insert(own, 0, f.Node+":")
 		}
+		paragraphs = appendNew(paragraphs, strings.Join(own, " "))
 	}
-	return appendNew(paragraphs, strings.TrimSpace(strings.Join(common, "")))
+	return appendNew(paragraphs, strings.Join(common, " "))
 }
 
-func sentencesOf(f Finding) []string {
-	return slices.DeleteFunc(strings.SplitAfter(f.Why+" ", ". "), func(sentence string) bool { return sentence == "" })
+// notRunRows say each error once, under the checks that it stopped.
+func (r *Report) notRunRows() (rows [][]string) {
+	var problems []string
+	checksOf := map[string][]string{}
+	for _, n := range r.NotRun {
+		problem := n.Error + "; " + n.Remedy
+		problems = appendNew(problems, problem)
+		checksOf[problem] = append(checksOf[problem], n.Check)
+	}
+	for _, problem := range problems {
+		rows = append(rows, []string{strings.Join(checksOf[problem], ", ")}, []string{"    " + problem})
+	}
+	return rows
 }
 
 // appendNew leaves out what is empty, or there already.

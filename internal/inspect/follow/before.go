@@ -114,7 +114,7 @@ func (w *watching) checkNode(node *corev1.Node) error {
 		return fmt.Errorf("%q: %w", w.Node, kube.ErrNoSuchNode)
 	}
 	if node.Status.NodeInfo.BootID == "" {
-		return fmt.Errorf("%s reports no boot ID, so a reboot of it cannot be told", w.Node)
+		return fmt.Errorf("%s reports no boot ID, so there is no way to see it reboot", w.Node)
 	}
 	return nil
 }
@@ -144,5 +144,5 @@ func (w *watching) reboot(ctx context.Context, drainFor []string) error {
 	if err == nil || len(drainFor) == 0 {
 		return err
 	}
-	return fmt.Errorf("%w. If it was the drain that failed, this goes on without one, and breaks the budget: %s", err, workload.IgnoreFlags(drainFor...))
+	return fmt.Errorf("%w. If it was the drain that failed, you can skip it and break the budget, with %s", err, workload.IgnoreFlags(drainFor...))
 }

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/nodesweep/nodesweep/internal/history/report"
+	"github.com/nodesweep/nodesweep/internal/inspect/report"
 	"github.com/nodesweep/nodesweep/internal/inspect/status"
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 )

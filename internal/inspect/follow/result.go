@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/record"
-	"github.com/nodesweep/nodesweep/internal/history/report"
+	"github.com/nodesweep/nodesweep/internal/inspect/downtime"
+	"github.com/nodesweep/nodesweep/internal/inspect/report"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 

@@ -6,10 +6,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodesweep/nodesweep/internal/history/downtime"
 	"github.com/nodesweep/nodesweep/internal/history/judge"
 	"github.com/nodesweep/nodesweep/internal/history/notes"
 	"github.com/nodesweep/nodesweep/internal/history/record"
+	"github.com/nodesweep/nodesweep/internal/inspect/downtime"
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
 )

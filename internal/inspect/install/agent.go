@@ -18,6 +18,8 @@ import (
 // State is a node's agent, or why it has none.
 type State struct {
 	Word, Detail string
+	// Command, if any, is what the detail ends by suggesting.
+	Command string
 	// Pod is the one that this was read from, if any.
 	Pod *corev1.Pod
 }
@@ -37,7 +39,14 @@ const (
 // listTime is how long an agent that has started may take to become ready, before that is worth a word.
 const listTime = time.Minute
 
-func (s State) String() string { return strings.TrimSuffix(s.Word+": "+s.Detail, ": ") }
+func (s State) String() string { return joined(s.Word, s.Detail, s.Command) }
+
+// Words are all of it but its command.
+func (s State) Words() string { return joined(s.Word, s.Detail) }
+
+func joined(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
+}
 
 // Down is true where there should be a ready agent, and is none.
 func (s State) Down() bool { return s.Word != Ready && s.Word != NotSelected }
@@ -125,10 +134,10 @@ func podState(p *corev1.Pod, node *corev1.Node, now time.Time) State {
 	case strings.HasPrefix(p.Status.Reason, "OutOf"):
 		return nodeFull(p.Status.Reason)
 	case p.Status.Phase == corev1.PodFailed && stillRefuses(node, p):
-		return State{Word: Refused, Detail: fmt.Sprintf("the kubelet says %s; until that is mended, sweep it from here: %s",
-			Refusal(p), printable.Command("nodesweep", "sweep", "--node", node.Name))}
+		detail := fmt.Sprintf("the kubelet says %s; until that is mended, sweep it from here", Refusal(p))
+		return State{Word: Refused, Detail: detail, Command: printable.Command("nodesweep", "sweep", "--node", node.Name)}
 	case p.Status.Phase == corev1.PodFailed:
-		return State{Word: Backoff, Detail: "the DaemonSet waits up to 15 minutes to replace a Failed pod; " + EndBackoff(p.Namespace, p.Name)}
+		return State{Word: Backoff, Detail: "the DaemonSet waits up to 15 minutes to replace a Failed pod; end the wait", Command: EndBackoff(p.Namespace, p.Name)}
 	case scheduled.Status == corev1.ConditionFalse:
 		return unscheduled(scheduled.Message)
 	}
@@ -138,14 +147,14 @@ func podState(p *corev1.Pod, node *corev1.Node, now time.Time) State {
 		}
 	}
 	if isRunning(p) && now.Sub(StartedAt(p)) > listTime {
-		return State{Word: Unready, Detail: "see why: " + printable.Command("kubectl", "logs", "-n", p.Namespace, p.Name)}
+		return State{Word: Unready, Detail: "see why", Command: printable.Command("kubectl", "logs", "-n", p.Namespace, p.Name)}
 	}
 	return State{Word: Starting}
 }
 
-// EndBackoff is the advice for a DaemonSet's pod that has Failed.
+// EndBackoff is the command for a DaemonSet's pod that has Failed.
 func EndBackoff(namespace, pod string) string {
-	return "end the wait: " + printable.Command("kubectl", "delete", "-n", namespace, "pod/"+pod)
+	return printable.Command("kubectl", "delete", "-n", namespace, "pod/"+pod)
 }
 
 // Refusal quotes the kubelet on an agent that it did not let run.

@@ -42,7 +42,7 @@ func sourceOf(spec *corev1.PodSpec) (source, error) {
 	mount, inVolume := mountOf(Container(spec), flags.Config)
 	volume := configMapVolume(spec, mount.Name)
 	if volume == nil || mount.SubPathExpr != "" {
-		return source{}, fmt.Errorf("it reads %s, which is in no ConfigMap that can be told", flags.Config)
+		return source{}, fmt.Errorf("it reads %s, and no ConfigMap is known to be mounted there", flags.Config)
 	}
 	key, found := keyOf(volume, inVolume)
 	if !found {

@@ -10,69 +10,61 @@ import (
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodesweep/nodesweep/internal/config"
 )
 
-// Flags are those of nodesweep's container that another command needs to know.
+// Flags are those of nodesweep's container that have a part in its policy.
 type Flags struct {
 	config.Flags
 	Config              string
 	namespace, selector string // of a CronJob's sweep
 }
 
-// FlagsOf reads them from a pod's arguments. Any that it does not understand might keep pods, and is an error.
+// FlagsOf reads them from a pod's arguments, as the command itself would. Any that it does not understand might keep pods, and is an error.
 func FlagsOf(spec *corev1.PodSpec) (Flags, error) {
-	var f Flags
-	set := f.flagSet()
-	if err := set.Parse(arguments(Container(spec))); err != nil {
+	args := arguments(Container(spec))
+	command := "run"
+	if at := slices.IndexFunc(args, func(word string) bool { return word == "run" || word == "sweep" }); at >= 0 {
+		command = args[at]
+	}
+	line, set := flagsOfCommand(command)
+	if err := set.Parse(args); err != nil {
 		return Flags{}, err
 	}
-	command := strings.Join(set.Args(), " ")
-	values := f.Config + f.namespace + f.selector
-	blank := config.BlankFlag(set)
-	switch {
-	case blank != "":
-		return Flags{}, fmt.Errorf("its --%s is empty", blank)
-	case command != "run" && command != "sweep":
-		return Flags{}, fmt.Errorf("its command is %q, and not run or sweep", command)
+	values := line.ConfigFile + line.Namespace + line.SelectorText
+	switch words := strings.Join(set.Args(), " "); {
+	case words != command:
+		return Flags{}, fmt.Errorf("its command is %q, and not run or sweep", words)
 	case command == "sweep" && set.Changed("node"):
 		return Flags{}, errors.New("it sweeps only one node")
 	case strings.Contains(values, "$("):
 		return Flags{}, fmt.Errorf("%s has a variable with no value in the pod's spec", values)
-	case f.namespace != "" && len(validation.IsDNS1123Label(f.namespace)) > 0:
-		return Flags{}, fmt.Errorf("its --namespace %q is no namespace's name", f.namespace)
 	}
-	return f, nil
+	if err := line.Check(set); err != nil {
+		return Flags{}, fmt.Errorf("its command would refuse its flags: %w", err)
+	}
+	return Flags{Flags: line.Settings, Config: line.ConfigFile, namespace: line.Namespace, selector: line.SelectorText}, nil
 }
 
 // JournalOf is the directory of an agent's journal, or empty. No other flag matters for that.
 func JournalOf(spec *corev1.PodSpec) string {
-	set := pflag.NewFlagSet("", pflag.ContinueOnError)
-	set.SetOutput(io.Discard)
+	line, set := flagsOfCommand("run")
 	set.ParseErrorsAllowlist.UnknownFlags = true
-	dir := set.String("journal", "", "")
 	_ = set.Parse(arguments(Container(spec)))
-	return *dir
+	return line.Journal
 }
 
-func (f *Flags) flagSet() *pflag.FlagSet {
-	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+func flagsOfCommand(command string) (*config.CommandLine, *pflag.FlagSet) {
+	line := &config.CommandLine{}
+	set := pflag.NewFlagSet(command, pflag.ContinueOnError)
 	set.SetOutput(io.Discard)
-	set.StringVar(&f.Config, "config", "", "")
-	set.StringVarP(&f.namespace, "namespace", "n", "", "")
-	set.StringVarP(&f.selector, "selector", "l", "", "")
-	f.RegisterAges(set)
-	f.RegisterDryRun(set)
-	// These have no part in the policy.
-	for _, name := range []string{"node", "kubeconfig", "context", "listen", "log-level", "log-format", "journal", "pod-logs"} {
-		set.String(name, "", "")
+	if command == "sweep" {
+		line.RegisterSweep(set)
+	} else {
+		line.RegisterRun(set)
 	}
-	set.Bool("impersonate-node", false, "")
-	set.Bool("all-nodes", false, "")
-	set.BoolP("all-namespaces", "A", false, "")
-	return set
+	return line, set
 }
 
 // arguments expands $(NAME) as the kubelet does. A variable whose value is not in the spec stays as it is.

@@ -12,6 +12,7 @@ func TestFlagsThatTheCommandRefusesAreNoPolicy(t *testing.T) {
 		"sweep --all-nodes -n $(EMPTY)": true, "sweep --all-nodes --selector=$(EMPTY)": true, "sweep --all-nodes -n team-*": true,
 		"run --config=$(EMPTY)": true, "run --min-age-at-least=$(EMPTY)": true,
 		"run --listen=$(EMPTY) --dry-run --min-age=0s": false, "sweep --all-nodes -n shop": false,
+		"sweep --all-nodes --installed": false, "sweep --all-nodes --installed --config=c": true, "run --all-nodes": true, "plan": true,
 	} {
 		spec := corev1.PodSpec{Containers: []corev1.Container{{Name: "nodesweep", Args: strings.Fields(args), Env: []corev1.EnvVar{{Name: "EMPTY"}}}}}
 		if _, err := FlagsOf(&spec); (err != nil) != refused {

@@ -3,10 +3,7 @@ package plan
 import (
 	"fmt"
 	"io"
-	"strings"
 	"time"
-
-	"sigs.k8s.io/yaml"
 
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/policy"
@@ -45,37 +42,6 @@ func (p *Plan) WriteJSON(out io.Writer) error {
 		list.Add(r.json())
 	}
 	return list.End("summary", p.Summary)
-}
-
-// WriteYAML writes the same document, a pod at a time.
-func (p *Plan) WriteYAML(out io.Writer) error {
-	start := "pods:"
-	if len(p.rows) == 0 {
-		start = "pods: []"
-	}
-	if _, err := fmt.Fprintln(out, start); err != nil {
-		return err
-	}
-	for _, r := range p.rows {
-		if err := writeYAML(out, []jsonPod{r.json()}); err != nil {
-			return err
-		}
-	}
-	return writeYAML(out, map[string]Summary{"summary": p.Summary})
-}
-
-func writeYAML(out io.Writer, value any) error {
-	text, err := yaml.Marshal(value)
-	if err != nil {
-		return err
-	}
-	for line := range strings.Lines(string(text)) {
-		safe := printable.String(strings.TrimSuffix(line, "\n"))
-		if _, err := fmt.Fprintln(out, safe); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // WriteNames writes only the pods that would go, unless all were asked for, since people pipe these on.

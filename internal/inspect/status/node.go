@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -30,10 +31,12 @@ type Node struct {
 	Paused   bool   `json:"paused"`
 	DryRun   bool   `json:"dryRun"`
 	Cordoned bool   `json:"cordoned"`
+	// Image is that of its agent's pod, or empty if it has none.
+	Image string `json:"image"`
 
 	agent    install.State
-	noRoute  string // why the agent may have no route to the API server
-	settling int    // of those that wait
+	noRoute  *policy.Pod // the pod without which the agent may have no route to the API server
+	settling int         // of those that wait
 }
 
 // row takes the node's agent pods, and its pods that have ended.
@@ -42,10 +45,13 @@ func (s *setup) row(node *corev1.Node, agents []*corev1.Pod, pods []*policy.Pod,
 	n := Node{Name: node.Name, Ready: state.Ready, Paused: state.Paused, DryRun: s.config.DryRun, Cordoned: node.Spec.Unschedulable}
 	n.agent = s.agentState(node, agents, now)
 	if n.agent.RunsUnready() {
-		n.noRoute = whyNoRoute(pods)
+		n.noRoute = failedSystemDaemon(pods)
 	}
-	if n.noRoute != "" {
-		n.agent.Detail = n.noRoute
+	if n.noRoute != nil {
+		n.agent.Detail, n.agent.Command = adviceOnNoRoute(n.noRoute)
+	}
+	if len(agents) > 0 {
+		n.Image = install.Container(&cmp.Or(n.agent.Pod, agents[0]).Spec).Image
 	}
 	n.Agent = n.agent.String()
 
@@ -71,16 +77,21 @@ func (s *setup) agentState(node *corev1.Node, agents []*corev1.Pod, now time.Tim
 	return state
 }
 
-// whyNoRoute looks for kube-proxy or the like. It tolerates every taint, so a few reboots in a row can leave it in its DaemonSet's backoff.
-func whyNoRoute(pods []*policy.Pod) string {
+// failedSystemDaemon looks for kube-proxy or the like. It tolerates every taint, so a few reboots in a row can leave it in its DaemonSet's backoff.
+func failedSystemDaemon(pods []*policy.Pod) *policy.Pod {
 	for _, pod := range pods {
 		systemDaemon := pod.Namespace == metav1.NamespaceSystem && pod.Owner.Kind == "DaemonSet"
 		inBackoff := pod.Phase == string(corev1.PodFailed) && !pod.Deleting
 		if systemDaemon && inBackoff {
-			return fmt.Sprintf("the node's network may need kube-system/%s, which has Failed and waits to be replaced; %s", pod.Name, install.EndBackoff(pod.Namespace, pod.Name))
+			return pod
 		}
 	}
-	return ""
+	return nil
+}
+
+func adviceOnNoRoute(pod *policy.Pod) (words, command string) {
+	words = fmt.Sprintf("the node's network may need kube-system/%s, which has Failed and waits to be replaced; end the wait", pod.Name)
+	return words, install.EndBackoff(pod.Namespace, pod.Name)
 }
 
 func (s *setup) count(n *Node, pod *policy.Pod, node *policy.Node, now time.Time) {

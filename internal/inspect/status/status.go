@@ -130,8 +130,9 @@ func (n *Node) explainUnready(ctx context.Context, r *kube.Reader) {
 		if json.Unmarshal(text, &line) != nil || line.Level != "error" {
 			continue
 		}
-		if line.Reason == string(kube.Unreachable) {
-			line.Remedy = cmp.Or(n.noRoute, line.Remedy)
+		n.agent.Command = ""
+		if line.Reason == string(kube.Unreachable) && n.noRoute != nil {
+			line.Remedy, n.agent.Command = adviceOnNoRoute(n.noRoute)
 		}
 		n.agent.Word = install.Unready
 		n.agent.Detail = fmt.Sprintf("%s; %s", cmp.Or(line.Error, line.Msg), line.Remedy)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,60 +20,73 @@ func (report *Report) WriteTable(out io.Writer) error {
 	for _, n := range report.Nodes {
 		rows = append(rows, n.cells())
 	}
-	remarks := append(report.troubles(), []string{report.conclusion()})
+	remarks := slices.Concat(report.troubles(), report.images(), [][]string{{report.conclusion()}})
 	return printable.Fit(report.Width).Rows(out, rows, remarks)
 }
 
 func (n *Node) cells() []string {
-	mode := n.mode()
-	if n.Cordoned {
-		mode = strings.TrimPrefix(mode+", cordoned", ", ")
+	var modes []string
+	if mode := n.mode(); mode != "" {
+		modes = append(modes, mode)
 	}
+	if n.Cordoned {
+		modes = append(modes, "cordoned")
+	}
+	mode := strings.Join(modes, ", ")
 	return []string{n.Name, strconv.FormatBool(n.Ready), n.agent.Word, strconv.Itoa(n.Due), strconv.Itoa(n.Waiting), strconv.Itoa(n.Kept), cmp.Or(mode, "-")}
 }
 
-// trouble is empty if the row says all.
-func (n *Node) trouble() string {
+// trouble is the zero value if the row says all.
+type trouble struct{ words, command string }
+
+func (n *Node) trouble() trouble {
 	switch {
 	case n.agent.Detail != "":
-		return n.Agent
+		return trouble{n.agent.Words(), n.agent.Command}
 	case n.Overdue > 0 && !n.agent.Down():
-		return `pods are overdue; look for "delete failed" in the agent's log`
+		return trouble{words: `pods are overdue; look for "delete failed" in the agent's log`}
 	}
-	return ""
+	return trouble{}
 }
 
 func (report *Report) troubles() (lines [][]string) {
-	var troubles []string
-	nodesOf := map[string][]string{}
-	for _, n := range report.Nodes {
-		trouble := n.trouble()
-		if trouble == "" {
-			continue
-		}
-		if nodesOf[trouble] == nil {
-			troubles = append(troubles, trouble)
-		}
-		nodesOf[trouble] = append(nodesOf[trouble], n.Name)
-	}
-	for _, trouble := range troubles {
-		// A command gets a line of its own, so that it is not wrapped.
-		words, command := cutCommand(trouble)
-		lines = append(lines, []string{printable.Few(nodesOf[trouble]) + ": " + words})
-		if command != "" {
-			lines = append(lines, []string{"  $ " + command})
+	troubles, nodesOf := groupBy(report.Nodes, (*Node).trouble)
+	for _, t := range troubles {
+		lines = append(lines, []string{printable.Few(nodesOf[t]) + ": " + t.words})
+		if t.command != "" { // It gets a line of its own, so that it is not wrapped.
+			lines = append(lines, []string{"  $ " + t.command})
 		}
 	}
 	return lines
 }
 
-// cutCommand takes the last one, since an earlier one is in something that we quote.
-func cutCommand(trouble string) (words, command string) {
-	at := max(strings.LastIndex(trouble, ": kubectl "), strings.LastIndex(trouble, ": nodesweep sweep "))
-	if at < 0 {
-		return trouble, ""
+// images names the nodes only if they differ, as in an upgrade.
+func (report *Report) images() (lines [][]string) {
+	images, nodesOf := groupBy(report.Nodes, func(n *Node) string { return n.Image })
+	if len(images) == 1 {
+		return [][]string{{fmt.Sprintf("Each agent has the image %s.", images[0])}}
 	}
-	return trouble[:at], trouble[at+len(": "):]
+	for _, image := range images {
+		lines = append(lines, []string{fmt.Sprintf("%s: the image %s", printable.Few(nodesOf[image]), image)})
+	}
+	return lines
+}
+
+// groupBy has each value that is not zero once, in order, and the names of the nodes that have it.
+func groupBy[T comparable](nodes []Node, valueOf func(*Node) T) (values []T, nodesOf map[T][]string) {
+	var zero T
+	nodesOf = map[T][]string{}
+	for _, n := range nodes {
+		value := valueOf(&n)
+		if value == zero {
+			continue
+		}
+		if nodesOf[value] == nil {
+			values = append(values, value)
+		}
+		nodesOf[value] = append(nodesOf[value], n.Name)
+	}
+	return values, nodesOf
 }
 
 func (n *Node) mode() string {

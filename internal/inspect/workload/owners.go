@@ -4,13 +4,11 @@ import (
 	"context"
 	"maps"
 	"path"
-	"slices"
 	"strings"
 	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -21,17 +19,17 @@ import (
 // Owners asks pods' controllers, and remembers what does not change. Several goroutines may use it.
 type Owners struct {
 	client *kube.Reader
+	kinds  *kube.Discovery
 
 	mu      sync.Mutex
 	lineage Lineage
-	served  map[string][]metav1.APIResource // by API path
 	// listed is nil unless the counts are read once.
 	listed *listed
 }
 
 // NewOwners sends no request.
 func NewOwners(client *kube.Reader) *Owners {
-	return &Owners{client: client, lineage: Lineage{}, served: map[string][]metav1.APIResource{}}
+	return &Owners{client: client, kinds: kube.NewDiscovery(client), lineage: Lineage{}}
 }
 
 // ReadFor asks the controllers of the workloads that have a pod on the node, or with no name, on any.
@@ -115,10 +113,12 @@ func (o *Owners) read(ctx context.Context, owner Ref) Controller {
 }
 
 func (o *Owners) get(ctx context.Context, owner Ref) Controller {
-	at, hasScale, err := o.pathOf(ctx, owner)
-	if err != nil || at == "" {
+	kind, name := owner.Split()
+	served, err := o.kinds.Find(ctx, owner.APIVersion, kind)
+	if served == nil {
 		return unread(err)
 	}
+	at := served.PathOf(owner.Namespace, name)
 	var object unstructured.Unstructured
 	err = o.client.GetJSON(ctx, at, &object)
 	if kube.Is(err, kube.Gone) || object.GetDeletionTimestamp() != nil {
@@ -128,7 +128,7 @@ func (o *Owners) get(ctx context.Context, owner Ref) Controller {
 		return unread(err)
 	}
 	c, hasReplicas := newController(&object)
-	if !hasReplicas && hasScale {
+	if !hasReplicas && served.HasScale {
 		c.Wants, c.Unread = o.readScale(ctx, at)
 	}
 	return c
@@ -146,40 +146,4 @@ func (o *Owners) readScale(ctx context.Context, controller string) (pods int, _ 
 		return Unknown, err
 	}
 	return int(scale.Spec.Replicas), nil
-}
-
-// pathOf is empty for a kind that the server does not have.
-func (o *Owners) pathOf(ctx context.Context, owner Ref) (_ string, hasScale bool, _ error) {
-	namespace := owner.Namespace
-	kind, name := owner.Split()
-	api := path.Join("/apis", owner.APIVersion)
-	if owner.APIVersion == "v1" {
-		api = "/api/v1"
-	}
-	served, err := o.resourcesOf(ctx, api)
-	at := slices.IndexFunc(served, func(r metav1.APIResource) bool { return r.Kind == kind && !strings.Contains(r.Name, "/") })
-	if at < 0 {
-		return "", false, err
-	}
-	resource := served[at]
-	if !resource.Namespaced {
-		namespace = ""
-	}
-	hasScale = slices.ContainsFunc(served, func(r metav1.APIResource) bool { return r.Name == resource.Name+"/scale" })
-	return path.Join(kube.Path(api, namespace, resource.Name), name), hasScale, nil
-}
-
-func (o *Owners) resourcesOf(ctx context.Context, api string) ([]metav1.APIResource, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock() // The others would only ask the same.
-	if resources, known := o.served[api]; known {
-		return resources, nil
-	}
-	var list metav1.APIResourceList
-	err := o.client.GetJSON(ctx, api, &list)
-	if err != nil && !apierrors.IsNotFound(err) { // The server answers for a group that it lacks in plain text, with no Status.
-		return nil, err
-	}
-	o.served[api] = list.APIResources
-	return list.APIResources, nil
 }
