@@ -99,6 +99,7 @@ func (f *followFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
+	defer giveTheHeap(littleRoom)()
 	ctx, stop := command.UntilStopped(cmd.Context())
 	defer stop()
 	if f.dryRun {
