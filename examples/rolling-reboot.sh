@@ -41,7 +41,10 @@ check() { NODE=$node bash -c "${CHECK:-true}"; }
 await_check() {
   local try=1
   until check; do
-    ((try++ < ${CHECK_TRIES:-120})) || stop "The check still fails, so $node is not rebooted."
+    if ((try++ >= ${CHECK_TRIES:-120})); then
+      echo "The check still fails, so $node is not rebooted." >&2
+      return 1
+    fi
     echo "The check has failed. Trying it again before $node is rebooted." >&2
     sleep 10
   done
@@ -51,6 +54,12 @@ await_check() {
 unschedulable() { kubectl get node "$node" -o 'jsonpath={.spec.unschedulable}'; }
 
 # The file $to_restore is there while the node must end up schedulable, whoever has cordoned it.
+note_if_schedulable() {
+  local state
+  state=$(unschedulable)
+  [[ $state == true ]] || touch "$to_restore"
+}
+
 # The API server may be on the node that has just booted, so this tries for a minute.
 restore() (
   trap '' INT TERM HUP PIPE
@@ -69,12 +78,10 @@ go_on_unless_stopped() { kill -0 "$roller" 2>/dev/null || stop "The roll has bee
 
 # This is follow's command. follow may have waited for long, so the check comes once more.
 reboot_node() {
-  local state
   trap 'exit 1' INT TERM HUP
   trap 'restore || true' EXIT # roll tries again.
   go_on_unless_stopped
-  state=$(unschedulable)
-  [[ $state == true ]] || touch "$to_restore"
+  note_if_schedulable
   check || stop "The check fails now, so $node is not rebooted."
   if [[ ${NODESWEEP_DRAIN:-} == true ]]; then
     kubectl drain "$node" --ignore-daemonsets --delete-emptydir-data --timeout "${DRAIN_TIMEOUT:-10m}" ||
@@ -89,16 +96,21 @@ reboot_node() {
 }
 
 roll() {
-  local status=0
+  local status=0 state
   # bash goes on after Ctrl-C if the command that it was waiting for exits 0, as talosctl does.
   trap 'finish_node 1' INT
   work=$(mktemp -d)
   trap 'rmdir "$work" 2>/dev/null || true' EXIT
   to_restore=$work/to-restore
   for node in "$@"; do
-    await_check
     address=$(kubectl get node "$node" -o 'jsonpath={.status.addresses[?(@.type=="InternalIP")].address}')
     [[ -n $address ]] || stop "$node has no InternalIP, so it is not rebooted."
+    note_if_schedulable
+    await_check || finish_node 1
+    # A check may cordon the node for the roll. Whoever does so while follow waits has another reason.
+    if state=$(unschedulable) && [[ $state != true ]]; then
+      rm -f "$to_restore"
+    fi
     follow --drains -- bash "$0" --reboot-node "$node" "${address%% *}" $$ "$to_restore" || status=$?
     finish_node "$status"
   done
@@ -138,7 +150,7 @@ for word in "$@"; do
   esac
 done
 [[ -n $names ]] || names=$(kubectl get nodes -o 'jsonpath={.items[*].metadata.name}')
-read -ra nodes <<<"$names"
+read -ra nodes <<<"${names//$'\n'/ }"
 ((${#nodes[@]} > 0)) || stop "There is no node to reboot."
 context=$(kubectl config current-context 2>/dev/null) || context="of this pod"
 echo "In the context $context, the order is: ${nodes[*]}" >&2

@@ -79,6 +79,18 @@ func TestScript(t *testing.T) {
 			standIns: map[string]string{"talosctl": `touch "$CALLS.cordoned"; exit 1`}, env: []string{"REBOOT_FLAGS=--drain"},
 			want: []string{followA, "reboot --nodes a --drain", "uncordon a"},
 		},
+		"uncordons after a check that cordons": {
+			args: []string{"a"}, env: []string{`CHECK=touch "$CALLS.cordoned"`},
+			want: []string{followA, lastLook, "reboot --nodes a", "uncordon a"}, succeeds: true,
+		},
+		"also if that check fails": {
+			env:  []string{`CHECK=touch "$CALLS.cordoned"; false`, "CHECK_TRIES=1"},
+			want: []string{"uncordon a"}, says: "The check still fails",
+		},
+		"takes names on several lines": {
+			args: []string{"b\na"},
+			want: []string{followB, "reboot --nodes b", followA, "reboot --nodes a"}, succeeds: true,
+		},
 		"uncordons when its command is stopped": {
 			standIns: map[string]string{"nodesweep": aNeedsADrain, "kubectl": `[ "$1" != drain ] || kill -TERM $PPID`},
 			want:     []string{followA, "drain a", "uncordon a"},

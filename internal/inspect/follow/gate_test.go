@@ -52,6 +52,14 @@ func TestGateWaitsForANodeThatIsDown(t *testing.T) {
 		{"all is well", "reboot", "", func(s *scene) { s.lease("b", 15) }},
 		{"another is not Ready", "wait for node/b", "not Ready", func(s *scene) { s.notReady("b") }},
 		{"it is itself not Ready", "reboot", "", func(s *scene) { s.notReady("a") }},
+		{"it is itself silent", "reboot", "", func(s *scene) {
+			s.run("Deployment/web", "a")
+			s.run("StatefulSet/db", "b c")
+			s.budget("db", 1)
+			s.lease("a", 16)
+		}},
+		{"and its pods may be keeping a budget", "wait for node/a", "has not been renewed", func(s *scene) { s.needsADrain(); s.lease("a", 16) }},
+		{"until it is not Ready", "reboot", "", func(s *scene) { s.needsADrain(); s.lease("a", 60); s.notReady("a") }},
 		{"a Lease is overdue", "wait for node/b", "has not been renewed", func(s *scene) { s.lease("b", 16) }},
 		{"a slow kubelet's is not", "reboot", "", func(s *scene) { s.lease("b", 30).Spec.LeaseDurationSeconds = new(int32(120)) }},
 		{"a dead node's clock was ahead", "wait for node/b", "", func(s *scene) { renewedAgo(s.lease("b", 16), -3600) }},
@@ -127,6 +135,7 @@ func TestGateBeginsNoDrainThatCannotFinish(t *testing.T) {
 		{"the command cannot drain", wait, "lets 1 be down, so drain first", func(s *scene) { s.needsADrain(); s.Drains = false }},
 		{"it is ignored", "reboot", "", func(s *scene) { s.needsADrain(); s.Ignore = Ignored{"x/pdb/db"} }},
 		{"it has no status yet", "reboot", "", func(s *scene) { s.run(app, "a"); s.budget("app", 1).Status = policyv1.PodDisruptionBudgetStatus{} }},
+		{"its status is from before an edit", wait, "lets 0 be down", func(s *scene) { s.run("StatefulSet/db", "a b c"); s.budget("db", 2).Generation = 2 }},
 		{"one replica that must stay", "wait for pdb/db pdb/app", "app has 1 Ready pod on a, and lets 0 be down, so it would stop a drain", func(s *scene) {
 			s.needsADrain()
 			s.run(app, "a")

@@ -36,8 +36,8 @@ func FlagsOf(spec *corev1.PodSpec) (Flags, error) {
 	switch words := strings.Join(set.Args(), " "); {
 	case words != command:
 		return Flags{}, fmt.Errorf("its command is %q, and not run or sweep", words)
-	case command == "sweep" && set.Changed("node"):
-		return Flags{}, errors.New("it sweeps only one node")
+	case command == "sweep" && !line.AllNodes:
+		return Flags{}, errors.New("it does not sweep every node")
 	case strings.Contains(values, "$("):
 		return Flags{}, fmt.Errorf("%s has a variable with no value in the pod's spec", values)
 	}

@@ -76,7 +76,8 @@ func listAsJSON(document []byte) (_ []byte, isAList bool) {
 	items, tail := splitItems(rest)
 	list, err := yaml.YAMLToJSONStrict(slices.Concat(head, []byte("\nitems: []\n"), tail))
 	before, after, isAList := bytes.Cut(list, []byte(`"items":[]`))
-	if err != nil || !isAList || len(items) == 0 || bytes.Count(before, []byte("{")) != 1 {
+	isTopLevel := bytes.Count(before, []byte("{")) == 1
+	if err != nil || !isAList || !isTopLevel || len(items) == 0 {
 		return nil, false
 	}
 	text := append(slices.Clone(before), `"items":[`...)

@@ -91,6 +91,10 @@ func (b *Budget) hasStatus() bool {
 
 // Allows is how many more of its pods may be down. Its status lags, and counts a dead node's pods for 50 s, so they are counted again.
 func (b *Budget) Allows() int {
+	editUnseen := b.Generation > max(1, b.Status.ObservedGeneration)
+	if editUnseen {
+		return 0 // So says the eviction API.
+	}
 	spare := Count(b.Pods, (*Pod).Ready) - int(b.Status.DesiredHealthy)
 	return max(0, min(spare, int(b.Status.DisruptionsAllowed)))
 }

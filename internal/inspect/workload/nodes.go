@@ -13,6 +13,8 @@ import (
 
 // This file is which nodes count as down. Kubernetes takes 50 s to mark a dead one, and never marks one whose etcd is dead.
 
+const notReady = "not Ready"
+
 // UnnamedServer stands for the API servers that are silent, and whose nodes cannot be told.
 func UnnamedServer() Key { return Key{metav1.NamespaceSystem, "Lease/apiserver"} }
 
@@ -29,13 +31,13 @@ func whyNodesAreDown(nodes []*corev1.Node, leases Leases, now time.Time) map[str
 	for _, n := range nodes {
 		why[n.Name] = silence[n.Name]
 		if !policy.NewNode(n).Ready {
-			why[n.Name] = "not Ready"
+			why[n.Name] = notReady
 		}
 	}
 	return why
 }
 
-// NodesDown are those that a reboot of another node must wait for. Each hazard's Nodes are those others.
+// NodesDown are those that a reboot of another node must wait for.
 func (c *Cluster) NodesDown() (hazards []Hazard) {
 	var names []string
 	for _, n := range c.Nodes {
@@ -43,11 +45,23 @@ func (c *Cluster) NodesDown() (hazards []Hazard) {
 	}
 	slices.Sort(names)
 	for _, name := range names {
-		if c.IsDown(name) {
-			hazards = append(hazards, Hazard{Key: nodeKey(name), State: c.whyDown[name], Nodes: without(name, names)})
+		if !c.IsDown(name) {
+			continue
 		}
+		h := Hazard{Key: nodeKey(name), State: c.whyDown[name], Nodes: without(name, names)}
+		if c.mayStillServeABudget(name) {
+			h.Nodes = names
+		}
+		hazards = append(hazards, h)
 	}
 	return append(hazards, c.serversDown()...)
+}
+
+// mayStillServeABudget is true of a silent node whose own reboot could break one, if its Lease is only late. Kubernetes settles that within a minute.
+func (c *Cluster) mayStillServeABudget(node string) bool {
+	return c.whyDown[node] != notReady && slices.ContainsFunc(c.Pods, func(p *Pod) bool {
+		return p.Node == node && len(c.budgetsOf[p]) > 0
+	})
 }
 
 // serversDown counts the API servers that write, since a Lease has a host name, which need not be a Node's.
@@ -60,17 +74,18 @@ func (c *Cluster) serversDown() (hazards []Hazard) {
 		return nil
 	}
 	suspects := slices.DeleteFunc(slices.Clone(plane), func(node string) bool { return slices.Contains(writing, node) })
-	named := slices.DeleteFunc(slices.Clone(suspects), func(node string) bool { return !slices.Contains(silent, node) })
-	if len(suspects) == missing {
-		named = suspects
+	// With more suspects than that, some write under another name, so only a silent Lease in a node's own name is proof.
+	proven := suspects
+	if len(suspects) > missing {
+		proven = slices.DeleteFunc(slices.Clone(suspects), func(node string) bool { return !slices.Contains(silent, node) })
 	}
-	for _, node := range named {
+	for _, node := range proven {
 		if !c.IsDown(node) {
 			state := "a control-plane node whose API server has stopped writing its Lease, " + symptom
 			hazards = append(hazards, Hazard{Key: nodeKey(node), State: state, Nodes: without(node, plane)})
 		}
 	}
-	if len(named) < missing {
+	if len(proven) < missing {
 		state := fmt.Sprintf("written by %d of %d control-plane nodes: an API server has stopped, %s", len(writing), len(plane), symptom)
 		down := slices.DeleteFunc(suspects, func(node string) bool { return !c.IsDown(node) })
 		hazards = append(hazards, Hazard{Key: UnnamedServer(), State: state, Nodes: plane, DueTo: down})
