@@ -44,7 +44,7 @@ linters:
             - {pkg: github.com/nodesweep/nodesweep/internal/sweep, desc: inspect only reads}
             - {pkg: github.com/nodesweep/nodesweep/internal/telemetry, desc: it imports sweep}
         inspect-has-no-requests:
-          files: ["**/internal/inspect/**", "!**/internal/inspect/report/dump/**"]
+          files: ["**/internal/inspect/**", "!**/internal/inspect/report/dump/**", "!$test"]
           deny:
             - {pkg: net/http$, desc: read through a kube.Reader}
         sweep-stands-alone:

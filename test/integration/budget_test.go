@@ -47,8 +47,9 @@ func (s *scene) expectWait(r cluster.Result, words ...string) {
 // budget plays the controller too.
 func (s *scene) budget(app, spec string, expected, allowed int) {
 	s.apply("policy/v1", "PodDisruptionBudget", app, fmt.Sprintf("spec: {%s, selector: {matchLabels: {app: %s}}}", spec, app))
+	generation := s.c.Kubectl(s, "get", "-n", s.name, "pdb/"+app, "-o", "jsonpath={.metadata.generation}")
 	s.c.Kubectl(s, "patch", "-n", s.name, "pdb/"+app, "--subresource=status", "--type=merge", "-p",
-		fmt.Sprintf(`{"status":{"observedGeneration":1,"expectedPods":%d,"disruptionsAllowed":%d}}`, expected, allowed))
+		fmt.Sprintf(`{"status":{"observedGeneration":%s,"expectedPods":%d,"disruptionsAllowed":%d}}`, generation, expected, allowed))
 }
 
 func labelled(app string) cluster.Shape { return func(p *corev1.Pod) { p.Labels["app"] = app } }

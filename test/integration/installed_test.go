@@ -74,7 +74,7 @@ func TestInstalledPolicyIsTheAgentsOwnOrUnknown(t *testing.T) {
 		{name: "a wrapper", change: func(p *corev1.PodSpec) { p.Containers[0].Command = []string{"/wrapper", "careful"} }, unknown: "careful"},
 		{name: "a second ConfigMap", change: fromSecond, started: time.Minute},
 		{name: "one edited since the agent read it", change: fromSecond, started: -time.Hour, unknown: "subPath"},
-		{name: "a Secret", change: mount(corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "a"}}), unknown: "in no ConfigMap"},
+		{name: "a Secret", change: mount(corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "a"}}), unknown: "no ConfigMap is known to be mounted"},
 		{name: "a rollout under way", change: arg("--dry-run"), pending: true, unknown: "rollout"},
 		{name: "an emptied ConfigMap", change: func(*corev1.PodSpec) {}, config: "# nothing", unknown: "is empty"},
 	} {

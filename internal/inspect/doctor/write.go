@@ -122,7 +122,7 @@ func (r *Report) conclusion() string {
 			printable.Count(len(r.Findings), "finding"), printable.Count(len(r.NotRun), "check"))
 	}
 	if len(r.SingleReplicas) > 0 {
-		line += " With one replica, these are down during a reboot: " + printable.Few(r.SingleReplicas) + "."
+		line += " These have one replica, so a reboot takes them down: " + printable.Few(r.SingleReplicas) + "."
 	}
 	if r.Install != nil {
 		line += " " + r.Install.String()

@@ -117,7 +117,7 @@ func (s *scene) wants(owner string, pods int) {
 
 // budget has the status that Kubernetes gives it for the pods so far. It selects the app of its own name, and any more.
 func (s *scene) budget(name string, minAvailable int32, more ...string) *policyv1.PodDisruptionBudget {
-	apps := append(more, name)
+	apps := append([]string{name}, more...)
 	b := &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Namespace: "x", Name: name}}
 	b.Spec.MinAvailable = new(intstr.FromInt32(minAvailable))
 	b.Spec.Selector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "app", Operator: metav1.LabelSelectorOpIn, Values: apps}}}

@@ -130,7 +130,7 @@ func podState(p *corev1.Pod, node *corev1.Node, now time.Time) State {
 	scheduled := condition(p, corev1.PodScheduled)
 	switch {
 	case p.DeletionTimestamp != nil || p.Status.Phase == corev1.PodSucceeded:
-		return State{Word: Starting, Detail: "the last agent is being replaced"}
+		return State{Word: Starting, Detail: "the previous agent is being replaced"}
 	case strings.HasPrefix(p.Status.Reason, "OutOf"):
 		return nodeFull(p.Status.Reason)
 	case p.Status.Phase == corev1.PodFailed && stillRefuses(node, p):

@@ -233,7 +233,7 @@ func TestWithNoSpansThereIsNoFigure(t *testing.T) {
 	if got := text(t, h); !strings.Contains(got, "For 1 reboot the journal does not say when pods were Ready") {
 		t.Error(got)
 	}
-	if got := out.String(); strings.Contains(got, "never down") || strings.Contains(got, "outageSeconds") || !strings.Contains(got, "1 had no outages measured") {
+	if got := out.String(); strings.Contains(got, "never down") || strings.Contains(got, "outageSeconds") || !strings.Contains(got, "1 whose downtime was not measured") {
 		t.Error(got)
 	}
 }
@@ -305,7 +305,7 @@ func TestSummaryRanksByTheLastTimeAndSaysWhatItsTotalsLeaveOut(t *testing.T) {
 			outage("mended", 2, 1, 2000, 9), outage("new", 1, 0, 2000, 9), outage("db", 3, 1, 2000, 60), outage("rude", 2, 1, 2000, 9),
 		}},
 	}}}.WriteTable(&out))
-	const want = "3 reboots from 2027-01-15 08:00 UTC to 2027-01-15 08:33 UTC; 1 had no outages measured. NAMESPACE WORKLOAD REBOOTS UNCLEAN DOWN " +
+	const want = "3 reboots from 2027-01-15 08:00 UTC to 2027-01-15 08:33 UTC; 1 whose downtime was not measured. NAMESPACE WORKLOAD REBOOTS UNCLEAN DOWN " +
 		"a new 2 0 9s Last time: unknown, down for 9s. It has one replica. DOWN leaves out 1 reboot with no figure. " +
 		"a db 1 0 0s Last time: clean, fell to 1 of 3. Spread its pods over nodes. " +
 		"a rude 1 1 0s Last time: failed. Make it exit 0 on SIGTERM. " +

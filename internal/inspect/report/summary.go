@@ -78,8 +78,8 @@ func (s Summary) heading() block {
 	}
 	caveats := joined(", ",
 		some("crashed", func(p *group.Period) bool { return p.Kind == record.Crash }),
-		some("not fully on record", func(p *group.Period) bool { return p.Gap != "" }),
-		some("had no outages measured", func(p *group.Period) bool { return !p.Measured }))
+		some("with an incomplete record", func(p *group.Period) bool { return p.Gap != "" }),
+		some("whose downtime was not measured", func(p *group.Period) bool { return !p.Measured }))
 	text := joined("; ", printable.Count(len(reboots), "reboot")+" "+s.period(reboots), caveats) + "."
 	if slices.ContainsFunc(s.Periods, func(p *group.Period) bool { return p.When == group.Earlier || p.When == group.Down }) {
 		text += " REBOOTS also counts shutdowns whose next boot is not on record."

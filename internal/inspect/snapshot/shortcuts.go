@@ -11,7 +11,6 @@ import (
 
 // shortcuts pass over the bulky parts of a pod, which neither the rule nor a record reads.
 var shortcuts = json.WithUnmarshalers(json.JoinUnmarshalers(
-	skip[metav1.FieldsV1](),
 	skip[[]corev1.EnvVar](),
 	skip[[]corev1.Volume](),
 	skip[[]corev1.VolumeMount](),

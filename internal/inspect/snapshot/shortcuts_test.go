@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodesweep/nodesweep/internal/nodewatch"
+	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
 func TestNothingThatIsPassedOverIsNeeded(t *testing.T) {
@@ -26,6 +27,17 @@ func TestNothingThatIsPassedOverIsNeeded(t *testing.T) {
 		if got := must(read("pod", bytes.NewReader(text))).Pods[0]; !reflect.DeepEqual(got, nodewatch.NewPod(&want)) {
 			t.Fatalf("got %+v from %s", got, text)
 		}
+	}
+}
+
+func TestNodeKeepsTheServersTimeOfItsHeartbeat(t *testing.T) {
+	const text = `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n", "managedFields": [{"subresource": "status", "time": "2026-01-01T02:00:00Z",
+		"fieldsV1": {"f:status": {"f:conditions": {"k:{\"type\":\"Ready\"}": {"f:lastHeartbeatTime": {}}}}}}]},
+		"status": {"conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": "2026-01-01T00:00:00Z"}]}}`
+	var want corev1.Node
+	must(0, json.Unmarshal([]byte(text), &want))
+	if got := must(read("node", strings.NewReader(`{"items": [`+text+`]}`))).Nodes["n"]; !reflect.DeepEqual(got, policy.NewNode(&want)) {
+		t.Errorf("got %+v", got)
 	}
 }
 
