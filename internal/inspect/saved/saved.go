@@ -36,6 +36,7 @@ var (
 
 // Text is UTF-8, whatever byte order mark the file has.
 func Text(raw io.Reader) *bufio.Reader {
+	raw = bufio.NewReaderSize(raw, BufferSize) // The transformer would ask the file for 4 KiB at a time.
 	return bufio.NewReaderSize(transform.NewReader(raw, unicode.BOMOverride(encoding.Nop.NewDecoder())), BufferSize)
 }
 
