@@ -9,7 +9,8 @@ import (
 // stoppedByAReboot are the pods that run on the nodes which were asked about.
 func (s *RebootState) stoppedByAReboot(o Options) []*workload.Pod {
 	return workload.Those(s.Pods, func(p *workload.Pod) bool {
-		return p.Live() && p.Node != "" && o.covers(p.Node) && !s.IsDown(p.Node)
+		nodeIsUp := p.Node != "" && !s.IsDown(p.Node)
+		return p.Live() && nodeIsUp && o.covers(p.Node)
 	})
 }
 

@@ -135,7 +135,8 @@ func graceCutShort(s *RebootState, o Options) (findings []Finding) {
 	for _, p := range s.Pods {
 		k := s.kubelets[p.Node]
 		shutsDownGracefully := k != nil && k.err == nil && k.gives(0) > 0
-		if p.Mirror || !p.Live() || !shutsDownGracefully || k.cutShort(p) == "" {
+		isJudged := p.Live() && !p.Mirror && shutsDownGracefully
+		if !isJudged || k.cutShort(p) == "" {
 			continue
 		}
 		cut = append(cut, p)

@@ -125,7 +125,8 @@ func Read(ctx context.Context, client *kube.Reader, given *config.Config, flags 
 	}
 	_, r.errs[nodes] = client.EachNode(ctx, "", func(n *corev1.Node) { r.addNode(n, client.Now()) })
 	listed, err := workload.ReadBudgets(ctx, client, "")
-	r.budgets, r.errs[budgets] = workload.WithPods(listed, r.pods), err
+	r.budgets = workload.WithPods(listed, r.pods)
+	r.errs[budgets] = err
 	r.errs[apiServices] = kube.Each(ctx, client, string(apiServices), "", func(a *apiService) { r.apiServices = append(r.apiServices, a) })
 	r.errs[autoscalerStatus] = r.readAutoscalerStatus(ctx)
 	r.errs[discovery] = r.readServedOwners(ctx)

@@ -27,8 +27,12 @@ func isInTrouble(o downtime.Outage) bool {
 func troubled(p *group.Period) (shown, folded []downtime.Outage) {
 	all := slices.DeleteFunc(slices.Clone(p.Outages), func(o downtime.Outage) bool { return !isInTrouble(o) })
 	slices.SortStableFunc(all, func(a, b downtime.Outage) int {
-		first, second := a.Down(), b.Down()
-		return cmp.Or(cmp.Compare(second.Least, first.Least), cmp.Compare(oneIf(b.FellBelowHalf()), oneIf(a.FellBelowHalf())), cmp.Compare(second.Most, first.Most))
+		first := a.Down()
+		second := b.Down()
+		return cmp.Or(
+			cmp.Compare(second.Least, first.Least),
+			cmp.Compare(oneIf(b.FellBelowHalf()), oneIf(a.FellBelowHalf())),
+			cmp.Compare(second.Most, first.Most))
 	})
 	rows := min(len(all), mostOutages)
 	return all[:rows], all[rows:]

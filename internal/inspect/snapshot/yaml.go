@@ -77,7 +77,8 @@ func listAsJSON(document []byte) (_ []byte, isAList bool) {
 	list, err := yaml.YAMLToJSONStrict(slices.Concat(head, []byte("\nitems: []\n"), tail))
 	before, after, isAList := bytes.Cut(list, []byte(`"items":[]`))
 	isTopLevel := bytes.Count(before, []byte("{")) == 1
-	if err != nil || !isAList || !isTopLevel || len(items) == 0 {
+	hasItsOwnItems := isAList && isTopLevel && len(items) > 0
+	if err != nil || !hasItsOwnItems {
 		return nil, false
 	}
 	text := append(slices.Clone(before), `"items":[`...)
