@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -86,6 +87,7 @@ func TestGateCountsTheAPIServers(t *testing.T) {
 		{"none has a Lease", "reboot", "", func(s *scene) { s.controlPlane("a b c", "", "") }},
 		{"a replaced node's Lease", "reboot", "", func(s *scene) { s.controlPlane("a b c", "a b c", "old") }},
 		{"hosts have other names", "reboot", "", func(s *scene) { s.controlPlane("a b c", "h1 h2 h3", "") }},
+		{"one wrote under its node's name before", "reboot", "", func(s *scene) { s.controlPlane("a b c", "h1 h2 h3", "b") }},
 		{"one of those is silent", unnamed, "2 of 3", func(s *scene) { s.controlPlane("a b c", "h1 h2", "h3") }},
 		{"the silent one has its node's name", "wait for node/b", "", func(s *scene) { s.controlPlane("a b c", "h1 h3", "b") }},
 		{"its node is down too", "wait for node/b", "node/b, not Ready. To go", func(s *scene) { s.controlPlane("a b c", "a c", "b"); s.notReady("b") }},
@@ -118,6 +120,18 @@ func TestGateWaitsForWhatIsAlreadyShort(t *testing.T) {
 			s.run("Deployment/mon2", "c", crashing)
 			s.budget("mon", 1, "mon2")
 		}},
+		{"a Job's pod does not make up for one", "wait for pdb/web", "2 of 3 Ready", func(s *scene) {
+			s.run(web, "a")
+			s.run("/debug", "b", bare, crashing)
+			s.run("Job/j", "c", api("batch/v1"))
+			s.budget("web", 1, "debug", "j")
+		}},
+		{"its budget is not named as well", "wait for " + web, "", func(s *scene) { s.run(web, "a c"); s.run(web, "b", crashing); s.budget("web", 1) }},
+		{"a budget with no pod", "reboot", "", func(s *scene) { s.budget("web", 1) }},
+		{"ordinary pods that are named as static ones", "reboot", "", func(s *scene) {
+			s.run("Deployment/one", "a", func(p *corev1.Pod) { p.Name = "etcd-a" })
+			s.run("Deployment/two", "b", func(p *corev1.Pod) { p.Name = "etcd-b" }, crashing)
+		}},
 		{"a dead pod under a budget", "reboot", "", func(s *scene) { s.run(web, "a b"); s.run(web, "c", dead); s.wants(web, 2); s.budget("web", 1) }},
 		{"a count cannot be read", "wait for " + web, "cannot be read (refused)", func(s *scene) {
 			s.run(web, "a b")
@@ -135,13 +149,27 @@ func TestGateBeginsNoDrainThatCannotFinish(t *testing.T) {
 		{"the command cannot drain", wait, "lets 1 be down, so drain first", func(s *scene) { s.needsADrain(); s.Drains = false }},
 		{"it is ignored", "reboot", "", func(s *scene) { s.needsADrain(); s.Ignore = Ignored{"x/pdb/db"} }},
 		{"it has no status yet", "reboot", "", func(s *scene) { s.run(app, "a"); s.budget("app", 1).Status = policyv1.PodDisruptionBudgetStatus{} }},
+		{"nor is it then an obstacle", drain, "", func(s *scene) {
+			s.needsADrain()
+			s.run(app, "a", crashing)
+			s.budget("app", 1).Status = policyv1.PodDisruptionBudgetStatus{}
+		}},
+		{"its status expects no pod", wait, "lets 0 be down", func(s *scene) {
+			s.run("/db", "a", bare)
+			s.budget("db", 0).Status = policyv1.PodDisruptionBudgetStatus{ObservedGeneration: 1}
+		}},
 		{"its status is from before an edit", wait, "lets 0 be down", func(s *scene) { s.run("StatefulSet/db", "a b c"); s.budget("db", 2).Generation = 2 }},
 		{"one replica that must stay", "wait for pdb/db pdb/app", "app has 1 Ready pod on a, and lets 0 be down, so it would stop a drain", func(s *scene) {
 			s.needsADrain()
 			s.run(app, "a")
 			s.budget("app", 1)
 		}},
-		{"that one is ignored", wait, "app has 1 Ready pod", func(s *scene) { s.needsADrain(); s.run(app, "a"); s.budget("app", 1); s.Ignore = Ignored{"x/pdb/app"} }},
+		{"that one is ignored", wait, "would stop a drain; x/PodDisruptionBudget/db has 2 Ready pods on a, and lets 1 be down, so a reboot with no drain breaks it", func(s *scene) {
+			s.needsADrain()
+			s.run(app, "a")
+			s.budget("app", 1)
+			s.Ignore = Ignored{"x/pdb/app"}
+		}},
 		{"a pod crashes under a budget", wait, "app would stop a drain at the pod app-3, which is not Ready (CrashLoopBackOff)", func(s *scene) {
 			s.needsADrain()
 			s.run(app, "a", crashing)
@@ -257,4 +285,19 @@ func TestGateSaysWhatWillHappen(t *testing.T) {
 		{"a bare pod in a drain", "drain for pdb/db", "x/Pod/debug-3 has no controller", func(s *scene) { s.needsADrain(); s.run("/debug", "a", bare) }},
 		{"a bare pod with none", "reboot", "", func(s *scene) { s.run("/debug", "a", bare) }},
 	})
+}
+
+func TestDryRunSaysWhetherItWouldWaitAndDrain(t *testing.T) {
+	for want, play := range map[string]func(*scene){
+		"a is safe to reboot, with no drain.":                                                     func(*scene) {},
+		"a is safe to drain and reboot. The drain is for x/PodDisruptionBudget/db.":               func(s *scene) { s.needsADrain() },
+		"a is not safe to reboot now.":                                                            func(s *scene) { s.notReady("c") },
+		"a is not safe to reboot now. Once it is, it needs a drain for x/PodDisruptionBudget/db.": func(s *scene) { s.needsADrain(); s.notReady("c") },
+	} {
+		s := newScene()
+		play(s)
+		if v := s.judge(); v.summary() != want || (v.awaited() == "") != v.Safe {
+			t.Errorf("got %q and %q, want %q", v.summary(), v.awaited(), want)
+		}
+	}
 }
