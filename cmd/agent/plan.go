@@ -64,7 +64,7 @@ func (f *planFlags) run(cmd *cobra.Command, args []string) error {
 		return errors.New("-o name needs -n: a name without its namespace could be taken for another namespace's pod")
 	}
 	if len(f.fromFiles) > 0 {
-		defer giveTheHeap(littleRoom)()
+		defer giveTheHeap(someRoom)()
 	}
 	in, err := f.read(cmd)
 	if err != nil {

@@ -43,7 +43,7 @@ func staySmall() {
 }
 
 // How far the heap may outgrow what a command holds, in percent. By default it grows to twice that. Less room costs more time.
-const littleRoom, someRoom = 40, 70
+const littleRoom, someRoom = 40, 55
 
 // giveTheHeap is for a command that holds much of a large input.
 func giveTheHeap(room int) (restore func()) {
