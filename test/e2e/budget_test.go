@@ -79,7 +79,8 @@ func scriptKeepsABudget(l *lab) {
 	r, rebooted := l.startTalos().roll("4m", "node-2", "node-3")
 	fewest := stop()
 	l.Logf("the test's own watch saw %d of 3 at the fewest", fewest)
-	expectText(l.T, r.Stdout, "node/node-2 drained", "node/node-2 uncordoned", "node-3 is back and swept.")
+	expectText(l.T, r.Stdout, "node/node-2 drained", "node-3 is back and swept.")
+	expectText(l.T, r.Stderr, "node/node-2 uncordoned")
 	cordoned := strings.TrimSpace(l.kubectl("get", "nodes", "-o", "jsonpath={..unschedulable}"))
 	if r.Status != 0 || rebooted != "23" || fewest != 2 || cordoned != "" {
 		l.Errorf("it exited %d, rebooted %q, and left cordoned: %q", r.Status, rebooted, cordoned)

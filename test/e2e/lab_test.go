@@ -96,10 +96,11 @@ func (l *lab) with(t *testing.T) *lab {
 	sub := *l
 	sub.T = t
 	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log(l.try("kubectl", "get", "pods,nodes", "-A", "-o", "wide").Stdout)
-			t.Log(l.try("kubectl", "events", "-n", cluster.Namespace).Stdout)
-			t.Log(l.try("kubectl", "logs", "-n", cluster.Namespace, "-l", "app.kubernetes.io/name=nodesweep", "--tail=10").Stdout)
+		if t.Failed() { // t.Log would put this after the failure, and push that out of a log's last lines.
+			fmt.Println("The cluster after", t.Name())
+			fmt.Println(l.try("kubectl", "get", "pods,nodes", "-A", "-o", "wide").Stdout)
+			fmt.Println(l.try("kubectl", "events", "-n", cluster.Namespace).Stdout)
+			fmt.Println(l.try("kubectl", "logs", "-n", cluster.Namespace, "-l", "app.kubernetes.io/name=nodesweep", "--tail=10").Stdout)
 		}
 	})
 	return &sub

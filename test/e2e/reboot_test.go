@@ -151,8 +151,7 @@ func TestOlderCluster(t *testing.T) {
 	l.run("make undeploy", undeploy)
 }
 
-// report follows a reboot of node-2. Its times come from journals, which it fetches with the shipped rights.
-// report runs the manual's commands, twice.
+// report runs the manual's commands twice, after a reboot of node-2. Its times come from journals, which it fetches with the shipped rights.
 func report(l *lab) {
 	page, err := os.ReadFile(cluster.Root(l) + "/docs/how-to.md")
 	cluster.Check(l, err)
