@@ -25,7 +25,7 @@ func (d *duration) Set(text string) (err error) {
 
 func (d *duration) given() bool { return d.text != "" }
 
-// limit returns a context that ends after that time, and says so.
+// limit returns a context that ends after the duration, with a cause that names it.
 func (d *duration) limit(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, d.value, errors.New("timed out after "+d.text))
 }

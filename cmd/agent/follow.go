@@ -195,7 +195,7 @@ func (f *followFlags) follow(ctx context.Context, cmd *cobra.Command, client *ku
 	return result, err
 }
 
-// readHistory always returns one. The error says why that of this reboot is not to be had.
+// readHistory always returns a History. An error says why it lacks this reboot.
 func (f *followFlags) readHistory(ctx context.Context, client *kube.Reader, result *follow.Result) (*report.History, error) {
 	none := &report.History{}
 	if result.Ending == "" {

@@ -155,7 +155,7 @@ func (f *planFlags) read(cmd *cobra.Command) (plan.Input, error) {
 	return in, err
 }
 
-// configInForce is the one that was given, or else the install's. Since plan deletes nothing, it can go on without that.
+// configInForce is the config that was given, or else the install's. Since plan deletes nothing, it can go on without either.
 func (f *planFlags) configInForce(cmd *cobra.Command, client *kube.Reader, given config.Config) (config.Config, error) {
 	if f.ConfigFile != "" {
 		return given, nil

@@ -49,7 +49,7 @@ func (f *sweepFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	// cobra's check that one is given would take --all-nodes=false for that, and every node would be swept.
+	// This goes by the flags' values, so that --all-nodes=false never sweeps every node.
 	if f.Node == "" && !f.AllNodes {
 		return errors.New("give exactly one of --node NAME and --all-nodes")
 	}

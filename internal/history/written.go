@@ -17,7 +17,7 @@ const (
 	restateAfter      = 24 * time.Hour
 )
 
-// Written is a pod's end that needs a record. Revised is true if that replaces an earlier one.
+// Written is a pod's end that needs a record. Revised is true if the record replaces an earlier record.
 type Written struct {
 	judge.End
 	Revised bool
@@ -89,7 +89,7 @@ func (w *written) takeEnd(end judge.End, news *News) {
 	}
 }
 
-// find returns what is known of an end, and makes room for one that is new. A pod has at most one in each boot, and one that is final.
+// find returns what is known of an end, and makes room for a new end. A pod has at most one end in each boot, and one final end.
 func (w *written) find(end judge.End) *knownEnd {
 	uid := end.Note.Pod.UID
 	at := slices.IndexFunc(w.ends[uid], func(known knownEnd) bool { return known.EndedIn == end.EndedIn || (known.Final && end.Final) })

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Object is one that can be watched.
+// Object is an API object that can be watched.
 type Object interface {
 	metav1.Object
 	runtime.Object
@@ -19,7 +19,7 @@ type Object interface {
 // Signal holds one wake-up, however many changes there have been.
 type Signal chan struct{}
 
-// NewSignal returns one.
+// NewSignal returns a Signal that nobody has raised yet.
 func NewSignal() Signal { return make(Signal, 1) }
 
 // Send never waits.

@@ -19,14 +19,14 @@ type Discovery struct {
 	served map[string][]metav1.APIResource // by API version
 }
 
-// Kind is where the server has one.
+// Kind says where the server serves a kind of object.
 type Kind struct {
 	api      string
 	resource metav1.APIResource
 	HasScale bool
 }
 
-// PathOf is that of one object.
+// PathOf is the URL path of one object.
 func (k *Kind) PathOf(namespace, name string) string {
 	if !k.resource.Namespaced {
 		namespace = ""

@@ -114,7 +114,7 @@ func list[O any](ctx context.Context, c *Reader, q Query, each func(O)) (resourc
 		if err != nil {
 			return nil, undecodable(err)
 		}
-		// This copies each item, so that one which is kept does not keep its whole page.
+		// This copies each item, so that an item which is kept does not keep its whole page.
 		return decoded, meta.EachListItemWithAlloc(decoded, func(item runtime.Object) error {
 			object, ok := item.(O)
 			if !ok {
@@ -180,7 +180,7 @@ func Each[T any](ctx context.Context, c *Reader, path, labels string, each func(
 	return nil
 }
 
-// Path is that of a resource in an API, such as /apis/batch/v1, within a namespace unless that is empty.
+// Path is the URL path of a resource in an API, such as /apis/batch/v1, within a namespace unless that is empty.
 func Path(api, namespace, resource string) string {
 	if namespace == "" {
 		return path.Join(api, resource)

@@ -135,7 +135,7 @@ func explain(err error) error {
 
 // encode makes a line that is safe to print.
 func encode(encoder zapcore.Encoder, entry zapcore.Entry, fields ...zap.Field) []byte {
-	// Neither encoder fails: a field that cannot be encoded becomes one that says so.
+	// Neither encoder fails: a field that cannot be encoded is replaced by its error.
 	encoded, _ := encoder.EncodeEntry(entry, fields)
 	defer encoded.Free()
 	var line bytes.Buffer

@@ -19,7 +19,7 @@ const (
 
 // Writer hands lines to an output on one goroutine, for the log and for the journal. Lines that
 // come together share one write, and what a write did not take is tried again. So an output that
-// blocks stops only those who must wait for it, and one that fails is known to have.
+// blocks stops only those who must wait for it, and a failure of the output is always known.
 type Writer struct {
 	// Out returns once the text is as safe as it will ever be.
 	Out io.Writer
@@ -48,7 +48,7 @@ type batch struct {
 func newBatch() *batch { return &batch{done: make(chan struct{})} }
 
 // Write takes a line to be written soon, and never fails. It waits for an output that is slow.
-// If too much is pending for one that is failing or blocked, it drops the line.
+// If too much is pending for an output that is failing or blocked, it drops the line.
 func (w *Writer) Write(line []byte) (int, error) {
 	for !w.addOrDrop(line) {
 		time.Sleep(roomPoll)

@@ -14,7 +14,7 @@ const (
 	PodChanged
 	PodGone
 	Connected    // Both watches are open, and one of them was not.
-	Disconnected // One has closed, if only to be renewed.
+	Disconnected // A watch has closed, if only to be renewed.
 	Skipped      // The reader fell behind, and the changes from this moment to the next were dropped.
 )
 
@@ -24,7 +24,7 @@ type Change struct {
 	Moment
 	// Node is the Node as it then stood. WasNode is what NodeChanged replaced.
 	Node, WasNode *Node
-	// Pod is the new version, or for PodGone the last. WasPod is the one that the view had, or nil.
+	// Pod is the new version, or for PodGone the last. WasPod is the version that the view had, or nil.
 	Pod, WasPod *Pod
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-// Node is what the rule reads of a node, and what the history does. One that has been shared never changes.
+// Node is what the rule reads of a node, and what the history does. A Node that has been shared never changes.
 type Node struct {
 	policy.Node
 	State NodeState

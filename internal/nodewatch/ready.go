@@ -55,7 +55,7 @@ func sameTransition(was, node *Node) bool {
 	return was.Ready && node.State.Since == was.State.Since
 }
 
-// boundsOfReady is when a Ready node became so: a time that errs early, and one that errs late.
+// boundsOfReady is when the node became Ready: a time that errs early, and a time that errs late.
 func boundsOfReady(was, node *Node, now time.Time) (early, late time.Time) {
 	reported := time.Unix(node.State.Since, 0).UTC()
 	switch {

@@ -12,7 +12,7 @@ import (
 // This file has the small forms of a pod. The agent's notes store them as they are, so their JSON is a stored format.
 // Their times are Unix seconds, by the node's clock unless they say otherwise, and 0 where nothing says.
 
-// Pod is what the rule reads of a pod, and what the history does. One that has been shared never changes.
+// Pod is what the rule reads of a pod, and what the history does. A Pod that has been shared never changes.
 type Pod struct {
 	policy.Pod
 	State State
@@ -65,7 +65,7 @@ type State struct {
 	Containers []Container `json:"containers,omitempty"`
 }
 
-// Container joins what a pod's spec and its status say of one.
+// Container joins what a pod's spec and its status say of a container.
 type Container struct {
 	Name     string `json:"name"`
 	Image    string `json:"image,omitempty"`

@@ -56,7 +56,7 @@ func (v *View) Node() *Node {
 	return v.nodeNow()
 }
 
-// Pod returns the newest version of one, or nil.
+// Pod returns the newest version of a pod, or nil.
 func (v *View) Pod(uid string) *Pod {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -95,7 +95,7 @@ type Snapshot struct {
 	Current bool
 }
 
-// Snapshot returns one.
+// Snapshot returns the Node and its pods as they are now.
 func (v *View) Snapshot() Snapshot {
 	v.mu.Lock()
 	defer v.mu.Unlock()

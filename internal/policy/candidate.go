@@ -23,7 +23,7 @@ func (p Policy) Candidate(pod *Pod) bool {
 	return slices.Contains(p.Owners, pod.Owner)
 }
 
-// Sweeps is true if the pod is to go at some time, should its node allow. It is as true of one that is going already.
+// Sweeps is true if the pod is to go at some time, should its node allow. It is also true of such a pod that is being deleted already.
 func (p Policy) Sweeps(pod *Pod) bool {
 	if !p.Candidate(pod) || pod.OptedOut || p.LeavesOut(pod) {
 		return false

@@ -108,7 +108,7 @@ func Decide(pod *Pod, node *Node, p Policy, now time.Time) Verdict {
 	return v
 }
 
-// longestAge is that of each cause which the pod may have, so that no doubt shortens its stay.
+// longestAge is the longest minimum age among the causes that the pod may have, so that no doubt shortens its stay.
 func longestAge(pod *Pod, node *Node, cause Cause, p Policy, now time.Time) time.Duration {
 	age := p.MinAgeOf(pod, cause)
 	// Having seen a pod run, or knowing its node's clock, can change its cause.

@@ -86,7 +86,7 @@ func (a *Agent) queueChange(c nodewatch.Change) {
 			a.seeOff(c)
 		}
 	case c.Kind == nodewatch.PodChanged && c.Pod.Terminated():
-		// A pod that is being tried has its next attempt queued. One that keeps changing must not get round its backoff.
+		// A pod that is being tried has its next attempt queued. A pod that keeps changing must not get round its backoff.
 		if a.sweeper.progress.get(c.Pod.UID).attempts == 0 {
 			a.enqueue(c.Pod.UID)
 		}

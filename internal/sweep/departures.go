@@ -41,7 +41,7 @@ func (h *inHand) release(uid string) (departure *nodewatch.Change) {
 	return departure
 }
 
-// seeOff forgets a pod that has gone, and says so if that was not our doing.
+// seeOff forgets a pod that has gone, and logs it if somebody else removed it.
 func (a *Agent) seeOff(c nodewatch.Change) {
 	taken := a.sweeper.progress.get(c.Pod.UID)
 	a.forget(c.Pod.UID)

@@ -35,7 +35,7 @@ type PassOptions struct {
 	Progress func(done, total int)
 }
 
-// pass is one under way. It tries each pod once, and then those that failed again.
+// pass is a single sweep under way. It tries each pod once, and then retries those that failed.
 type pass struct {
 	PassOptions
 	view    *listedView
@@ -48,7 +48,7 @@ type pass struct {
 	again       []*nodewatch.Pod // for the next round
 }
 
-// RunPass makes one. An error means that it ended early; pods that failed are in the counts.
+// RunPass sweeps once. An error means that it ended early; pods that failed are in the counts.
 func RunPass(ctx context.Context, o PassOptions) (Summary, error) {
 	started := time.Now()
 	ctx, abort := context.WithCancelCause(ctx)

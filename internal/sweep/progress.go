@@ -20,7 +20,7 @@ type steps struct {
 	attempts          int  // DELETEs since it last fell due
 }
 
-// forgetRecord has the pod get a new one, should it fall due again.
+// forgetRecord has the pod get a new record, should it fall due again.
 func (s *steps) forgetRecord() {
 	s.journaled = written{}
 	s.logged = written{}

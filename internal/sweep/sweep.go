@@ -1,5 +1,5 @@
 // Package sweep holds the only DELETE. sync takes one pod through its verdict, its record, a second
-// verdict and its delete. An Agent calls it on a watched view, and RunPass on a listed one.
+// verdict and its delete. An Agent calls it on a watched view, and RunPass on a listed view.
 package sweep
 
 import (

@@ -104,7 +104,7 @@ func (s *sweeper) record(ctx context.Context, pod *nodewatch.Pod, evidence Recor
 }
 
 // amendRecord has a record stand only while its pod may have gone by our hand.
-// One that is taken back is written anew before the next DELETE.
+// A record that is taken back is written anew before the next DELETE.
 func (s *sweeper) amendRecord(uid string, willBeRetried bool) {
 	was := s.progress.get(uid)
 	if was.evidence == nil || was.deleted {

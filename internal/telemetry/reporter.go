@@ -38,7 +38,7 @@ type Reporter struct {
 	postedEarlier map[string]bool
 }
 
-// uncleanPod is one that a reboot ended. That led to a boot ID, or is still under way.
+// uncleanPod is a pod that a reboot ended. The reboot has led to a boot ID, or is still under way.
 type uncleanPod struct {
 	*record.Pod
 	reboot string
@@ -53,7 +53,7 @@ type ReporterOptions struct {
 	DryRun     func() bool
 }
 
-// NewReporter returns one that posts once Run is called.
+// NewReporter returns a Reporter that posts once Run is called.
 func NewReporter(options ReporterOptions) *Reporter {
 	return &Reporter{ReporterOptions: options, wake: make(chan struct{}, 1), postedEarlier: map[string]bool{}}
 }

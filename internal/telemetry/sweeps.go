@@ -30,13 +30,13 @@ type Sweeps struct {
 	unclean map[uncleanWorkload]bool
 }
 
-// uncleanWorkload is one with a pod that had that outcome.
+// uncleanWorkload is a workload, and an unclean outcome that one of its pods had.
 type uncleanWorkload struct {
 	namespace, workload string
 	outcome             record.Outcome
 }
 
-// NewSweeps returns one that posts once Run is called.
+// NewSweeps returns a Sweeps that posts once Run is called.
 func NewSweeps(metrics *Metrics, events *Events) *Sweeps {
 	return &Sweeps{metrics: metrics, events: events, wake: make(chan struct{}, 1), unclean: map[uncleanWorkload]bool{}}
 }

@@ -30,7 +30,7 @@ const stallTime = 5 * time.Second
 var errBlocked = errors.New("the disk does not answer, or another process holds the directory's lock")
 
 // Journal writes what it is given, and keeps no index of that. Records that come together share one sync.
-// A nil Journal is that of an agent with none: it keeps nothing, and never fails.
+// A nil Journal stands for no journal: it keeps nothing, and never fails.
 type Journal struct {
 	disk  disk
 	logs  *PodLogs
@@ -75,7 +75,7 @@ func (j *Journal) Add(l record.Line) {
 	_, _ = j.files[FileOf(l)].Write(record.Encode(l))
 }
 
-// FileOf is the one that a record goes to.
+// FileOf names the file that a record goes to.
 func FileOf(l record.Line) string {
 	switch l := l.(type) {
 	case *record.Pod:

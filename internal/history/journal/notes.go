@@ -158,7 +158,7 @@ func (j *Journal) readLeft() (left notes.Left, _ error) {
 		}
 		isTheFirst := len(left.Notes) == 0
 		if isTheFirst && line.Kind != notes.NodeIs {
-			left.SomeAreLost = true // Without the Node's note, nothing says which boot this one is of.
+			left.SomeAreLost = true // Without the Node's note, nothing says which boot this note belongs to.
 			continue
 		}
 		follows := isTheFirst || line.Number == last+1

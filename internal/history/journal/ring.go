@@ -116,7 +116,7 @@ func (d disk) append(dir *os.File, r ring, found []segment, lines []byte) error 
 	return d.appendTo(dir, r.path(dir, found[len(found)-1]), lines)
 }
 
-// withOpenSegment adds a new one, unless the newest has room.
+// withOpenSegment adds a segment, unless the newest has room.
 func withOpenSegment(found []segment) []segment {
 	if len(found) == 0 {
 		return []segment{{number: 1}}

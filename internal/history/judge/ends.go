@@ -16,7 +16,7 @@ type End struct {
 	Settled bool
 	// Deleted is true if its deletion began while it ran.
 	Deleted bool
-	// Reboot is the boot ID that its reboot led to, once there is one. If no agent ran in that boot, it is the next in which one did.
+	// Reboot is the boot ID that its reboot led to, once the node has booted. If no agent ran in that boot, it is the next boot that had an agent.
 	Reboot string
 
 	runs []endedRun // for each of the note's containers
@@ -97,7 +97,7 @@ func (w *window) drained(p *pod) bool {
 		cordoned = w.cordon.after
 	}
 	down := cmp.Or(w.stop, w.before.lastSign)
-	underTheCordon := p.deleted >= cordoned-slack && p.deleted <= down // News of a deletion can outrun that of the cordon.
+	underTheCordon := p.deleted >= cordoned-slack && p.deleted <= down // News of a deletion can outrun news of the cordon.
 	return underTheCordon && p.over() >= p.deleted
 }
 

@@ -32,7 +32,7 @@ type History struct {
 	Reboots []record.Reboot
 	Ends    []End
 	Spans   []record.Span
-	// Latest is the reboot that led to the present boot, or nil. It may be one that was settled.
+	// Latest is the reboot that led to the present boot, or nil. That reboot may have been settled already.
 	Latest *record.Reboot
 }
 
@@ -115,7 +115,7 @@ func (t *timelines) otherEnds() (ends []End) {
 	return ends
 }
 
-// bootAt is the boot in which some time fell, and the one after it. Either may be an empty one.
+// bootAt is the boot in which some time fell, and the next boot. Either may be empty.
 func (t *timelines) bootAt(at int64) (in, next *boot) {
 	in = &boot{}
 	for _, b := range t.boots {

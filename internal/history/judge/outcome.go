@@ -89,7 +89,7 @@ func (w *window) outlasted(p *pod) bool {
 	return stoppedWhileConnected && stoppedAfterIt && stillStopping
 }
 
-// timeTheStop says how long a pod took to stop, where the start of that was seen, and whose time a killed one used up.
+// timeTheStop says how long a pod took to stop, if the start of its stop was seen, and whose time a killed pod used up.
 func (w *window) timeTheStop(p *pod, end *End) {
 	if end.Outcome != record.Clean && !end.Outcome.Unclean() {
 		return

@@ -25,7 +25,7 @@ type pod struct {
 	// seenOver is when a note first showed it terminated or gone, and gone the latter.
 	seenOver, gone int64
 
-	// lastStart is that of its containers, by the node's clock.
+	// lastStart is the latest start of any of its containers, by the node's clock.
 	lastStart       int64
 	lastStartSeenIn *boot
 
@@ -52,7 +52,7 @@ type run struct {
 	number     int32
 	// backedOff is true if the kubelet was seen waiting to start the next.
 	backedOff bool
-	// mayNotBeLast is true if a later one may have left no times.
+	// mayNotBeLast is true if a later run may have left no times.
 	mayNotBeLast bool
 }
 

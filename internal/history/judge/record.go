@@ -13,7 +13,7 @@ import (
 // maxMessages is the bytes, as written, of all of a record's termination messages but the culprit's.
 const maxMessages = 16 << 10
 
-// endedRun is the run of a container that an end is about. Its zero value is that none is known.
+// endedRun is the run of a container that an end is about. Its zero value means that no run is known.
 type endedRun struct {
 	*nodewatch.Run
 	number int32

@@ -43,7 +43,7 @@ type boot struct {
 	watches    []*watch
 	open       *watch // nil while none is
 	serverAway bool
-	// lastSign is the time of its last note. lastWord is the kind of the one that ended its last agent's.
+	// lastSign is the time of its last note. lastWord is the kind of its last agent's final note.
 	lastSign  int64
 	lastWord  notes.Kind
 	lostNotes bool
@@ -225,7 +225,7 @@ func (t *timelines) takeGone(n *notes.Note, b *boot) {
 	p.seenOver = cmp.Or(p.seenOver, n.At)
 }
 
-// lastWatch is an empty one if there was none.
+// lastWatch returns an empty watch if there was none.
 func (b *boot) lastWatch() *watch {
 	if len(b.watches) == 0 {
 		return &watch{from: b.began, to: b.began}

@@ -14,18 +14,18 @@ const longestShutdown = 3600
 // window is what is known of the time between two boots. Each field is worked out once, from those above it.
 type window struct {
 	before, after *boot
-	// agent is the pod of the one that took the last note, or nil.
+	// agent is the pod of the agent that took the last note, or nil.
 	agent   *pod
 	anyLost bool
 	// wentOnAt is the first sign of service after the agent's last note, or 0. Something was then missed.
 	wentOnAt int64
-	// shutdown is the one that an agent saw, unless the node went on after it.
+	// shutdown is the shutdown that an agent saw, unless the node went on after it.
 	shutdown change
 	// watched is true if one watch lasted from before any cordon until the shutdown began, or until the machine stopped under the agent.
 	watched bool
 	// up is the last sign of service. stop is the first sign of a shutdown from then on, or 0 if there is none.
 	up, stop int64
-	// cordon is the one that still stood.
+	// cordon is the cordon that still stood when the node went down.
 	cordon change
 }
 

@@ -133,7 +133,7 @@ func (b *book) Tidy(now int64, last *record.Reboot) {
 	}
 }
 
-// makeRoom first lets go of all that came before the last reboot, which costs neither that nor one that is under way anything.
+// makeRoom first lets go of all that came before the last reboot. That reboot keeps its notes, and so does a reboot under way.
 func (b *book) makeRoom(last *record.Reboot) {
 	const justBefore = 5 // A pod's end can be noted a moment before the drain or the shutdown that ended it.
 	if last != nil && last.Began.Unix()-justBefore > b.settledAt {

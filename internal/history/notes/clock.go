@@ -34,7 +34,7 @@ func (c *clock) remember(skew int64) {
 	}
 }
 
-// dateTimes dates each of a note's times once. So one that the last note of its subject showed keeps the date that it had there.
+// dateTimes dates each of a note's times once. A time that the subject's last note showed keeps the date that it had there.
 func (c *clock) dateTimes(n, last *Note) {
 	shown := last.times()
 	for _, byNode := range n.times() {

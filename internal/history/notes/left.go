@@ -19,7 +19,7 @@ type Left struct {
 	Notes []*Note
 	// Heartbeat is nil for none.
 	Heartbeat *record.Heartbeat
-	// SomeAreLost is true if the numbers of the notes have a gap, or the heartbeat speaks of a later one.
+	// SomeAreLost is true if the numbers of the notes have a gap, or the heartbeat speaks of a later note.
 	SomeAreLost bool
 }
 

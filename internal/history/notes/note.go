@@ -35,7 +35,7 @@ type Note struct {
 	Pod  *nodewatch.State     `json:"podIs,omitempty"`
 	Terms
 	Gone string `json:"gone,omitempty"` // a pod's UID
-	// Reboot is the record of the last one, in a Settled note. It may be nil.
+	// Reboot is the record of the last reboot, in a Settled note. It may be nil.
 	Reboot *record.Reboot `json:"reboot,omitempty"`
 
 	// Retried says of a list that the server was away just before it.
@@ -48,7 +48,7 @@ type Note struct {
 	Passing bool `json:"-"`
 }
 
-// IsWhole is false of a note that lacks what its kind needs, as one from a damaged file can. The note may be nil.
+// IsWhole is false of a note that lacks what its kind needs, as can happen in a damaged file. The note may be nil.
 func (n *Note) IsWhole() bool {
 	return n != nil && (n.Kind == NodeIs) == (n.Node != nil) && (n.Kind == PodIs) == (n.Pod != nil)
 }

@@ -18,7 +18,7 @@ type Bar struct {
 	NoText bool `json:"noText,omitempty"`
 }
 
-// BarOn is the one on a pod.
+// BarOn is what the config keeps out of this pod's notes and records.
 func (c *Config) BarOn(pod *nodewatch.Pod) Bar {
 	leftOut := c.Policy.LeavesOut(&pod.Pod)
 	return Bar{LeftOut: leftOut, NoText: c.NoText || leftOut}

@@ -12,13 +12,13 @@ type Delete struct {
 	Namespace string `json:"namespace"`
 	Pod       string `json:"pod"`
 	UID       string `json:"uid"`
-	// Cause is the one that the verdict went by.
+	// Cause is the cause that the verdict went by.
 	Cause policy.Cause `json:"cause,omitempty"`
 	// RecordedAt, with NotDeleted, is the time of the DeletingPod line that it takes back.
 	RecordedAt time.Time `json:"recordedAt,omitzero"`
 }
 
-// DeleteLine is one about this pod.
+// DeleteLine makes a Delete line about this pod.
 func (r *Pod) DeleteLine(msg string, at time.Time) *Delete {
 	return &Delete{Header: Header{V: r.V, TS: at, Msg: msg, Node: r.Node}, Namespace: r.Namespace, Pod: r.Pod, UID: r.UID, Cause: r.Cause}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-// Pod is one pod's end. Its boot ID is the one that it ended in, or with NodeBack the next.
+// Pod is one pod's end. Its boot ID names the boot that it ended in, or with NodeBack the next boot.
 type Pod struct {
 	Header
 	nodewatch.Identity
@@ -28,7 +28,7 @@ type Pod struct {
 	Limit         Limit        `json:"limit,omitempty"`
 	DrainSeconds  int64        `json:"drainSeconds,omitempty"` // what the drain gave it, with DrainLimit
 	Critical      bool         `json:"critical,omitempty"`     // a shutdown stops it last, in a time of its own
-	Container     string       `json:"container,omitempty"`    // the one that gave the outcome
+	Container     string       `json:"container,omitempty"`    // the container that gave the outcome
 	Containers    []Container  `json:"containers"`
 	// LeftOut is true of a pod outside the config's namespaces or selector. It has no text, and gets no Event.
 	LeftOut bool `json:"leftOut,omitempty"`
@@ -109,7 +109,7 @@ const (
 	SIGTERM = 143
 )
 
-// Signal is the one behind its exit code, by Linux's numbers, or empty.
+// Signal names the signal behind its exit code, by Linux's numbers, or empty.
 func (c *Container) Signal() string {
 	if c.ExitCode == nil {
 		return ""

@@ -38,7 +38,7 @@ const (
 	NodeAlive       = "node is alive"
 )
 
-// Line is a *Pod, a *Delete, a *Reboot, a *NodeChange, a *Span or a *Heartbeat. One that says no more than its message is a *Header.
+// Line is a *Pod, a *Delete, a *Reboot, a *NodeChange, a *Span or a *Heartbeat. A line that says no more than its message is a *Header.
 type Line interface{ Head() *Header }
 
 // Header begins every line. Its time is by the server's clock, as every other is unless it says otherwise.
@@ -88,18 +88,18 @@ const (
 	UnknownKind Kind = "unknown"
 )
 
-// Gap is why pods of a reboot may be missing. Its zero value is that none are.
+// Gap is why pods of a reboot may be missing. Its zero value means that none are.
 type Gap string
 
 // The gaps.
 const (
-	NoJournal Gap = "no-journal" // or one that was begun since
+	NoJournal Gap = "no-journal" // or the journal was begun after the reboot
 	NoAgent   Gap = "no-agent"   // none was watching when the node went down
 	Missed    Gap = "missed"     // the node went on after its agent's last note, so a pod or a boot was missed
 	Dropped   Gap = "dropped"    // notes or records were lost
 )
 
-// Reboot is the one that led to its boot ID. Its times are zero where they are not known.
+// Reboot is the reboot that led to its boot ID. Its times are zero where they are not known.
 type Reboot struct {
 	Header
 	PreviousBootID string `json:"previousBootID,omitempty"`
@@ -116,7 +116,7 @@ type Reboot struct {
 	BackAt          time.Time `json:"backAt,omitzero"`
 	// Ended is how many pods it ended, of those that had started. With fewer records than that, some were lost.
 	Ended int `json:"ended,omitempty"`
-	// OfEarlierFormat is true of one that no judge wrote. Its pods may say more than it does.
+	// OfEarlierFormat is true of a reboot that no judge wrote: its record is of formats 1 to 3, or it has no record. Its pods may say more than it does.
 	OfEarlierFormat bool `json:"-"`
 }
 
@@ -185,7 +185,7 @@ func IDOf(uid string) ID {
 	return ID(binary.BigEndian.Uint64(sum[:]) >> 16)
 }
 
-// Time takes Unix seconds, or 0 for none. One that JSON has no form for, as from a damaged note, is none too.
+// Time takes Unix seconds, or 0 for none. A time that JSON cannot hold, as from a damaged note, counts as none.
 func Time(seconds int64) time.Time {
 	const endOfYear9999 = 253402300799
 	if seconds <= 0 || seconds > endOfYear9999 {

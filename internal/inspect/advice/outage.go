@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// slow is the least that a part of an outage must take to be called so.
+	// slow is the least that a part of an outage must take to be called slow.
 	slow = 10 * time.Second
 	// noticeTime is the least that Kubernetes takes to notice a dead node, whatever a pod tolerates.
 	noticeTime = 40 * time.Second
@@ -20,9 +20,9 @@ const (
 )
 
 // ForOutage is a few words on its largest part. It is empty unless the workload surely was down, or fell below half of its pods.
-// It takes the workload's outage before that one, or a zero one, and how the node went down.
+// It takes the workload's previous outage, which may be the zero value, and how the node went down.
 func ForOutage(o, earlier downtime.Outage, kind record.Kind) string {
-	if !o.FellBelowHalf() { // One that was down has too.
+	if !o.FellBelowHalf() { // A workload that was down has also fallen below half.
 		return ""
 	}
 	start := o.Steps[0].At

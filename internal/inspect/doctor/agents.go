@@ -51,7 +51,7 @@ func rejectedConfig(s *State, o Options) []Finding {
 	return []Finding{target{kind: "ConfigMap", namespace: s.install.Namespace, name: name}.finding(o, why)}
 }
 
-// lacksItsAgent is false of a node that is down, and of one whose agent is only starting.
+// lacksItsAgent is false of a node that is down, and of a node whose agent is only starting.
 func (n node) lacksItsAgent(now time.Time) bool {
 	if !n.agent.Down() || n.agent.Word == install.NodeDown {
 		return false

@@ -25,7 +25,7 @@ type deadWeight struct {
 	concerns bool // One of the dead is on a node that was asked about.
 }
 
-// blockingLeftovers finds the workloads that cannot make their pods. One whose pods exist and are not Ready has some other trouble.
+// blockingLeftovers finds the workloads that cannot make their pods. A workload whose pods exist and are not Ready has some other trouble.
 func blockingLeftovers(s *State, o Options) (findings []Finding) {
 	for w, pods := range s.deadWeights(o) {
 		isShort := w.selector != nil && w.DeletionTimestamp == nil && pods.alive < w.replicas

@@ -111,7 +111,7 @@ func (c check[S]) run(r *Report, state S, errs map[resource]error, o Options) {
 func lingeringChecks(withAutoscaler bool) []check[*State] {
 	autoscaler := check[*State]{"autoscaler", autoscalerHolds, append(workloadKinds(), nodes, pods, budgets)}
 	if !withAutoscaler {
-		// The evidence of one may be in what could not be read.
+		// The signs of an autoscaler may be in what could not be read.
 		autoscaler = check[*State]{"autoscaler", noFindings, []resource{nodes, pods, autoscalerStatus}}
 	}
 	return []check[*State]{

@@ -140,7 +140,7 @@ func readKind[T any](ctx context.Context, r reader, kind resource, shrink func(*
 	})
 }
 
-// readReplicaSets reads their Deployments second, so that one which is made between the two lists is not missed.
+// readReplicaSets reads their Deployments second, so that a Deployment which is made between the two lists is not missed.
 func (r reader) readReplicaSets(ctx context.Context) {
 	readKind(ctx, r, replicaSets, ofReplicaSet)
 	readKind(ctx, r, deployments, ofDeployment)

@@ -11,7 +11,7 @@ import (
 // target is the object that a finding is about.
 type target struct {
 	kind, namespace, name string
-	workload              *object // nil unless it is one that was read
+	workload              *object // nil unless it is a workload that was read
 }
 
 func (w *object) target() target {

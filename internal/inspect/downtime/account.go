@@ -11,13 +11,13 @@ import (
 const (
 	// A controller makes a pod within reactionTime of its need, if it still wants one.
 	reactionTime = 10 * time.Second
-	// A StatefulSet makes it only once the last one has stopped. A node that cannot be read changes no figure for so short a wait.
+	// A StatefulSet makes the replacement only once the old pod has stopped. A node that cannot be read changes no figure for so short a wait.
 	usualVacancy = 30*time.Second + reactionTime
-	// One that is created later than returnTime after the node's return may be the replacement of a replacement.
+	// A pod that is created later than returnTime after the node's return may be the replacement of a replacement.
 	returnTime = 30 * time.Second
 )
 
-// Cluster is what is known beside the spans. Its zero value is that of saved journals.
+// Cluster is what is known beside the spans. Saved journals have its zero value.
 type Cluster struct {
 	// Ask may be nil.
 	Ask func(namespace, workload string) Now
@@ -27,7 +27,7 @@ type Cluster struct {
 	SomeUnread bool
 }
 
-// Now is how a workload stands. Its zero value is that this is not known.
+// Now is how a workload stands. Its zero value means that nothing is known.
 type Now struct {
 	Known        bool
 	Wants, Ready int
@@ -147,7 +147,7 @@ func (l *loss) eachWasReplaced(during interval) bool {
 	return true
 }
 
-// replaces is true of the same pod, and of one that was created for it. A StatefulSet creates each only once the one before is Ready.
+// replaces is true of the same pod, and of a pod that was created in its place. A StatefulSet creates each pod only once the pod before it is Ready.
 func (l *loss) replaces(s, lost *Span) bool {
 	switch {
 	case s.Pod == lost.Pod:

@@ -22,7 +22,7 @@ const (
 // Window is one reboot, as far as its outages depend on it.
 type Window struct {
 	Node   string
-	BootID string // the one that it ended
+	BootID string // of the boot that it ended
 	// Began is the start of its drain or its shutdown. Nothing is known after Until.
 	Began, BackAt, Until time.Time
 	// ShutdownAt is zero unless its start was seen. Crashed is true if there was none.

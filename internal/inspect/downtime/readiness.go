@@ -47,7 +47,7 @@ func (s *Span) workload() workloadKey { return workloadKey{s.Namespace, s.Worklo
 // IsOfItsNode is true of a doubt about every pod there.
 func (s *Span) IsOfItsNode() bool { return s.workload() == workloadKey{} }
 
-// workload has the pods of one.
+// workload has one workload's pods.
 type workload struct {
 	spans []*Span // by their starts
 	// lastEnds has for each of them the latest end of it and those before it.

@@ -119,7 +119,7 @@ func (w *watching) checkNode(node *corev1.Node) error {
 	return nil
 }
 
-// inNamespacesOf are the pods that may share a workload or a budget with one on the node. They are by name, so that two looks give the same words.
+// inNamespacesOf are the pods that may share a workload or a budget with a pod on the node. They are sorted by name, so that two looks give the same words.
 func inNamespacesOf(node string, pods []*workload.Pod) []*workload.Pod {
 	namespaces := map[string]bool{}
 	for _, p := range pods {
@@ -138,7 +138,7 @@ func (w *watching) warn(v Verdict) {
 	}
 }
 
-// reboot runs the command. The error of one that was to drain says how to go on without.
+// reboot runs the command. If the command was to drain and fails, the error says how to skip the drain.
 func (w *watching) reboot(ctx context.Context, drainFor []string) error {
 	err := w.Reboot(ctx, len(drainFor) > 0)
 	if err == nil || len(drainFor) == 0 {

@@ -121,7 +121,7 @@ func (w *watching) awaitReturn(ctx context.Context, stop func(), t *tracker, com
 		case <-time.After(status.LookEvery):
 		case <-ctx.Done():
 		}
-		if ctx.Err() != nil { // That closed the watches, so the look before it is the true one.
+		if ctx.Err() != nil { // The end of ctx closed the watches, so only the look before this is true.
 			err = fmt.Errorf("%w, still waiting for %s", context.Cause(ctx), awaited)
 		}
 	}

@@ -30,7 +30,7 @@ type Workload struct {
 	NotReplaced bool `json:"notReplaced,omitempty"`
 	Ignored     bool `json:"ignored,omitempty"`
 
-	// goesWithItsNode is true of what has no outage: a DaemonSet's pod, a static one, and one that runs once.
+	// goesWithItsNode is true of what has no outage: a DaemonSet's pod, a static pod, and a pod that runs once.
 	goesWithItsNode bool
 	outage          downtime.Outage
 }
@@ -111,7 +111,7 @@ func (r *Result) outages() (all []downtime.Outage) {
 	return all
 }
 
-// LongestOutage is that of any of its workloads.
+// LongestOutage is the longest among its workloads.
 func (r *Result) LongestOutage() downtime.Bounds { return downtime.Longest(r.outages()) }
 
 // WhyOutagesAreNotKnown is nil unless the watches were closed. follow needs no journal for them.

@@ -14,7 +14,7 @@ import (
 type workloadState struct {
 	workload.Key
 	owner nodewatch.Identity
-	// ofNode counts only its pods on this node. A static pod is so too.
+	// With ofNode, only its pods on this node count. isStatic implies ofNode.
 	ofNode, isStatic bool
 	// runsOnce is true if its pods do, and its owner keeps no count of them.
 	runsOnce, ignored bool
@@ -37,11 +37,11 @@ type workloadState struct {
 	fewest int
 }
 
-// readyPod is one that is Ready now.
+// readyPod is a pod that is Ready now.
 type readyPod struct {
 	// from is its own account of since when, by its node's clock. That changes if it was not Ready between two looks.
 	from int64
-	// seenAt is zero for one that was Ready before the reboot.
+	// seenAt is zero for a pod that was Ready before the reboot.
 	seenAt time.Time
 }
 
@@ -134,7 +134,7 @@ func (w *workloadState) steady(now time.Time) (n int) {
 	return n
 }
 
-// lastReadyAt is when the last of its Ready pods was first seen so.
+// lastReadyAt is when the last of its Ready pods was first seen Ready.
 func (w *workloadState) lastReadyAt() (last time.Time) {
 	for _, p := range w.ready {
 		last = policy.Later(last, p.seenAt)

@@ -14,12 +14,12 @@ type boot struct {
 	id             string
 	previous, next *boot
 	first          time.Time // of its records
-	// reboot is the record of the one that led to it, and saved the same from a saved history. Either may be nil.
+	// reboot is the record of the reboot that led to it. saved is that reboot as a saved history has it. Either may be nil.
 	reboot *record.Reboot
 	saved  *Period
 
 	ready    *record.NodeChange // the first
-	shutdown *record.NodeChange // the one that was not called off
+	shutdown *record.NodeChange // nil if it was called off
 	// What ended before these did not end in a reboot: the node was Ready, or took pods, again.
 	lastReady, lastUncordoned time.Time
 	cordonedAt                time.Time // zero unless it still was when it went down
@@ -146,7 +146,7 @@ func (b *boot) take(l record.Line) {
 	}
 }
 
-// takeReboot keeps a record that knew the boot before. An agent that starts with no notes writes one that does not.
+// takeReboot keeps a record that knew the boot before. An agent that starts with no notes writes a record that does not.
 func (b *boot) takeReboot(r *record.Reboot) {
 	held := b.reboot
 	switch {

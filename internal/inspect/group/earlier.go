@@ -9,7 +9,7 @@ import (
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-// fillIn is for a reboot whose record knows less than the lines around it: one of formats 1 to 3, or one from an agent with no journal.
+// fillIn is for a reboot whose record knows less than the lines around it: a record of formats 1 to 3, or from an agent with no journal.
 func (b *boot) fillIn(p *Period) {
 	if !p.OfEarlierFormat && p.Gap != record.NoJournal {
 		return

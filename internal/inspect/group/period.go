@@ -26,8 +26,8 @@ type When uint8
 
 // In the order of time.
 const (
-	Earlier When = iota // in some reboot before the one that led to this boot
-	Reboot              // in that one
+	Earlier When = iota // in a reboot that led to an earlier boot
+	Reboot              // in the reboot that led to this boot
 	Up                  // while the node was up
 	Down                // in a shutdown after which no boot is known
 )
@@ -56,7 +56,7 @@ func (p *Period) AllClean() bool {
 	return p.When == Reboot && p.Gap == "" && !slices.ContainsFunc(p.Pods, notClean)
 }
 
-// OutageOf is that of one workload, if it lost a Ready pod.
+// OutageOf is a workload's outage, if the workload lost a Ready pod.
 func (p *Period) OutageOf(namespace, workload string) (_ downtime.Outage, found bool) {
 	for _, o := range p.Outages {
 		if o.Namespace == namespace && o.Workload == workload {

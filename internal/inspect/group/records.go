@@ -16,7 +16,7 @@ const oldBootsKept = 2
 // Records takes whole journals, and holds only what the periods since some time rest on.
 type Records struct {
 	Since time.Time
-	// Node, if set, is the only one whose periods are wanted. The spans of the others still count.
+	// Node, if set, is the only node whose periods are wanted. The spans of the others still count.
 	Node string
 	// Picks, if set, is true of the pods and workloads that are wanted. The others still count towards what is said of a reboot.
 	Picks func(*nodewatch.Identity) bool

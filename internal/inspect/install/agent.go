@@ -20,7 +20,7 @@ type State struct {
 	Word, Detail string
 	// Command, if any, is what the detail ends by suggesting.
 	Command string
-	// Pod is the one that this was read from, if any.
+	// Pod is the agent's pod that this state was read from, if any.
 	Pod *corev1.Pod
 }
 
@@ -234,7 +234,7 @@ func exitState(end *corev1.ContainerStateTerminated) State {
 	return State{Word: "crashing", Detail: strings.TrimSuffix(detail, ": ")}
 }
 
-// ownStatus is that of nodesweep's container, or the zero value.
+// ownStatus is the status of nodesweep's container, or the zero value.
 func ownStatus(pod *corev1.Pod) corev1.ContainerStatus {
 	name := Container(&pod.Spec).Name
 	for _, c := range pod.Status.ContainerStatuses {

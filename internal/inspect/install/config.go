@@ -87,7 +87,7 @@ func keyOf(volume *corev1.ConfigMapVolumeSource, file string) (key string, found
 	return "", false
 }
 
-// ConfigMap names the one that the --config flag leads to, or none.
+// ConfigMap names the ConfigMap that the --config flag leads to, or none.
 func (i *Install) ConfigMap() (string, error) {
 	s, err := sourceOf(&i.Spec)
 	if err != nil {

@@ -23,7 +23,7 @@ const Label = "app.kubernetes.io/name=nodesweep"
 // ErrNone is a cluster with no install.
 var ErrNone = errors.New("nodesweep is not installed in this cluster")
 
-// ErrUnbound comes with ErrNone where something looks like an install, and may be one whose role was labelled otherwise.
+// ErrUnbound comes with ErrNone where something looks like an install, and no labelled role is bound to it. It may be a real install whose role has other labels.
 var ErrUnbound = errors.New("no ClusterRoleBinding with that label names its account")
 
 // Install is the DaemonSet, or the CronJob.

@@ -103,7 +103,7 @@ func New(in Input) *Plan {
 	return p
 }
 
-// nodeOf is nil if nothing is known of the pod's node. One that a live cluster lacks is not Ready.
+// nodeOf is nil if nothing is known of the pod's node. A node that a live cluster lacks is not Ready.
 func (in *Input) nodeOf(p *pod) *policy.Node {
 	node, known := in.Nodes[p.Node]
 	if !known && !in.Live {

@@ -17,7 +17,7 @@ import (
 const maxInFull = 3
 
 // details is for one workload: a row for each reboot, which shows whether it is getting better. Then
-// come the latest unclean record if it is an older one, and the latest records in full.
+// come the latest unclean record if it is older than those, and the latest records in full.
 func (h *History) details() []block {
 	if len(h.Periods) == 0 {
 		return h.downNodeBlocks()

@@ -21,7 +21,7 @@ import (
 
 var errNodeDown = errors.New("the node is not Ready")
 
-// Node is one that is meant to have an agent.
+// Node is a node that is meant to have an agent.
 type Node struct {
 	Name  string
 	Ready bool

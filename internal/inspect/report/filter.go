@@ -16,9 +16,9 @@ import (
 // Filter picks what is shown, and never changes a reboot's judgement. Its zero value is everything.
 type Filter struct {
 	Node, Namespace string
-	// BootID is that of the one reboot to show, which must be its node's last.
+	// BootID names the one reboot to show, which must be its node's last.
 	BootID string
-	// Name is a pod's or a workload's. Qualifier, if set, is its kind as kubectl takes one, or its namespace.
+	// Name is a pod's or a workload's. Qualifier, if set, is its kind as kubectl spells kinds, or its namespace.
 	Qualifier, Name string
 	Since           time.Time
 	Unclean, Last   bool

@@ -52,7 +52,7 @@ type lacks struct {
 	// These count reboots.
 	incomplete, dropped, notMeasured int
 	noJournal                        []string
-	// These are true if nothing is on record of the one that the filter names, as after a slip of the finger.
+	// These are true if nothing is on record of the namespace or the node that the filter names, as after a slip of the finger.
 	unknownNamespace, unknownNode bool
 }
 

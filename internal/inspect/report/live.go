@@ -36,13 +36,13 @@ type liveWorkload struct {
 	harmless     []int32
 	ready, alive int
 	notReady     []*workload.Pod
-	// onDownNodes has the nodes that are down and that it has a pod on, or has had one with nowhere to go since.
+	// onDownNodes are the down nodes that hold a pod of it. A node counts too if a pod of it has had nowhere to go since that node went down.
 	onDownNodes []string
 	// wentWithItsNode counts a DaemonSet's pods there. It still wants them, and that is no other node's fault.
 	wentWithItsNode int
 }
 
-// DownNode is one that is not Ready now.
+// DownNode is a node that is not Ready now.
 type DownNode struct {
 	Node  string    `json:"node"`
 	Since time.Time `json:"since"`
@@ -133,7 +133,7 @@ func (l *live) isDown(node string) bool {
 	return isDown
 }
 
-// of is an empty one for a workload that has no pod.
+// of returns an empty value for a workload that has no pod.
 func (l *live) of(key workload.Key) *liveWorkload { return cmp.Or(l.workloads[key], &liveWorkload{}) }
 
 // asker finds a workload's controller through a pod that is there now, or else by its name.

@@ -101,7 +101,7 @@ func addSuspect(suspects map[workload.Key]suspect, pod nodewatch.Identity, node 
 	}
 }
 
-// ofDownNodes are the workloads with a pod on such a node, or with one that has had nowhere to go since it went down.
+// ofDownNodes are the workloads with a pod on a node that is down, or with a pod that has had nowhere to go since that node went down.
 func (l *live) ofDownNodes() map[workload.Key]suspect {
 	suspects := map[workload.Key]suspect{}
 	for _, w := range l.workloads {

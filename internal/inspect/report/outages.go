@@ -66,7 +66,7 @@ func outageRows(shown, folded []downtime.Outage) block {
 	return table
 }
 
-// Fewest is how far a workload surely fell. It is a dash for one that may have been down, and need not have lost its quorum.
+// Fewest is how far a workload surely fell. It is a dash for a workload that may have been down, but did not surely fall below half.
 func Fewest(o downtime.Outage) string {
 	isNotKnown := o.Down().Most > 0 && !o.FellBelowHalf()
 	if isNotKnown || !o.HasFigure() {
@@ -193,7 +193,7 @@ func Figure(down downtime.Bounds) string {
 	return atLeastASecond(down.Least) + " to " + duration(down.Most)
 }
 
-// WhyApart is one sentence on why the bounds of some outages are, or empty. It takes the nodes whose spans were not read.
+// WhyApart is one sentence on why some outages' bounds are apart, or empty. It takes the nodes whose spans were not read.
 func WhyApart(shown []downtime.Outage, unread []string) string {
 	has := func(doubt downtime.Doubt) bool {
 		return slices.ContainsFunc(shown, func(o downtime.Outage) bool { return o.Doubt == doubt })
@@ -224,7 +224,7 @@ func (h *History) journalsRead() block {
 	return line(fmt.Sprintf("Outages count only the pods on %s, whose journals were read.", printable.FewAnd(h.fromJournalsOf)))
 }
 
-// notMeasured keeps a complete reboot with no spans from reading as one with no outage. The heading of any other names its gap.
+// notMeasured keeps a complete reboot with no spans from reading as free of outages. A reboot that is not complete has its gap in its heading.
 func (h *History) notMeasured() block {
 	n := 0
 	for _, p := range h.Periods {

@@ -24,7 +24,7 @@ var (
 // parser reads one text into the sources, and counts what it held.
 type parser struct {
 	into *Sources
-	// Counts of lines. A torn one is a journal's that a power cut left unfinished.
+	// Counts of lines. A torn line is a journal's line that a power cut left unfinished.
 	lines, others, torn, damaged, newer int
 	dumps, wholeDumps                   int
 	wrapped                             bool

@@ -75,7 +75,7 @@ func (s *savedHistory) periods() (periods []*group.Period) {
 	return periods
 }
 
-// period is the one that it was encoded from, with no pod yet.
+// period is the period that the pod was encoded from, still without its pods.
 func (pod *jsonPod) period() *group.Period {
 	p := &group.Period{When: group.Up, At: pod.TS}
 	p.Node = pod.Node

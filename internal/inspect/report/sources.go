@@ -124,7 +124,7 @@ func (s *Sources) noteReach() {
 	}
 }
 
-// noteBeginnings is for each journal whose first boot followed one that it no longer has.
+// noteBeginnings is for each journal whose first boot followed a boot that it no longer has.
 func (s *Sources) noteBeginnings() {
 	var beginnings []string
 	for _, name := range slices.Sorted(maps.Keys(s.firstBoot)) {

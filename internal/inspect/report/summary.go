@@ -19,7 +19,7 @@ import (
 const (
 	// mostInSummary workloads, at two lines each, fit on a screen.
 	mostInSummary = 10
-	// pageWidth is that of a summary which goes to a log or a mail.
+	// pageWidth is for a summary that goes to a log or a mail.
 	pageWidth = 80
 )
 

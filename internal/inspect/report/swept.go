@@ -63,13 +63,13 @@ func sweptRows(pods []*record.Pod) block {
 	return table
 }
 
-// flood is pods that tell the same story, and went one after another. Most are of one or two.
+// flood is pods that tell the same story, and went one after another. Most floods have one or two pods.
 type flood struct {
 	pods, listed int
 	last         time.Time
 }
 
-// floodsOf has that of each pod. It takes them in the order of their deletes.
+// floodsOf has each pod's flood. It takes the pods in the order of their deletes.
 func floodsOf(pods []*record.Pod) (floods []*flood) {
 	type story struct {
 		workload.Key

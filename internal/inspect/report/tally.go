@@ -25,9 +25,9 @@ type tally struct {
 	worst  *record.Pod
 	outage downtime.Outage
 	kind   record.Kind // A drain counts as graceful, whatever came after it.
-	// earlierOutage is of the one before that.
+	// earlierOutage is the workload's outage in the reboot before.
 	earlierOutage downtime.Outage
-	// lastStop is the worst pod of the last reboot in which one was seen to stop. A crash does not show whether that has been mended.
+	// lastStop is the worst pod of the last reboot in which a pod was seen to stop. A crash does not show whether the workload has been mended.
 	lastStop record.Pod
 }
 
@@ -99,7 +99,7 @@ func (s Summary) tallies() []*tally {
 	})
 }
 
-// worstOfEach has a pod for each workload of a reboot. One that has only an outage on record gets one whose end is unknown.
+// worstOfEach has a pod for each workload of a reboot. A workload with only an outage on record gets a placeholder, whose outcome is unknown.
 func worstOfEach(p *group.Period) map[workload.Key]*record.Pod {
 	worst := map[workload.Key]*record.Pod{}
 	for _, l := range p.Pods {

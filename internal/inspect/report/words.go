@@ -230,7 +230,7 @@ func exit(c record.Container) string {
 	return "exit " + exitCode(c)
 }
 
-// exitCode is for a container that has one.
+// exitCode is for a container whose exit code is known.
 func exitCode(c record.Container) string {
 	if c.Signal() == "" {
 		return fmt.Sprint(*c.ExitCode)

@@ -47,7 +47,7 @@ func (c *cleaner) Read(p []byte) (int, error) {
 	return c.cleaned.Read(p)
 }
 
-// cleanSome takes all the buffered lines at once, up to one that may need work. Most files have none.
+// cleanSome takes all the buffered lines at once, up to the first that may need work. Most files have none.
 func (c *cleaner) cleanSome() error {
 	plain, _ := c.in.Peek(c.in.Buffered())
 	for _, mark := range []string{startOfLog, utcOffset} {
@@ -72,7 +72,7 @@ func (c *cleaner) cleanLine() error {
 	return err
 }
 
-// nextLine returns a long one in pieces.
+// nextLine returns a long line in pieces.
 func (c *cleaner) nextLine() ([]byte, error) {
 	line, err := c.in.ReadSlice('\n')
 	if errors.Is(err, bufio.ErrBufferFull) {

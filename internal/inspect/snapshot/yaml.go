@@ -110,7 +110,7 @@ func splitItems(text []byte) (items [][]byte, rest []byte) {
 	return items, text
 }
 
-// addDocument reads a list twice, so that it knows the list's kind before its items, and whether it has one.
+// addDocument reads a list twice, so that it knows the list's kind before its items, and whether it has a kind at all.
 func (c *Snapshot) addDocument(document []byte) error {
 	var list struct {
 		APIVersion, Kind string

@@ -31,7 +31,7 @@ type Node struct {
 	Paused   bool   `json:"paused"`
 	DryRun   bool   `json:"dryRun"`
 	Cordoned bool   `json:"cordoned"`
-	// Image is that of its agent's pod, or empty if it has none.
+	// Image is its agent's image, or empty if it has no agent pod.
 	Image string `json:"image"`
 
 	agent    install.State

@@ -46,7 +46,7 @@ func Wait(ctx context.Context, r *kube.Reader, o Options, afterBoot string, prog
 		if o.Node == "" && err == nil {
 			awaited = cmp.Or(awaited, rollout.awaited(ctx, r))
 		}
-		if ctx.Err() != nil { // That closed the watches, so the look before it is the true one.
+		if ctx.Err() != nil { // The end of ctx closed the watches, so only the look before this is true.
 			return nil, fmt.Errorf("%w, still waiting for %s", context.Cause(ctx), cmp.Or(shown, awaited))
 		}
 		if err != nil || awaited == "" {

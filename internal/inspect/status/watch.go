@@ -63,7 +63,7 @@ func (w *Watch) Current() bool {
 
 func allTrue(each ...bool) bool { return !slices.Contains(each, false) }
 
-// Trouble is why one is not, or nil.
+// Trouble is why a watch is not open, or nil.
 func (w *Watch) Trouble() error {
 	return cmp.Or(w.nodes.Trouble(), w.agents.Trouble(), w.pods.Trouble(), w.configs.Trouble())
 }
@@ -184,7 +184,7 @@ func (w *Watch) awaited(row *Node) string {
 	return ""
 }
 
-// HasAgent is true if the node has a ready one.
+// HasAgent is true if the node has a ready agent.
 func (n *Node) HasAgent() bool { return n.agent.Word == install.Ready }
 
 // Ending says how a wait for the whole install ended.

@@ -113,7 +113,7 @@ func (b *Budget) BrokenByARebootOf(node string) bool {
 	return b.hasStatus() && b.readyOn(node) > b.Allows()
 }
 
-// NeedsADrainOf is true if that is so even of the pods that a drain evicts.
+// NeedsADrainOf is true if the node has more Ready pods than the budget allows to go, counting only those that a drain evicts.
 func (b *Budget) NeedsADrainOf(node string) bool {
 	return b.hasStatus() && Count(b.evictedFrom(node), (*Pod).Ready) > b.Allows()
 }

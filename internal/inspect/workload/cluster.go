@@ -62,7 +62,7 @@ func NewCluster(f Facts) *Cluster {
 // IsDown is true of a node that is not Ready, or has stopped renewing its Lease.
 func (c *Cluster) IsDown(node string) bool { return c.whyDown[node] != "" }
 
-// KeyOf is that of a pod's workload.
+// KeyOf names a pod's workload.
 func (c *Cluster) KeyOf(p *Pod) Key { return groupKey(p, c.lineage) }
 
 // GroupOf is nil for a pod that is not meant to be running.

@@ -17,7 +17,7 @@ type Obstacle struct {
 	Why string
 }
 
-// OthersTakePods is false where a drain has nowhere to move any pod, as in a cluster of one.
+// OthersTakePods is false where a drain has nowhere to move any pod, as in a cluster of one node.
 func (c *Cluster) OthersTakePods(node string) bool { return len(c.destinationsFrom(node)) > 0 }
 
 func (c *Cluster) destinationsFrom(node string) []*corev1.Node {

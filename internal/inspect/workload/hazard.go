@@ -12,7 +12,7 @@ import (
 
 // This file is when a reboot would make things worse. follow waits for these, and doctor --reboot reports them.
 
-// Steady is how long a pod must have stayed Ready to count. One with no probe is Ready the moment that it starts, however soon it dies.
+// Steady is how long a pod must have stayed Ready to count. A pod with no probe is Ready the moment that it starts, however soon it dies.
 const Steady = 10 * time.Second
 
 // Hazard is a node that is down, or something that is short of Ready pods.

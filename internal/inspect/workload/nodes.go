@@ -11,7 +11,7 @@ import (
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-// This file is which nodes count as down. Kubernetes takes 50 s to mark a dead one, and never marks one whose etcd is dead.
+// This file is which nodes count as down. Kubernetes takes 50 s to mark a dead node, and never marks a node whose etcd is dead.
 
 const notReady = "not Ready"
 

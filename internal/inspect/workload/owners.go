@@ -59,7 +59,7 @@ func (o *Owners) ReadFor(ctx context.Context, pods []*Pod, node string) Controll
 	return all
 }
 
-// KeyOf is that of a pod's workload. If its ReplicaSet must be asked and cannot be, it is the ReplicaSet's own, until a later call can.
+// KeyOf names a pod's workload. Where that takes a read of its ReplicaSet and the read fails, it names the ReplicaSet. A later call reads again.
 func (o *Owners) KeyOf(ctx context.Context, p *Pod) Key {
 	_ = o.learnLineage(ctx, &p.State.Identity)
 	o.mu.Lock()
@@ -67,7 +67,7 @@ func (o *Owners) KeyOf(ctx context.Context, p *Pod) Key {
 	return groupKey(p, o.lineage)
 }
 
-// Controller reads that of a pod's workload.
+// Controller reads the controller of a pod's workload.
 func (o *Owners) Controller(ctx context.Context, pod *nodewatch.Identity) Controller {
 	if err := o.learnLineage(ctx, pod); err != nil {
 		return unread(err)
@@ -82,7 +82,7 @@ func (o *Owners) Controller(ctx context.Context, pod *nodewatch.Identity) Contro
 	return c
 }
 
-// learnLineage asks only where a pod does not show what made its ReplicaSet. One that is gone, or may not be read, counts as having no owner.
+// learnLineage asks only where a pod does not show what made its ReplicaSet. A ReplicaSet that is gone, or may not be read, counts as having no owner.
 func (o *Owners) learnLineage(ctx context.Context, pod *nodewatch.Identity) error {
 	key := KeyOf(pod)
 	kind, name := key.Split()

@@ -27,7 +27,7 @@ type Pod struct {
 	nodeIsDown bool
 }
 
-// NewPod shrinks one.
+// NewPod keeps only what the commands read of a pod.
 func NewPod(in *corev1.Pod) *Pod {
 	p := &Pod{Pod: nodewatch.NewPod(in), Spec: specOf(in)}
 	p.Labels = labels.Set(in.Labels)
@@ -83,7 +83,7 @@ func troubleOf(c *corev1.ContainerStatus) string {
 	return ""
 }
 
-// Live is true of one that has neither terminated nor been deleted.
+// Live is true of a pod that has neither terminated nor been deleted.
 func (p *Pod) Live() bool { return !p.Terminated() && !p.Deleting }
 
 // Ready is false once a process of it has ended or its node is down, whatever its condition says.
@@ -149,7 +149,7 @@ func Those(pods []*Pod, is func(*Pod) bool) (those []*Pod) {
 	return those
 }
 
-// ReadyNodes are those that have a Ready one of the pods, by name.
+// ReadyNodes are the nodes on which any of the pods is Ready, sorted by name.
 func ReadyNodes(pods []*Pod) (nodes []string) {
 	for _, p := range pods {
 		if p.Ready() {

@@ -79,7 +79,7 @@ func IsKeptRunning(pod *nodewatch.Identity) bool {
 	return pod.Workload != "" && pod.OwnerKind != "Node" && !ofJob
 }
 
-// isCustom goes by an API's group. Those of Kubernetes' own workloads have no dot, and a custom resource's must.
+// isCustom goes by an API's group. The groups of Kubernetes' own workloads have no dot, and a custom resource's group must have one.
 func isCustom(apiVersion string) bool { return strings.Contains(apiVersion, ".") }
 
 func hasCustomOwner(owners []metav1.OwnerReference) bool {

@@ -81,7 +81,7 @@ func (c *Command) Run(ctx context.Context, drain bool) error {
 	return nil
 }
 
-// EndChildren is for after Run. One that is left might reboot the node later, with nobody watching.
+// EndChildren is for after Run. A child that is left might reboot the node later, with nobody watching.
 // A shell starts its background jobs deaf to SIGINT, so these get SIGTERM.
 func (c *Command) EndChildren() {
 	c.signalChildren(syscall.SIGTERM)

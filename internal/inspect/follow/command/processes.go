@@ -13,7 +13,7 @@ const ownWaitTime = 200 * time.Millisecond
 
 type process struct {
 	pid, parent int
-	// ended is true of one that only waits for its parent to collect it.
+	// ended is true of a process that only waits for its parent to collect it.
 	ended bool
 }
 
