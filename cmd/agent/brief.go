@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/kube"
@@ -35,7 +34,11 @@ func (r briefRecord) Log(ctx context.Context, msg string) error {
 	if code := r.pod.Culprit().ExitCode; code != nil {
 		ending += fmt.Sprint(", exit ", *code)
 	}
-	return r.out.Commit(ctx, r.line(strings.TrimSuffix(msg, " pod"), ending))
+	verb := "deleting"
+	if msg == sweep.WouldSweep {
+		verb = "would sweep"
+	}
+	return r.out.Commit(ctx, r.line(verb, ending))
 }
 
 func (r briefRecord) DeleteFailed(err *kube.Error, attempt int) {
@@ -45,7 +48,7 @@ func (r briefRecord) DeleteFailed(err *kube.Error, attempt int) {
 	case err.Failure == kube.Conflict:
 		_, _ = r.out.Write(r.line("skipped", "it has changed"))
 	case attempt == 1:
-		_, _ = r.out.Write(r.line("delete failed", err.Error()+"; "+err.Remedy()))
+		_, _ = r.out.Write(r.line(record.DeleteFailed, err.Error()+"; "+err.Remedy()))
 	}
 }
 

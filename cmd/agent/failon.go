@@ -12,7 +12,7 @@ import (
 type failOn struct{ report.FailOn }
 
 func (f *failOn) register(cmd *cobra.Command) {
-	cmd.Flags().Var(f, "fail-on", "exit 1 if any of these is shown: "+strings.Join(report.Failures(), ",")+"; outage=60s is only one that may be longer")
+	cmd.Flags().Var(f, "fail-on", "exit 1 if any of these is shown: "+strings.Join(report.Failures(), ",")+"; with outage=60s, only an outage that may have been over 60s counts")
 	_ = cmd.RegisterFlagCompletionFunc("fail-on", cobra.FixedCompletions(report.Failures(), cobra.ShellCompDirectiveNoFileComp))
 }
 

@@ -11,14 +11,16 @@ import (
 	"github.com/nodesweep/nodesweep/internal/kube"
 )
 
+const givePolicy = "give the policy with --config"
+
 // unknownPolicy is a cluster that may have an install, whose policy could not be found out.
 type unknownPolicy struct{ why error }
 
 func (e unknownPolicy) Error() string {
 	if errors.Is(e.why, install.ErrPolicyUnknown) {
-		return e.why.Error()
+		return fmt.Sprintf("%v; %s", e.why, givePolicy)
 	}
-	return fmt.Sprintf("%v: %v; give the policy with --config", install.ErrPolicyUnknown, e.why)
+	return fmt.Sprintf("%v: %v; %s", install.ErrPolicyUnknown, e.why, givePolicy)
 }
 
 // installedConfig is for a command that was given no --config. It returns the defaults only if it is sure that there is no install.

@@ -51,7 +51,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		return 0
 	}
 	if !errors.Is(err, errReported) {
-		message := "nodesweep: " + printable.String(strings.Join(strings.Fields(err.Error()), " "))
+		message := install.ErrorPrefix + printable.String(strings.Join(strings.Fields(err.Error()), " "))
 		fmt.Fprintln(stderr, message)
 		leaveTerminationMessage(message)
 	}

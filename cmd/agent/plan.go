@@ -50,7 +50,7 @@ AGE is the time since the pod ended. With a pod's name, explain that one.`,
 	f.output.register(cmd, "wide", "name")
 	cmd.Flags().StringArrayVarP(&f.fromFiles, "from-file", "f", nil, "JSON or YAML `file` from kubectl, or - for standard input; may be repeated; else the live cluster")
 	cmd.Flags().StringVar(&f.now, "now", "", "judge as at this `time`, such as 2026-01-02T15:04:05Z")
-	cmd.Flags().BoolVar(&f.all, "all", false, "list every pod: running ones too, and like ones unfolded")
+	cmd.Flags().BoolVar(&f.all, "all", false, "list running pods too, and do not fold similar rows")
 	cmd.Flags().BoolVar(&f.noHeaders, "no-headers", false, "print a row for each pod and nothing else")
 	f.attach(cmd)
 	return cmd

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodesweep/nodesweep/internal/inspect/install"
 	"github.com/nodesweep/nodesweep/internal/inspect/status"
 	"github.com/nodesweep/nodesweep/internal/kube"
 )
@@ -66,7 +67,7 @@ func (f *statusFlags) run(cmd *cobra.Command) error {
 
 	report, err := status.Read(cmd.Context(), client, options)
 	if err != nil {
-		return failed(err)
+		return statusFailed(err)
 	}
 	report.Width = terminalWidth(cmd.OutOrStdout())
 	if err := f.output.write(cmd.OutOrStdout(), report); err != nil {
@@ -85,7 +86,7 @@ func (f *statusFlags) await(cmd *cobra.Command, client *kube.Reader, options sta
 	report, err := status.Wait(ctx, client, options, f.afterBoot, func(what string) { line.set("waiting for " + what) })
 	line.clear()
 	if err != nil {
-		return failed(err)
+		return statusFailed(err)
 	}
 	if f.output.isForAProgram() {
 		return f.output.write(cmd.OutOrStdout(), report)
@@ -96,4 +97,12 @@ func (f *statusFlags) await(cmd *cobra.Command, client *kube.Reader, options sta
 	}
 	fmt.Fprintln(cmd.OutOrStdout(), ending)
 	return nil
+}
+
+// statusFailed points to --config where that would help. follow meets the same error, and has no such flag.
+func statusFailed(err error) error {
+	if errors.Is(err, install.ErrPolicyUnknown) {
+		return unknownPolicy{err}
+	}
+	return failed(err)
 }

@@ -146,7 +146,7 @@ func sweepError(s sweep.Summary, err error) error {
 	case err != nil:
 		return failed(fmt.Errorf("the sweep did not finish: %w", err))
 	case s.Failed > 0:
-		return failed(fmt.Errorf(`%s could not be deleted; the "delete failed" lines say why`, printable.Count(s.Failed, "pod")))
+		return failed(fmt.Errorf("%s could not be deleted; the %q lines say why", printable.Count(s.Failed, "pod"), record.DeleteFailed))
 	}
 	return nil
 }

@@ -15,6 +15,12 @@ import (
 const (
 	// CriticalPriority and above are stopped after the other pods.
 	CriticalPriority = 2_000_000_000
+	// DefaultGrace is the seconds that a pod has to stop, if it asks for none.
+	DefaultGrace = corev1.DefaultTerminationGracePeriodSeconds
+
+	// Every object of an install has the label NameLabel, with the value OurName.
+	NameLabel = "app.kubernetes.io/name"
+	OurName   = "nodesweep"
 
 	// A pod's author chooses how much it holds, so its small form has bounds of its own.
 	maxContainers = 64
@@ -33,7 +39,7 @@ func NewPod(in *corev1.Pod) *Pod {
 		Grace:      in.Spec.TerminationGracePeriodSeconds,
 		Critical:   in.Spec.Priority != nil && *in.Spec.Priority >= CriticalPriority,
 		RunsOnce:   in.Spec.RestartPolicy == corev1.RestartPolicyNever || in.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
-		IsAgent:    p.Owner.Kind == "DaemonSet" && in.Labels["app.kubernetes.io/name"] == "nodesweep",
+		IsAgent:    p.Owner.Kind == "DaemonSet" && in.Labels[NameLabel] == OurName,
 		Deleting:   p.Deleting,
 		Phase:      corev1.PodPhase(p.Phase),
 		Reason:     p.StatusReason,

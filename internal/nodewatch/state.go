@@ -1,8 +1,8 @@
 package nodewatch
 
 import (
-	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -32,8 +32,25 @@ type Identity struct {
 	OwnerAPIVersion string `json:"ownerAPIVersion,omitempty"`
 }
 
-// Subject is the workload, or for a pod with none, the pod.
-func (i *Identity) Subject() string { return cmp.Or(i.Workload, "Pod/"+i.Pod) }
+// Subject is the pod's workload. A bare pod is its own, and so is a static pod, since no other pod of its Node stands in for it.
+func (i *Identity) Subject() string {
+	if i.Workload == "" || i.IsStatic() {
+		return "Pod/" + i.Pod
+	}
+	return i.Workload
+}
+
+// IsStatic is true of a pod whose controller is its Node.
+func (i *Identity) IsStatic() bool { return i.OwnerKind == "Node" }
+
+// OfNode is true of a DaemonSet's pod and of a static pod. No pod on another node can stand in for it, and a drain leaves it.
+func (i *Identity) OfNode() bool { return i.OwnerKind == "DaemonSet" || i.IsStatic() }
+
+// OfJob is true of a batch Job's pod, and false for any other API's kind of that name. Older records have no API version.
+func (i *Identity) OfJob() bool {
+	isOfBatch := i.OwnerAPIVersion == "" || strings.HasPrefix(i.OwnerAPIVersion, "batch/")
+	return i.OwnerKind == "Job" && isOfBatch
+}
 
 // State is what one version of a pod says of how it has run.
 type State struct {
@@ -145,8 +162,7 @@ func (s *State) LastStart() (last int64) {
 
 // CanBeDown is false of the pods that go down with their node by design, and so have no outage.
 func (s *State) CanBeDown() bool {
-	ofItsNode := s.OwnerKind == "DaemonSet" || s.OwnerKind == "Node"
-	return s.OwnerKind != "" && !ofItsNode && !s.RunsOnce
+	return s.OwnerKind != "" && !s.OfNode() && !s.RunsOnce
 }
 
 // Ends counts the containers whose end is reported. A busy kubelet can report the pod's end before theirs.

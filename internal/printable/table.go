@@ -4,7 +4,6 @@ import (
 	"io"
 	"iter"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -102,12 +101,15 @@ func (f Fit) line(row []string, widths []int) string {
 	return otherCells + "\n" + wrap("      "+lastCell, edge)
 }
 
-// wrap keeps the line's indentation. A command, marked by $, stays whole so that it can be copied.
+// Prompt marks a line as a command, which is never wrapped, so that it can be copied.
+const Prompt = "$ "
+
+// wrap keeps the line's indentation.
 func wrap(line string, width int) string {
 	rest := strings.TrimLeft(line, " ")
 	indent := line[:len(line)-len(rest)]
 	room := width - len(indent)
-	isCommand := strings.HasPrefix(rest, "$ ")
+	isCommand := strings.HasPrefix(rest, Prompt)
 	if isCommand || room <= minCell {
 		return line
 	}
@@ -181,25 +183,6 @@ func Unfolded(alike int) int {
 	return foldTo
 }
 
-// Count is "1 pod" or "2 pods".
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
-}
-
-// mostNamed are what a sentence has room for.
-const mostNamed = 10
-
-// Few names the first of many.
-func Few(names []string) string {
-	if len(names) > mostNamed {
-		return strings.Join(names[:mostNamed], ", ") + " and " + strconv.Itoa(len(names)-mostNamed) + " more"
-	}
-	return strings.Join(names, ", ")
-}
-
 // Widths measures each column, with the gap after it.
 func Widths(rows iter.Seq[[]string]) []int {
 	var widths []int
@@ -212,13 +195,4 @@ func Widths(rows iter.Seq[[]string]) []int {
 		widths[i] += gap
 	}
 	return widths
-}
-
-// FewAnd is Few with "and" before the last name.
-func FewAnd(names []string) string {
-	last := len(names) - 1
-	if last < 1 || last >= mostNamed {
-		return Few(names)
-	}
-	return Few(names[:last]) + " and " + names[last]
 }

@@ -100,7 +100,7 @@ func TestPodsStayWhileTheirRecordsCannotBeWritten(t *testing.T) {
 }
 
 func TestStopWaitsASecondForDeletesInFlight(t *testing.T) {
-	for takes, want := range map[time.Duration]string{drainTime / 2: "swept", time.Hour: "failed"} {
+	for takes, want := range map[time.Duration]string{finishTime / 2: "swept", time.Hour: "failed"} {
 		inBubble(t, func(r *rig) {
 			r.answer = func(ctx context.Context, _ string, _ int) error {
 				select {
@@ -112,7 +112,7 @@ func TestStopWaitsASecondForDeletesInFlight(t *testing.T) {
 			r.add("a", 20)
 			r.run()
 			r.stop()
-			if n := len(r.logged(want)); n != 8 || time.Since(r.start) > drainTime {
+			if n := len(r.logged(want)); n != 8 || time.Since(r.start) > finishTime {
 				r.Errorf("%d %s lines, and stopped after %s", n, want, time.Since(r.start))
 			}
 		})

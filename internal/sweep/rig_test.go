@@ -60,7 +60,7 @@ func inBubble(t *testing.T, test func(*rig)) {
 			node: readyNode(time.Now().Add(-time.Hour), "boot-1"), stop: func() {},
 			answer: func(context.Context, string, int) error { return nil }, write: func(context.Context) error { return nil },
 		}
-		defer func() { r.stop(); time.Sleep(drainTime) }()
+		defer func() { r.stop(); time.Sleep(finishTime) }()
 		test(r)
 	})
 }

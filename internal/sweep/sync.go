@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// drainTime is how long deletes in flight get once we are told to stop.
-	drainTime = time.Second
+	// finishTime is how long deletes in flight get once we are told to stop.
+	finishTime = time.Second
 	// firstBackoff is the wait after a first failure.
 	firstBackoff = time.Second
 	// maxRecords keeps a pod that always fails from filling the journal. Its later retries share the last.
@@ -61,7 +61,7 @@ func (s *sweeper) deleteIfDue(ctx context.Context, uid string) (policy.Verdict, 
 	}
 	taken := s.progress.get(uid)
 	if taken.deleted {
-		return verdict, nil // The watch has yet to say so.
+		return verdict, nil // The watch has yet to show that the pod is gone.
 	}
 
 	if settings.DryRun {
@@ -137,7 +137,7 @@ func (e notDeleted) Error() string { return e.why.Error() }
 // delete sends one DELETE.
 func (s *sweeper) delete(ctx context.Context, pod *nodewatch.Pod, evidence Record) error {
 	// The reply to a request that is in flight at a stop is still to be logged.
-	ctx, cancel := kube.Outlast(ctx, drainTime)
+	ctx, cancel := kube.Outlast(ctx, finishTime)
 	defer cancel()
 	attempt := s.progress.update(pod.UID, func(taken *steps) { taken.attempts++ }).attempts
 	s.tally.sending()

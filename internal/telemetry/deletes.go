@@ -158,7 +158,7 @@ func (e *evidence) DeleteFailed(err *kube.Error, attempt int) {
 	case err.Failure == kube.Conflict:
 		log.Info("pod changed before its delete", names...)
 	case log.Level().Enabled(zap.WarnLevel):
-		line := e.line("delete failed") // It has the whole record, since the pod may be gone where the reply was lost.
+		line := e.line(record.DeleteFailed) // It has the whole record, since the pod may be gone where the reply was lost.
 		line.Level = zap.WarnLevel
 		line.More = []zap.Field{zap.Int("attempt", attempt), zap.String("reason", string(err.Failure)), zap.Error(err), zap.String("remedy", err.Remedy())}
 		log.Add(line)

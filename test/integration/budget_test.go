@@ -63,7 +63,7 @@ func TestFollowKeepsEveryBudget(t *testing.T) {
 	s.budget("db", "maxUnavailable: 1", 3, 1)
 	name := s.name + "/PodDisruptionBudget/db"
 
-	s.expectWait(s.tryFollow(nil), name+" has 2 Ready pods on "+s.name+", and lets 1 be down, so drain first", "add --ignore "+name+"\n")
+	s.expectWait(s.tryFollow(nil), name+" has 2 Ready pods on "+s.name+", and allows 1 disruption, so drain first", "add --ignore "+name+"\n")
 	r := s.tryFollow(nil, "--drains")
 	expectText(t, r.Stdout, "drain=true.")
 	expectText(t, r.Stderr, "If it was the drain that failed", "--ignore "+name, "Deployment/api has every Ready replica on "+s.name, "give them a PodDisruptionBudget")

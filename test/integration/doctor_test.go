@@ -131,7 +131,10 @@ func TestDoctor(t *testing.T) {
 
 func healthyCluster(c clinic) {
 	r := c.operate(nil, "doctor")
-	install := map[bool]string{true: "daemonset", false: "compat"}[c.c.HasNodeIdentity()]
+	install := "compat, or the chart with the scope policy"
+	if c.c.HasNodeIdentity() {
+		install = "daemonset, or the chart with the scope node-identity"
+	}
 	expect(c.T, "result", r, cluster.Result{Stdout: fmt.Sprintf("No findings. The install that fits Kubernetes v%s is deploy/%s.\n", c.c.Version, install)})
 	expect(c.T, "requests that are not reads", len(c.proxy.Seen(""))-len(c.proxy.Seen(http.MethodGet)), 0)
 }

@@ -103,6 +103,14 @@ func TestInstalledPolicyIsTheAgentsOwnOrUnknown(t *testing.T) {
 				r := s.operate(nil, command)
 				expect(t, fmt.Sprint(command, " succeeds: ", r), r.Status == 0, c.unknown == "")
 				expectText(t, r.Stdout+r.Stderr, c.unknown)
+				if c.unknown == "--keep-more" {
+					expect(t, command+"'s mentions of --config", strings.Count(r.Stdout+r.Stderr, "--config"), 1)
+				}
+			}
+			if c.unknown == "--keep-more" {
+				r := s.tryFollow(nil)
+				expectText(t, r.Stderr, c.unknown)
+				expectNoText(t, r.Stderr, "--config") // It has no such flag.
 			}
 		})
 	}

@@ -43,8 +43,9 @@ type Verdict struct {
 // OfAReboot is true if a shutdown, a crash or a drain ended it.
 func (v *Verdict) OfAReboot() bool { return v.Seen != record.NodeUp || v.Drained }
 
-// ends are those of the pods that belong to the window.
-func (w *window) ends(pods []*pod) (ends []End) {
+// claimEnds returns the ends of the pods that belong to the window, and marks each pod that is then over as accounted for.
+// Call it on the windows in the order of time, so that no later window claims the same end.
+func (w *window) claimEnds(pods []*pod) (ends []End) {
 	for _, p := range pods {
 		if !w.ended(p) {
 			continue

@@ -50,9 +50,9 @@ func Judge(all []*notes.Note) (h History) {
 		before = after
 	}
 	if before.next == nil {
-		h.Ends = append(h.Ends, underWay(before, t.pods).ends(t.pods)...)
+		h.Ends = append(h.Ends, underWay(before, t.pods).claimEnds(t.pods)...)
 	}
-	h.Ends = append(h.Ends, t.otherEnds()...)
+	h.Ends = append(h.Ends, t.unclaimedEnds()...)
 	h.Spans = append(h.Spans, t.spans()...)
 	return h
 }
@@ -64,14 +64,14 @@ func (h *History) judgeReboot(w *window, pods []*pod) {
 	}
 	if w.wentOnAt != 0 && w.before.shutdown.by != 0 {
 		// The shutdown that was seen led to some other boot, or to none. Nobody is blamed for this reboot on the strength of it.
-		for _, end := range underWay(w.before, pods).ends(pods) {
+		for _, end := range underWay(w.before, pods).claimEnds(pods) {
 			end.Reboot = w.after.id
 			h.Ends = append(h.Ends, end)
 		}
 	}
 	var ends []End
 	if !w.firstBoot() {
-		ends = w.ends(pods)
+		ends = w.claimEnds(pods)
 	}
 	h.Ends = append(h.Ends, ends...)
 	h.Latest = new(w.reboot(ends, pods))
@@ -89,8 +89,8 @@ func Alone(n *notes.Note) End {
 	return end
 }
 
-// otherEnds are those of the pods that are over, and that no reboot or drain has ended.
-func (t *timelines) otherEnds() (ends []End) {
+// unclaimedEnds are for the pods that are over, and that no reboot or drain has ended.
+func (t *timelines) unclaimedEnds() (ends []End) {
 	for _, p := range t.pods {
 		if p.over() == never || p.accountedFor {
 			continue

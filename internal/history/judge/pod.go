@@ -204,8 +204,7 @@ func (p *pod) wasThereBefore(b *boot) bool {
 func (p *pod) deletedBy(at int64) bool { return p.deleted != 0 && p.deleted <= at }
 
 func (p *pod) grace() int64 {
-	const byDefault = 30
-	return *cmp.Or(p.Grace, new(int64(byDefault)))
+	return *cmp.Or(p.Grace, new(int64(nodewatch.DefaultGrace)))
 }
 
 // endsByItself is true of a pod that needs no deletion or refusal to terminate.

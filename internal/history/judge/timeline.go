@@ -2,6 +2,7 @@ package judge
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/nodesweep/nodesweep/internal/history/notes"
 	"github.com/nodesweep/nodesweep/internal/history/record"
@@ -12,12 +13,11 @@ import (
 
 // In seconds.
 const (
-	// noticeTime is how long a connection can be dead before its watch closes.
-	noticeTime = 12
-	// kubeletRetry is how long a kubelet takes to post again, once the server is back.
-	kubeletRetry = 12
-	// longestStart is more than a node takes from its boot to Ready. A later Ready time is a blip's.
-	longestStart = 1800
+	// deadConnectionTime is how long a connection can be dead before its watch closes.
+	deadConnectionTime = 12
+	kubeletRetry       = int64(record.KubeletRetry / time.Second)
+	longestStart       = int64(record.LongestStart / time.Second)
+	longestShutdown    = int64(record.LongestShutdown / time.Second)
 )
 
 // timelines are one node's.
@@ -248,7 +248,7 @@ func (b *boot) listedAt() int64 {
 
 func (x *watch) lastLook() int64 {
 	if x.cutOff {
-		return x.to - noticeTime
+		return x.to - deadConnectionTime
 	}
 	return x.to
 }

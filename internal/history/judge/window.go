@@ -8,9 +8,6 @@ import (
 	"github.com/nodesweep/nodesweep/internal/history/record"
 )
 
-// longestShutdown is more seconds than any takes.
-const longestShutdown = 3600
-
 // window is what is known of the time between two boots. Each field is worked out once, from those above it.
 type window struct {
 	before, after *boot

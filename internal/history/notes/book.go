@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/nodesweep/nodesweep/internal/history/record"
 )
@@ -19,8 +20,8 @@ const (
 
 // In seconds.
 const (
-	// thinAfter is how long the node must have run normally before its notes are thinned. By then no more statuses from the last reboot will arrive.
-	thinAfter = 600
+	// thinAfter is how long the node must have run normally before its notes are thinned.
+	thinAfter = int64(record.LateNews / time.Second)
 	// margin is the last stretch, whose notes all stay. A drain or a shutdown may turn out to have begun in it.
 	margin = 120
 )

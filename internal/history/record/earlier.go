@@ -30,7 +30,7 @@ func (r *Pod) upgrade() {
 	if r.V == 1 && r.Outcome != Clean && r.Outcome != NeverStarted {
 		r.findCulprit()
 	}
-	namedByItsJob := r.OwnerKind == "Job" && r.Workload == "Job/"+r.OwnerName
+	namedByItsJob := r.OfJob() && r.Workload == "Job/"+r.OwnerName
 	if (r.V == 1 || r.V == 2) && namedByItsJob {
 		r.Workload = cmp.Or(nodewatch.CronJobOf(r.OwnerName, r.TS), r.Workload)
 	}

@@ -21,6 +21,8 @@ const (
 	SweptPod   = "swept pod"
 	NotDeleted = "pod not deleted"
 	NoAnswer   = "delete got no answer"
+	// DeleteFailed is only in the log. The commands tell an operator to search for it.
+	DeleteFailed = "delete failed"
 
 	NodeBooted     = "node booted"
 	NodeReady      = "node is ready"

@@ -4,14 +4,11 @@ package advice
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/nodesweep/nodesweep/internal/history/record"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
-
-// DefaultGrace is the seconds that a pod has if it asks for none.
-const DefaultGrace = 30
 
 // Spread is for a workload that has several pods, all on one node. It takes whether a PodDisruptionBudget covers them.
 func Spread(hasBudget bool) string {
@@ -35,11 +32,7 @@ func (a Advice) For(names []string) string {
 	if len(names) == 1 {
 		return fmt.Sprintf(a.sentences, names[0])
 	}
-	each := "each of "
-	if strings.HasPrefix(a.sentences, "%s") {
-		each = "Each of "
-	}
-	return fmt.Sprintf(a.sentences, each+printable.FewAnd(names))
+	return printable.Capital(fmt.Sprintf(a.sentences, "each of "+printable.FewAnd(names)))
 }
 
 // ForPod takes the exit codes that the config lists for the pod's workload now. It names no setting's value,
@@ -78,7 +71,7 @@ func forError(r *record.Pod, harmless []int32) Advice {
 	switch {
 	case c.ExitCode != nil && slices.Contains(harmless, *c.ExitCode):
 		return Advice{} // It will count as clean from now on.
-	case r.OwnerKind == "Job":
+	case r.OfJob():
 		return Advice{"let it finish first", "%s was interrupted, which counts against its backoffLimit. Let it finish before a reboot, or make sure that it can be run again."}
 	case c.Signal() == "SIGKILL":
 		return Advice{"see why it exits 137", "%s exited 137 before any deadline, by itself or because something else killed it. If that is harmless, list the code under cleanExits in the config."}
@@ -92,32 +85,31 @@ func forError(r *record.Pod, harmless []int32) Advice {
 
 func forKill(r *record.Pod) Advice {
 	a := forMoreTime(r)
-	asksForNothing := r.GraceSeconds != nil && *r.GraceSeconds == DefaultGrace && !r.Culprit().PreStop
+	asksForNothing := r.GraceSeconds != nil && *r.GraceSeconds == nodewatch.DefaultGrace && !r.Culprit().PreStop
 	hadMoreThanItAsks := r.Limit == record.DrainLimit && r.GraceSeconds != nil && r.DrainSeconds > *r.GraceSeconds
 	if !asksForNothing && !hadMoreThanItAsks {
 		return a
 	}
 	const ignores = "%s most likely ignores SIGTERM, as a shell or any PID 1 with no handler does. Have it exit on that signal."
 	if r.Critical {
-		return Advice{"have it exit on SIGTERM", ignores + " If it does need longer, its time is the kubelet's " + Setting(true) + "."}
+		return Advice{"have it exit on SIGTERM", ignores + " If it does need longer, its time is the kubelet's " + setting(true) + "."}
 	}
 	return Advice{"have it exit on SIGTERM", ignores + " If it does need longer, raise its terminationGracePeriodSeconds."}
 }
 
 func forMoreTime(r *record.Pod) Advice {
 	const seeDoctor = " nodesweep doctor --reboot works out the value."
-	leftByADrain := r.OwnerKind == "DaemonSet" || r.OwnerKind == "Node"
 	switch {
 	case r.Limit == record.PodLimit:
 		return Advice{"raise its grace period", "%s used up its own grace period. Raise its terminationGracePeriodSeconds, or have it exit on SIGTERM."}
 	case r.Limit == record.DrainLimit:
 		return Advice{"drain with kubectl", "The drain gave %s less time than it asks for, as Talos' own does. Drain first with kubectl drain, which gives a pod its own grace period."}
 	case r.Critical:
-		return Advice{"raise " + Setting(true), "%s is critical, so a shutdown stops it last. To give it its time, raise the kubelet's " + Setting(true) + "." + seeDoctor}
-	case r.Limit == record.NodeLimit && leftByADrain:
-		return Advice{"raise " + Setting(false), "To give %s its time, raise the kubelet's " + Setting(false) + "." + seeDoctor}
+		return Advice{"raise " + setting(true), "%s is critical, so a shutdown stops it last. To give it its time, raise the kubelet's " + setting(true) + "." + seeDoctor}
+	case r.Limit == record.NodeLimit && r.OfNode():
+		return Advice{"raise " + setting(false), "To give %s its time, raise the kubelet's " + setting(false) + "." + seeDoctor}
 	case r.Limit == record.NodeLimit:
-		return Advice{"raise " + Setting(false), "To give %s its time, drain first, or raise the kubelet's " + Setting(false) + "." + seeDoctor}
+		return Advice{"raise " + setting(false), "To give %s its time, drain first, or raise the kubelet's " + setting(false) + "." + seeDoctor}
 	}
-	return Advice{"see doctor --reboot", "%s was killed, and it is not known which time ran out: its terminationGracePeriodSeconds, or the kubelet's " + Setting(false) + "."}
+	return Advice{"see doctor --reboot", "%s was killed, and it is not known which time ran out: its terminationGracePeriodSeconds, or the kubelet's " + setting(false) + "."}
 }

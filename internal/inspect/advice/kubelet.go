@@ -12,8 +12,8 @@ const talosTotal, talosCritical, talosMost = 30, 10, 20 * 60
 // CostOfTime goes with the advice to give a shutdown more.
 const CostOfTime = "That has a cost: a pod that ignores SIGTERM uses all of the time, and whatever waits for this node is down for that much longer."
 
-// Setting names the kubelet's for a pod's time in a shutdown.
-func Setting(critical bool) string {
+// setting names the kubelet's for a pod's time in a shutdown.
+func setting(critical bool) string {
 	if critical {
 		return "shutdownGracePeriodCriticalPods"
 	}
@@ -60,7 +60,7 @@ func (k Kubelet) CanGive(seconds int64) bool { return !k.Talos || seconds+talosC
 // Give is for ordinary and critical pods that need so many seconds.
 func (k Kubelet) Give(ordinary, critical int64) Remedy {
 	total := ordinary + critical
-	set := fmt.Sprintf("set the kubelet's %s to %ds and %s to %ds", Setting(false), total, Setting(true), critical)
+	set := fmt.Sprintf("set the kubelet's %s to %ds and %s to %ds", setting(false), total, setting(true), critical)
 	switch {
 	case k.ByPriority && k.Talos:
 		return Remedy{change: "raise its group's time in the kubelet's shutdownGracePeriodByPodPriority. Talos allows 20m for all groups together."}
@@ -72,10 +72,10 @@ func (k Kubelet) Give(ordinary, critical int64) Remedy {
 		return Remedy{}
 	}
 
-	settings := fmt.Sprintf(`{%q:"%ds",%q:"%ds"}`, Setting(false), total, Setting(true), critical)
+	settings := fmt.Sprintf(`{%q:"%ds",%q:"%ds"}`, setting(false), total, setting(true), critical)
 	inMachine := k.patch(`{"machine":{"kubelet":{"extraConfig":` + settings + `}}}`)
 	if !k.mayHaveKubeletDocument() {
-		return Remedy{set + ", as this does.", [][]string{inMachine}}
+		return Remedy{set + ". This command does that.", [][]string{inMachine}}
 	}
 	inDocument := k.patch(`{"apiVersion":"v1alpha1","kind":"KubeletConfig","config":` + settings + `}`)
 	const which = `. If the node's talosctl get machineconfig -o yaml shows "kind: KubeletConfig", use the second command, and otherwise the first.`

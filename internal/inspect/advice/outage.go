@@ -11,8 +11,8 @@ import (
 const (
 	// slow is the least that a part of an outage must take to be called slow.
 	slow = 10 * time.Second
-	// noticeTime is the least that Kubernetes takes to notice a dead node, whatever a pod tolerates.
-	noticeTime = 40 * time.Second
+	// deadNodeTime is the least that Kubernetes takes to notice a dead node, whatever a pod tolerates. From 1.32 it takes 50 s.
+	deadNodeTime = 40 * time.Second
 	// evictionTime is more than Kubernetes takes, by default, to notice a dead node and give up on its pods.
 	evictionTime = 7 * time.Minute
 
@@ -56,7 +56,7 @@ func forLargestPart(o downtime.Outage, kind record.Kind) string {
 		return oneReplica
 	case kind == record.Crash && strings.HasPrefix(o.Workload, "StatefulSet/"):
 		return "a StatefulSet's pod waits until its crashed node is back: add a replica"
-	case kind == record.Crash && mostWaiting <= noticeTime:
+	case kind == record.Crash && mostWaiting <= deadNodeTime:
 		return oneReplica
 	case kind == record.Crash && !waitedOutTheEviction:
 		return "Kubernetes waits 5m to move a pod off a crashed node: if it can run elsewhere, lower its tolerationSeconds or add a replica"

@@ -47,7 +47,7 @@ func rejectedConfig(s *State, o Options) []Finding {
 		return nil
 	}
 	name, _ := s.install.ConfigMap()
-	why := fmt.Sprintf("A running agent rejects it, and keeps its last good one only until it restarts. %v", err)
+	why := fmt.Sprintf("The agents reject this config. Each uses its last good config until it restarts, and then fails to start. %v", err)
 	return []Finding{target{kind: "ConfigMap", namespace: s.install.Namespace, name: name}.finding(o, why)}
 }
 

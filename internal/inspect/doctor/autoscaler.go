@@ -38,7 +38,7 @@ func autoscalerHolds(s *State, o Options) (findings []Finding) {
 		if !mustBeMoved(p) || !o.covers(p.Node) {
 			continue
 		}
-		own := hold{node: p.Node, target: owners.targetOf(p)}
+		own := hold{node: p.Node, target: owners.ownerOf(p)}
 		own.why, own.mendable = whyUnevictable(p, len(budgetsOf[p]) > 0, o)
 		for _, h := range []hold{own, budgetHold(p, budgetsOf[p], o.Now)} {
 			if h.why == "" {
@@ -64,7 +64,7 @@ func mustBeMoved(p *workload.Pod) bool {
 
 func (h hold) finding(pods []string, o Options) Finding {
 	f := h.target.findingOn(h.node, o, fmt.Sprintf(
-		"It holds %s against the autoscaler through %s (%s): %s", h.node, printable.Count(len(pods), "pod"), printable.Few(pods), h.why))
+		"It keeps the autoscaler from removing %s, where it has %s (%s): %s", h.node, printable.Count(len(pods), "pod"), printable.Few(pods), h.why))
 	if h.mendable && h.target.mayBeMarked() {
 		command, effect := h.target.markSafeToEvict(o)
 		f.Command = command

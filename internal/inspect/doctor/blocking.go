@@ -44,7 +44,7 @@ func (s *State) deadWeights(o Options) map[*object]*deadWeight {
 	withNoAge := s.policy.WithMinAge(0)
 	all := map[*object]*deadWeight{}
 	for _, p := range s.pods {
-		w := owners.targetOf(p).workload
+		w := owners.ownerOf(p).workload
 		if w == nil {
 			continue
 		}

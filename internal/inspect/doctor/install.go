@@ -28,5 +28,5 @@ func (i *Install) String() string {
 	if i.Path == "" {
 		return fmt.Sprintf("No install is known to fit Kubernetes %s: nodesweep needs 1.30 or later.", i.ServerVersion)
 	}
-	return fmt.Sprintf("The install that fits Kubernetes %s is %s.", i.ServerVersion, i.Path)
+	return fmt.Sprintf("The install that fits Kubernetes %s is %s, or the chart with the scope %s.", i.ServerVersion, i.Path, i.Scope)
 }

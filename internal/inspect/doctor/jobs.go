@@ -23,7 +23,7 @@ func finishedJobs(s *State, o Options) (findings []Finding) {
 	for namespace, names := range byNamespace {
 		findings = append(findings, Finding{
 			Kind: "Namespace", Name: namespace,
-			parts: []string{fmt.Sprintf("It has %s over a day old, with no owner and no ttlSecondsAfterFinished, which Kubernetes never removes. "+
+			parts: []string{fmt.Sprintf("It has %s over a day old, with no owner and no ttlSecondsAfterFinished. Kubernetes never removes such a Job. "+
 				"Deleting a Job deletes its pods and their logs.",
 				printable.Count(len(names), "finished Job"))},
 			Command: o.kubectl(append([]string{"delete", "-n", namespace}, names...)...),

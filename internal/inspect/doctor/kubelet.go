@@ -89,7 +89,9 @@ func (k *kubelet) gives(priority int64) int64 {
 }
 
 // graceOf is the time that a pod asks for.
-func graceOf(p *workload.Pod) int64 { return *cmp.Or(p.State.Grace, new(int64(advice.DefaultGrace))) }
+func graceOf(p *workload.Pod) int64 {
+	return *cmp.Or(p.State.Grace, new(int64(nodewatch.DefaultGrace)))
+}
 
 // cutShort says how, and is empty if the node gives the pod enough. The default grace is passed over, since nearly every pod has it and few need it.
 func (k *kubelet) cutShort(p *workload.Pod) string {
@@ -99,7 +101,7 @@ func (k *kubelet) cutShort(p *workload.Pod) string {
 		return ""
 	case p.PreStopSleep > 0 && p.PreStopSleep >= given:
 		return fmt.Sprintf("Its preStop hook sleeps for %ds, and this node's shutdown gives it %ds in all.", p.PreStopSleep, given)
-	case graceOf(p) > advice.DefaultGrace:
+	case graceOf(p) > nodewatch.DefaultGrace:
 		return fmt.Sprintf("It asks for %ds to stop, and this node's shutdown gives it %ds.", graceOf(p), given)
 	}
 	return ""

@@ -168,9 +168,9 @@ func TestAdviceIsWhatCanWorkOnThatNode(t *testing.T) {
 
 func TestBudgetIsNamedWhereARebootBreaksItOrItRefusesTheDrain(t *testing.T) {
 	for allowed, want := range map[int32][]string{
-		0: {"For now, no drain of this node would get past a/PodDisruptionBudget/db.", "lets 0 be down. A reboot stops them all, whatever the budget says. It allows no eviction now"},
-		1: {"as this does.", "has 2 Ready pods on n, and lets 1 be down. A reboot stops them all, whatever the budget says. Drain first"},
-		2: {"as this does."},
+		0: {"For now, no drain of this node would get past a/PodDisruptionBudget/db.", "allows 0 disruptions. A reboot stops them all, whatever the budget says. It allows no eviction now"},
+		1: {"This command does that.", "has 2 Ready pods on n, and allows 1 disruption. A reboot stops them all, whatever the budget says. Drain first"},
+		2: {"This command does that."},
 	} {
 		s := newRebootScene(t)
 		s.node("n", "Talos (v1.12.6)", talosDefaults)
@@ -299,7 +299,7 @@ func TestDeadNodeIsOneFinding(t *testing.T) {
 			s.pod(owner, "other", 30, ofTheDead)
 		}
 		r := s.examine(Options{})
-		if len(r.Findings) != 1 || !strings.Contains(r.Findings[0].Why, "these are short: a/Deployment/web, a/StatefulSet/db") || len(r.SingleReplicas) > 0 {
+		if len(r.Findings) != 1 || !strings.Contains(r.Findings[0].Why, "these lack Ready pods: a/Deployment/web, a/StatefulSet/db") || len(r.SingleReplicas) > 0 {
 			t.Errorf("%s: %+v", name, r)
 		}
 	}

@@ -51,7 +51,7 @@ func aftermathOf(node workload.Hazard, all []workload.Hazard) (names []string) {
 func nodeDown(h workload.Hazard, aftermath []string, o Options) Finding {
 	why := fmt.Sprintf("It is %s, so a reboot of another node would have two down at once. ", h.State)
 	if len(aftermath) > 0 {
-		why += fmt.Sprintf("Without it, these are short: %s. nodesweep follow waits for those too. ", printable.Few(aftermath))
+		why += fmt.Sprintf("While it is down, these lack Ready pods: %s. nodesweep follow waits for them too. ", printable.Few(aftermath))
 	}
 	f := targetOf(h.Key).finding(o, why+fmt.Sprintf("To reboot another node anyway, give follow %s.", workload.IgnoreFlags(h.Name())))
 	if h.Key == workload.UnnamedServer() {

@@ -55,8 +55,8 @@ func (all owners) has(namespace, name, uid string) bool {
 	return w != nil && string(w.UID) == uid
 }
 
-// targetOf is the object that decides how a pod, and its successors, look. That is the pod itself unless its controller was read.
-func (all owners) targetOf(p *workload.Pod) target {
+// ownerOf is the object that decides how a pod, and its successors, look. That is the pod itself unless its controller was read.
+func (all owners) ownerOf(p *workload.Pod) target {
 	pod := &p.State.Identity
 	if !all.has(p.Namespace, workload.ControllerOf(pod).Workload, pod.OwnerUID) {
 		return podTarget(p)

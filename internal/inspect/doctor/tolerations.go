@@ -27,7 +27,7 @@ func toleratesShutdown(s *RebootState, o Options) (findings []Finding) {
 // whatItsTolerationsCost is empty if they do no harm.
 func whatItsTolerationsCost(pods []*workload.Pod) string {
 	harms := []struct{ taint, sentence string }{
-		{corev1.TaintNodeNotReady, "It tolerates a node that is shutting down, which can be given its new pods again and again, and leaves each one dead."},
+		{corev1.TaintNodeNotReady, "It tolerates a node that is shutting down. Its new pods can be sent there again and again, and the kubelet rejects each, which leaves a dead pod."},
 		{corev1.TaintNodeUnschedulable, "It tolerates a cordoned node, so a drain cannot be sure to move it."},
 	}
 	var sentences, tooWide []string

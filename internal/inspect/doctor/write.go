@@ -62,7 +62,7 @@ func rowsOf(alike []Finding) [][]string {
 		rows = append(rows, []string{"    " + paragraph})
 	}
 	for _, command := range commands {
-		rows = append(rows, []string{"    $ " + command})
+		rows = append(rows, []string{"    " + printable.Prompt + command})
 	}
 	return rows
 }

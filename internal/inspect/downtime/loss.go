@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
@@ -15,8 +16,6 @@ const (
 	givenUpAfter = 24 * time.Hour
 	// A pod can end headStart before the drain or shutdown that ends it is known to have begun.
 	headStart = 2 * time.Second
-	// longestShutdown is more than any takes.
-	longestShutdown = time.Hour
 )
 
 // Window is one reboot, as far as its outages depend on it.
@@ -35,7 +34,7 @@ type Window struct {
 // Earliest is the soonest that it can have taken a pod.
 func (w Window) Earliest() time.Time {
 	if w.Unwatched {
-		return w.Began.Add(-longestShutdown)
+		return w.Began.Add(-record.LongestShutdown)
 	}
 	return w.Began.Add(-headStart)
 }

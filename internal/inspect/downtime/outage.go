@@ -53,7 +53,7 @@ func (b Bounds) AreApart() bool { return b.Most-b.Least > Tolerance }
 // WasDown is true only if that is sure.
 func (b Bounds) WasDown() bool { return b.Least > 0 }
 
-// Down is the time for which it had no Ready pod.
+// Down is the time for which it had no Ready pod. Unlike TotalDown it allocates nothing, since tables are sorted by it.
 func (o Outage) Down() (down Bounds) {
 	for i := 1; i < len(o.Steps); i++ {
 		step := o.Steps[i-1]

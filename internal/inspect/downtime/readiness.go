@@ -12,9 +12,6 @@ import (
 	"github.com/nodesweep/nodesweep/internal/policy"
 )
 
-// lateNews is how long after a watch has opened again its kubelet may take to post what it had missed.
-const lateNews = 12 * time.Second
-
 // Span is a time for which one pod was Ready. If its To is zero, it is still open.
 type Span struct {
 	Node, BootID string
@@ -160,7 +157,7 @@ func (r *Readiness) addUnwatched(s *Span) {
 func (r *Readiness) sureEnd(s *Span) time.Time {
 	end := between(s.From, s.To).to
 	for {
-		unseen := r.unlisted[s.Node].endingAfter(end.Add(-lateNews))
+		unseen := r.unlisted[s.Node].endingAfter(end.Add(-record.KubeletRetry))
 		if len(unseen) == 0 || !unseen[0].from.Before(end) {
 			return policy.Later(s.From, end)
 		}

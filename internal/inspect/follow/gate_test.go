@@ -146,7 +146,7 @@ func TestGateBeginsNoDrainThatCannotFinish(t *testing.T) {
 	expectVerdicts(t, []scenario{
 		{"the budget allows the reboot", "reboot", "", func(s *scene) { s.run("StatefulSet/db", "a b c"); s.budget("db", 2) }},
 		{"it needs a drain", drain, "", func(s *scene) { s.needsADrain() }},
-		{"the command cannot drain", wait, "lets 1 be down, so drain first", func(s *scene) { s.needsADrain(); s.Drains = false }},
+		{"the command cannot drain", wait, "allows 1 disruption, so drain first", func(s *scene) { s.needsADrain(); s.Drains = false }},
 		{"it is ignored", "reboot", "", func(s *scene) { s.needsADrain(); s.Ignore = Ignored{"x/pdb/db"} }},
 		{"it has no status yet", "reboot", "", func(s *scene) { s.run(app, "a"); s.budget("app", 1).Status = policyv1.PodDisruptionBudgetStatus{} }},
 		{"nor is it then an obstacle", drain, "", func(s *scene) {
@@ -154,17 +154,17 @@ func TestGateBeginsNoDrainThatCannotFinish(t *testing.T) {
 			s.run(app, "a", crashing)
 			s.budget("app", 1).Status = policyv1.PodDisruptionBudgetStatus{}
 		}},
-		{"its status expects no pod", wait, "lets 0 be down", func(s *scene) {
+		{"its status expects no pod", wait, "allows 0 disruptions", func(s *scene) {
 			s.run("/db", "a", bare)
 			s.budget("db", 0).Status = policyv1.PodDisruptionBudgetStatus{ObservedGeneration: 1}
 		}},
-		{"its status is from before an edit", wait, "lets 0 be down", func(s *scene) { s.run("StatefulSet/db", "a b c"); s.budget("db", 2).Generation = 2 }},
-		{"one replica that must stay", "wait for pdb/db pdb/app", "app has 1 Ready pod on a, and lets 0 be down, so it would stop a drain", func(s *scene) {
+		{"its status is from before an edit", wait, "allows 0 disruptions", func(s *scene) { s.run("StatefulSet/db", "a b c"); s.budget("db", 2).Generation = 2 }},
+		{"one replica that must stay", "wait for pdb/db pdb/app", "app has 1 Ready pod on a, and allows 0 disruptions, so it would stop a drain", func(s *scene) {
 			s.needsADrain()
 			s.run(app, "a")
 			s.budget("app", 1)
 		}},
-		{"that one is ignored", wait, "would stop a drain; x/PodDisruptionBudget/db has 2 Ready pods on a, and lets 1 be down, so a reboot with no drain breaks it", func(s *scene) {
+		{"that one is ignored", wait, "would stop a drain; x/PodDisruptionBudget/db has 2 Ready pods on a, and allows 1 disruption, so a reboot with no drain breaks it", func(s *scene) {
 			s.needsADrain()
 			s.run(app, "a")
 			s.budget("app", 1)
@@ -215,7 +215,7 @@ func TestGateBeginsNoDrainThatWouldNotHelp(t *testing.T) {
 			s.budget("db", 2, "b")
 		}},
 		{"a tied pod that its budget lets go", drain, "", func(s *scene) { s.needsADrain(); s.run("StatefulSet/pg", "a b", selectsItsNode); s.budget("pg", 1) }},
-		{"no other node takes pods", "reboot", "db has 2 Ready pods on a, and lets 1 be down. No other node takes pods", func(s *scene) { s.needsADrain(); s.cordon("b", "c") }},
+		{"no other node takes pods", "reboot", "db has 2 Ready pods on a, and allows 1 disruption. No other node takes pods", func(s *scene) { s.needsADrain(); s.cordon("b", "c") }},
 		{"the only other is down, and ignored", "reboot", "No other node takes pods", func(s *scene) {
 			s.run("StatefulSet/db", "a a")
 			s.budget("db", 1)

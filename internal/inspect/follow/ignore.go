@@ -29,7 +29,7 @@ func (*Ignored) Type() string { return "name" }
 
 // Has takes a key with no namespace for a node.
 func (i *Ignored) Has(key workload.Key) bool {
-	kind, name, _ := strings.Cut(key.Workload, "/")
+	kind, name := key.Split()
 	return slices.ContainsFunc(*i, func(text string) bool {
 		if key.Namespace != "" {
 			rest, inNamespace := strings.CutPrefix(text, key.Namespace+"/")

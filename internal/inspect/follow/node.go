@@ -26,7 +26,7 @@ type nodeState struct {
 	began time.Time
 	// downAt is when it went down, as well as that is known, and zero until then. shutdownAt is the same if its shutdown was seen.
 	downAt, shutdownAt time.Time
-	// silentAt is when it was first seen to be so, and bootSeenAt when its new boot ID was.
+	// silentAt is when it was first seen to be silent, and bootSeenAt when its new boot ID was first seen.
 	silentAt, bootSeenAt time.Time
 	silent, booted       bool
 }

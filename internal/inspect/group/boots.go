@@ -208,39 +208,3 @@ func (b *boot) followsAReboot() bool {
 	hasARecord := b.saved != nil || (b.reboot != nil && !b.reboot.FirstBoot)
 	return hasARecord || b.previous != nil || len(b.pods[Reboot]) > 0
 }
-
-// describe fills in the reboot that led to this boot.
-func (b *boot) describe(p *Period) {
-	switch {
-	case b.reboot == nil && b.saved != nil:
-		pods := p.Pods
-		*p = *b.saved
-		p.Pods = pods
-		return
-	case b.reboot == nil:
-		p.Reboot = record.Reboot{Kind: record.UnknownKind, Gap: record.NoJournal, OfEarlierFormat: true}
-	default:
-		p.Reboot = *b.reboot
-	}
-	if b.saved != nil {
-		p.Measured = b.saved.Measured
-		p.Outages = b.saved.Outages
-	}
-	p.Drained = slices.ContainsFunc(p.Pods, func(pod *record.Pod) bool { return pod.Drained })
-	b.fillIn(p)
-	p.BackAt = b.backAt(p)
-	p.At = cmp.Or(p.BackAt, b.first)
-	p.countMissing()
-}
-
-func (p *Period) countMissing() {
-	p.Missing = p.Ended
-	for _, pod := range p.Pods {
-		if pod.Outcome != record.NeverStarted || p.OfEarlierFormat {
-			p.Missing = max(0, p.Missing-1)
-		}
-	}
-	if p.Missing > 0 && p.Gap != record.NoJournal && p.Gap != record.Missed {
-		p.Gap = record.Dropped
-	}
-}

@@ -3,7 +3,6 @@ package group
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/policy"
@@ -54,27 +53,6 @@ func (p *Period) takeWhatWasSeenOf(previous *boot) {
 	if p.Drained {
 		p.Began = cmp.Or(previous.cordonedAt, p.Began)
 	}
-}
-
-// backAt is when the node was Ready again. After a quick crash Ready keeps its time from the boot before, and a record
-// may then give the boot itself, which can be a minute too early. The agent's first sight of the Ready node is nearer.
-func (b *boot) backAt(p *Period) time.Time {
-	const longestStart = 30 * time.Minute
-	if b.ready == nil {
-		return cmp.Or(p.BackAt, p.BootedAt)
-	}
-	isAfterTheBoot := func(at time.Time) bool {
-		if p.BootedAt.IsZero() {
-			return b.previous == nil || !at.Before(b.previous.first)
-		}
-		return at.After(p.BootedAt) && at.Sub(p.BootedAt) <= longestStart
-	}
-	for _, at := range []time.Time{cmp.Or(p.BackAt, b.ready.Since), b.ready.TS.Truncate(time.Second)} {
-		if isAfterTheBoot(at) {
-			return at
-		}
-	}
-	return p.BootedAt
 }
 
 // outcomeOf is for a record of formats 1 to 3, which left it to their reader to allow for a reboot with no shutdown.

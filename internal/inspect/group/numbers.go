@@ -8,9 +8,6 @@ import (
 	"github.com/nodesweep/nodesweep/internal/history/record"
 )
 
-// lateNews is how long after its node is back a reboot may still get records.
-const lateNews = 10 * time.Minute
-
 // numbers are those of one node's lines, by the journal's file.
 type numbers map[string][]run
 
@@ -74,7 +71,9 @@ func (n numbers) pushedOutUntil(file string) time.Time {
 
 // allowFor takes away the claim of a reboot to be complete, if any of the lines that are lost may be its own.
 func (p *Period) allowFor(losses []loss) {
-	mayBeItsOwn := func(l loss) bool { return !l.to.Before(cmp.Or(p.Began, p.At)) && !l.from.After(p.At.Add(lateNews)) }
+	mayBeItsOwn := func(l loss) bool {
+		return !l.to.Before(cmp.Or(p.Began, p.At)) && !l.from.After(p.At.Add(record.LateNews))
+	}
 	if p.When == Reboot && p.Gap == "" && slices.ContainsFunc(losses, mayBeItsOwn) {
 		p.Gap = record.Dropped
 	}

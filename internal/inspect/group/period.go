@@ -1,10 +1,12 @@
 // Package group sorts records, from any sources and in any order, into periods. How a pod ended, and in which boot, is in its record.
 // This package decides what takes more than one record to know: whether a drain or a shutdown was called off, which of two records of one
-// end stands, and whether lines are lost. For formats 1 to 3 it also works out a reboot's kind. It does no I/O and reads no clock.
+// end stands, and whether lines are lost. Where no judge has said how a node went down, as with no journal or in formats 1 to 3,
+// it works that out too. It may also correct when the node was back. It does no I/O and reads no clock.
 //
 //	records.go   holds what has been read
 //	outline.go   holds little of a pod that is not wanted
 //	boots.go     makes the periods of one node
+//	reboot.go    describes the reboot that led to one boot
 //	pods.go      puts each end in one of them
 //	spans.go     gathers one node's spans for package downtime, and packed.go holds them
 //	measure.go   gives each reboot its outages

@@ -222,8 +222,11 @@ func containerState(c *corev1.ContainerStatus) (_ State, inTrouble bool) {
 	return State{}, false
 }
 
+// ErrorPrefix begins the message that the binary leaves when it exits with an error. Go's own panics lack it, and exit 2 as well.
+const ErrorPrefix = "nodesweep: "
+
 func exitState(end *corev1.ContainerStateTerminated) State {
-	words, ours := strings.CutPrefix(strings.TrimSpace(end.Message), "nodesweep: ")
+	words, ours := strings.CutPrefix(strings.TrimSpace(end.Message), ErrorPrefix)
 	switch {
 	case end.ExitCode == 255 && end.Reason == "Unknown":
 		return State{Word: Starting, Detail: "the machine stopped under the last agent"}

@@ -20,7 +20,7 @@ type RejectedError struct{ error }
 var ErrPolicyUnknown = errors.New("the install's policy cannot be known")
 
 func (i *Install) unknown(why error) error {
-	return fmt.Errorf("%w: %s: %w; give the policy with --config", ErrPolicyUnknown, i, why)
+	return fmt.Errorf("%w: %s: %w", ErrPolicyUnknown, i, why)
 }
 
 // source is all in a pod's spec that sets its policy.

@@ -15,10 +15,11 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/nodesweep/nodesweep/internal/kube"
+	"github.com/nodesweep/nodesweep/internal/nodewatch"
 )
 
 // Label selects every install's objects.
-const Label = "app.kubernetes.io/name=nodesweep"
+const Label = nodewatch.NameLabel + "=" + nodewatch.OurName
 
 // ErrNone is a cluster with no install.
 var ErrNone = errors.New("nodesweep is not installed in this cluster")

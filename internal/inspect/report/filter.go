@@ -2,7 +2,6 @@ package report
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nodesweep/nodesweep/internal/history/journal"
@@ -129,12 +128,12 @@ func (f *Filter) picksIdentity(pod *nodewatch.Identity) bool {
 	if !f.picksNamespace(pod.Namespace) {
 		return false
 	}
-	kind, name, _ := strings.Cut(pod.Workload, "/")
+	kind, name := workload.KeyOf(pod).Split()
 	if f.Name == "" || f.names(pod.Namespace, "Pod", pod.Pod) || f.names(pod.Namespace, kind, name) {
 		return true
 	}
 	// One run of a CronJob is found by its name alone, and a ReplicaSet only with its kind.
-	if pod.OwnerKind == "Job" || workload.IsKind(f.Qualifier, pod.OwnerKind) {
+	if pod.OfJob() || workload.IsKind(f.Qualifier, pod.OwnerKind) {
 		return f.names(pod.Namespace, pod.OwnerKind, pod.OwnerName)
 	}
 	return false

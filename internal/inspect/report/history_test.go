@@ -135,6 +135,9 @@ func TestEachEndingGetsItsOwnReasonAndAdvice(t *testing.T) {
 		`,"outcome":"killed","graceSeconds":600,"limit":"node","container":"a","containers":[{"name":"a"}]`:       {"asks for 600s; it was still stopping", "doctor --reboot"},
 		`,"outcome":"unknown","container":"a","containers":[{"name":"a","lastLines":["started"]}]`:                {`its end was not seen; it last wrote "started"`, ""},
 		`,"ownerKind":"Job","outcome":"failed","container":"a","containers":[{"name":"a","exitCode":3}]`:          {"exit 3", "was interrupted"},
+
+		`,"ownerKind":"Job","ownerAPIVersion":"batch.volcano.sh/v1alpha1","outcome":"failed","container":"a","containers":[{"name":"a","exitCode":3}]`: {"exit 3", "cleanExits"},
+
 		`,"outcome":"never-started"`: {"1 never started", "never started belong to a/Deployment/web."},
 		`,"stopSeconds":17`:          {"The slowest was a/Deployment/web, at 17s.", ""},
 	} {

@@ -74,7 +74,7 @@ func (h *History) staticPodsNotBack(l *live) (notBack []NotReady) {
 		latest := h.latest[p.Node]
 		followsAReboot := latest != nil && h.Filter.picksTime(latest, latest)
 		if isDown && followsAReboot && h.Filter.picksIdentity(&p.State.Identity) {
-			notBack = append(notBack, NotReady{Node: p.Node, Namespace: p.Namespace, Workload: "Pod/" + p.Name, Wants: 1, Why: workload.Trouble([]*workload.Pod{p}, "")})
+			notBack = append(notBack, NotReady{Node: p.Node, Namespace: p.Namespace, Workload: p.State.Subject(), Wants: 1, Why: workload.Trouble([]*workload.Pod{p}, "")})
 		}
 	}
 	return notBack

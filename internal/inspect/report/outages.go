@@ -109,7 +109,7 @@ func stopping(o downtime.Outage) string {
 	if o.Stopping == nil || *o.Stopping < worthSaying {
 		return ""
 	}
-	return "stopping for " + duration(*o.Stopping) + " before"
+	return "got requests for " + duration(*o.Stopping) + " while stopping"
 }
 
 func stoppingSince(o downtime.Outage) time.Time {
@@ -206,7 +206,7 @@ func WhyApart(shown []downtime.Outage, unread []string) string {
 		ifTrue(has(downtime.EndNotSeen), "nobody saw a pod's end, as in a crash"),
 		ifTrue(has(downtime.NotWatched), "a pod was not watched for a while, or its probe flapped"),
 		ifTrue(has(downtime.NotAccountedFor), notAccountedFor))
-	return ifTrue(reasons != "", "A time is given as bounds where "+reasons+".")
+	return ifTrue(reasons != "", "An outage is given as a range where "+reasons+".")
 }
 
 func (h *History) whyApart(shown []downtime.Outage) block {

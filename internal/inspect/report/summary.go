@@ -121,7 +121,7 @@ func (s Summary) lastTime(t *tally) string {
 	case change != "" && isForAnEarlierStop:
 		sentences = append(sentences, fmt.Sprintf("For its last stop (%s), %s", t.lastStop.Outcome, change))
 	case change != "":
-		sentences = append(sentences, strings.ToUpper(change[:1])+change[1:])
+		sentences = append(sentences, printable.Capital(change))
 	}
 	if t.unmeasured > 0 && len(t.outages) > 0 {
 		sentences = append(sentences, "DOWN leaves out "+printable.Count(t.unmeasured, "reboot")+" with no figure")

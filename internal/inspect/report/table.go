@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/inspect/advice"
@@ -213,7 +212,7 @@ func (h *History) adviceLines(periods []*group.Period) (lines block) {
 	names := map[advice.Advice][]string{}
 	for key, l := range h.stillUnclean(periods) {
 		if a := advice.ForPod(l, h.harmless[key]); a.Change != "" {
-			_, name, _ := strings.Cut(key.Workload, "/")
+			_, name := key.Split()
 			names[a] = append(names[a], name)
 		}
 	}

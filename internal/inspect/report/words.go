@@ -55,7 +55,7 @@ func title(p *group.Period) string {
 	case group.Up:
 		return fmt.Sprintf("%s, while up, from %s", p.Node, clock(p.At))
 	case group.Earlier:
-		return fmt.Sprintf("%s, in reboots before that of %s", p.Node, clock(p.At))
+		return fmt.Sprintf("%s, in earlier reboots, before the one at %s", p.Node, clock(p.At))
 	}
 	return fmt.Sprintf("%s, %s, %s", p.Node, how(p), back(p))
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
@@ -44,7 +45,7 @@ func (n *Node) trouble() trouble {
 	case n.agent.Detail != "":
 		return trouble{n.agent.Words(), n.agent.Command}
 	case n.Overdue > 0 && !n.agent.Down():
-		return trouble{words: `pods are overdue; look for "delete failed" in the agent's log`}
+		return trouble{words: fmt.Sprintf("pods are overdue; look for %q in the agent's log", record.DeleteFailed)}
 	}
 	return trouble{}
 }
@@ -54,7 +55,7 @@ func (report *Report) troubles() (lines [][]string) {
 	for _, t := range troubles {
 		lines = append(lines, []string{printable.Few(nodesOf[t]) + ": " + t.words})
 		if t.command != "" { // It gets a line of its own, so that it is not wrapped.
-			lines = append(lines, []string{"  $ " + t.command})
+			lines = append(lines, []string{"  " + printable.Prompt + t.command})
 		}
 	}
 	return lines

@@ -124,7 +124,7 @@ func (b *Budget) StateOn(node string) string {
 	if failure := b.SyncFailure(); failure != "" {
 		return fmt.Sprintf("%s, and refuses every eviction, as its status is SyncFailed (%.200q)", holds, failure)
 	}
-	return fmt.Sprintf("%s, and lets %d be down", holds, b.Allows())
+	return fmt.Sprintf("%s, and allows %s", holds, printable.Count(b.Allows(), "disruption"))
 }
 
 func (b *Budget) readyOn(node string) int {

@@ -63,7 +63,7 @@ func NewCluster(f Facts) *Cluster {
 func (c *Cluster) IsDown(node string) bool { return c.whyDown[node] != "" }
 
 // KeyOf names a pod's workload.
-func (c *Cluster) KeyOf(p *Pod) Key { return groupKey(p, c.lineage) }
+func (c *Cluster) KeyOf(p *Pod) Key { return Of(&p.State.Identity, c.lineage).Key }
 
 // GroupOf is nil for a pod that is not meant to be running.
 func (c *Cluster) GroupOf(p *Pod) *Group { return c.groupOf[p] }

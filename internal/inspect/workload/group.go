@@ -27,21 +27,13 @@ type Group struct {
 func groupsOf(pods []*Pod, lineage Lineage) []*Group {
 	groups := map[Key]*Group{}
 	for _, p := range Those(pods, (*Pod).isMeantToRun) {
-		key := groupKey(p, lineage)
+		key := Of(&p.State.Identity, lineage).Key
 		if groups[key] == nil {
 			groups[key] = &Group{Key: key}
 		}
 		groups[key].Pods = append(groups[key].Pods, p)
 	}
 	return slices.SortedFunc(maps.Values(groups), func(a, b *Group) int { return a.Compare(b.Key) })
-}
-
-// groupKey keeps static pods apart. Those of a node all name it as their controller, and none stands in for another.
-func groupKey(p *Pod, lineage Lineage) Key {
-	if p.Mirror {
-		return Key{p.Namespace, "Pod/" + p.Name}
-	}
-	return Of(&p.State.Identity, lineage).Key
 }
 
 func (g *Group) setControllers(read Controllers) {

@@ -30,7 +30,8 @@ type Hazard struct {
 // Name is as --ignore takes it.
 func (h Hazard) Name() string {
 	if h.Namespace == "" {
-		return "node/" + strings.TrimPrefix(h.Workload, "Node/")
+		_, node := h.Split()
+		return "node/" + node
 	}
 	return h.String()
 }

@@ -64,7 +64,7 @@ func (o *Owners) KeyOf(ctx context.Context, p *Pod) Key {
 	_ = o.learnLineage(ctx, &p.State.Identity)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return groupKey(p, o.lineage)
+	return Of(&p.State.Identity, o.lineage).Key
 }
 
 // Controller reads the controller of a pod's workload.

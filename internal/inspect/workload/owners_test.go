@@ -51,6 +51,14 @@ func TestWorkloadOfAPod(t *testing.T) {
 	}
 }
 
+func TestStaticPodIsAWorkloadOfItsOwn(t *testing.T) {
+	pod := &podOf("v1", "Node/n").State.Identity
+	want := Key{"x", "Pod/p"}
+	if Of(pod, nil).Key != want || KeyOf(pod) != want {
+		t.Error(Of(pod, nil), KeyOf(pod))
+	}
+}
+
 // Only paths and replies matter here. The integration tests ask a real server.
 func serve(t *testing.T) (_ *Owners, requests *atomic.Int32) {
 	const apps, things = "/apis/apps/v1/namespaces/x/", "/apis/example.test/v1/namespaces/x/things/"

@@ -89,11 +89,11 @@ func (p *Pod) Live() bool { return !p.Terminated() && !p.Deleting }
 // Ready is false once a process of it has ended or its node is down, whatever its condition says.
 func (p *Pod) Ready() bool { return p.State.IsReady() && !p.nodeIsDown }
 
-// OfNode is true of a DaemonSet's pod and of a static one. No other node's can stand in for it, and a drain leaves it.
-func (p *Pod) OfNode() bool { return p.Mirror || p.Owner.Kind == "DaemonSet" }
+// OfNode is also true of a static pod's mirror that has no controller.
+func (p *Pod) OfNode() bool { return p.Mirror || p.State.OfNode() }
 
 // OfJob is true of a Job's pod.
-func (p *Pod) OfJob() bool { return p.Owner == policy.Job() }
+func (p *Pod) OfJob() bool { return p.State.OfJob() }
 
 // Bare is true of a pod that nothing would start again.
 func (p *Pod) Bare() bool { return p.Owner == policy.Owner{} && !p.Mirror }
@@ -101,7 +101,7 @@ func (p *Pod) Bare() bool { return p.Owner == policy.Owner{} && !p.Mirror }
 // Started is true of a live pod that is no longer Pending.
 func (p *Pod) Started() bool { return p.Live() && p.State.Phase != corev1.PodPending }
 
-// isMeantToRun is false of a Job's pod and of a bare one. A static pod has no replacement, so it counts though it has ended.
+// isMeantToRun is false of a Job's pod and of a bare pod. A static pod has no replacement, so it counts though it has ended.
 func (p *Pod) isMeantToRun() bool {
 	if p.Mirror {
 		return p.Live() || !p.State.RunsOnce

@@ -40,15 +40,15 @@ type Lineage map[Key]*metav1.OwnerReference
 // Of is a pod's workload: what made its controller, or else that controller, or else the pod itself.
 // For a controller that the lineage lacks, it goes by what the pod shows. That is all that an agent knows, and so all that a record has.
 func Of(pod *nodewatch.Identity, lineage Lineage) Ref {
+	shown := KeyOf(pod)
 	controller := ControllerOf(pod)
 	above, wasRead := lineage[controller.Key]
 	switch {
 	case above != nil:
 		return Ref{Key{pod.Namespace, above.Kind + "/" + above.Name}, above.APIVersion}
-	case wasRead || pod.Workload == controller.Workload:
+	case wasRead || shown == controller.Key:
 		return controller
 	}
-	shown := KeyOf(pod)
 	return Ref{shown, apiOfShown(shown)}
 }
 
@@ -65,7 +65,7 @@ func apiOfShown(key Key) string {
 	return "v1"
 }
 
-// KeyOf is that of the workload that a pod shows.
+// KeyOf is what Of gives with no lineage: the workload that the pod itself shows.
 func KeyOf(pod *nodewatch.Identity) Key { return Key{pod.Namespace, pod.Subject()} }
 
 // ControllerOf is a pod's own. Older records have no API version.
@@ -73,10 +73,9 @@ func ControllerOf(pod *nodewatch.Identity) Ref {
 	return Ref{Key{pod.Namespace, pod.OwnerKind + "/" + pod.OwnerName}, cmp.Or(pod.OwnerAPIVersion, "apps/v1")}
 }
 
-// IsKeptRunning is false of a Job's pod, a static one and a bare one.
+// IsKeptRunning is false of a Job's pod, a static pod and a bare pod.
 func IsKeptRunning(pod *nodewatch.Identity) bool {
-	ofJob := pod.OwnerKind == "Job" && (pod.OwnerAPIVersion == "" || strings.HasPrefix(pod.OwnerAPIVersion, "batch/"))
-	return pod.Workload != "" && pod.OwnerKind != "Node" && !ofJob
+	return pod.Workload != "" && !pod.IsStatic() && !pod.OfJob()
 }
 
 // isCustom goes by an API's group. The groups of Kubernetes' own workloads have no dot, and a custom resource's group must have one.

@@ -24,8 +24,8 @@ import (
 // silence is how long a node may send nothing.
 const silence = 30 * time.Second
 
-// ErrSilent means that a node sent nothing for that long.
-var ErrSilent = errors.New("the node sent nothing for 30s")
+// errSilent ends a dump after the time of silence.
+var errSilent = errors.New("the node sent nothing for 30s")
 
 // ErrNoExec is any other failure.
 var ErrNoExec = errors.New("reading the journal through pods/exec")
@@ -35,7 +35,7 @@ func Journal(ctx context.Context, r *kube.Reader, of kube.Container, dir string,
 	command := slices.Concat([]string{"/nodesweep", "journal", "dump"}, part.Flags(), []string{"--", dir})
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	deadline := time.AfterFunc(silence, func() { cancel(ErrSilent) })
+	deadline := time.AfterFunc(silence, func() { cancel(errSilent) })
 	defer deadline.Stop()
 	// A handshake that hangs does not end with its context.
 	done := make(chan error, 1)
@@ -51,7 +51,7 @@ func Journal(ctx context.Context, r *kube.Reader, of kube.Container, dir string,
 	if err != nil && strings.Contains(err.Error(), "forbidden") {
 		err = fmt.Errorf("%w; it needs the verb create on pods/exec in %s", err, of.Namespace)
 	}
-	if err != nil && !errors.Is(err, ErrSilent) {
+	if err != nil && !errors.Is(err, errSilent) {
 		return fmt.Errorf("%w on %s: %w", ErrNoExec, of.Pod, err)
 	}
 	return err
