@@ -34,6 +34,31 @@ func TestHistoryFailsOnlyOnWhatItShows(t *testing.T) {
 	}
 }
 
+func TestFailOnGivesEveryReasonOnce(t *testing.T) {
+	r := nodesweep(t, "", "history", "-f", exampleJournal, "--fail-on", "outage=1m,unclean,crash,outage=2m")
+	for _, word := range []string{"outage", "unclean", "crash"} {
+		if strings.Count(r.stderr, "--fail-on "+word) != 1 {
+			t.Errorf("%s: %s", word, r.stderr)
+		}
+	}
+}
+
+func TestOutageStandsInOneRowOfItsReboot(t *testing.T) {
+	const refused = `{"v":4,"ts":"2026-01-03T09:01:11Z","msg":"pod ended","node":"node-2","bootID":"2257989f-ef82-4c88-b6ce-d90a71d2af72",` +
+		`"namespace":"shop","pod":"db-1","uid":"u","workload":"StatefulSet/db","seen":"node-back","phase":"Failed","outcome":"never-started"}`
+	r := nodesweep(t, refused, "history", "-f", exampleJournal, "-f", "-", "sts/db")
+	if !strings.Contains(r.stdout, "never-started") || strings.Count(r.stdout, "1m24s") != 1 {
+		t.Error(r.stdout)
+	}
+}
+
+func TestYAMLIsRefusedWithTheWayOut(t *testing.T) {
+	saved := nodesweep(t, "", "history", "-f", exampleJournal, "-o", "yaml").stdout
+	if r := nodesweep(t, saved, "history", "-f", "-"); r.status != 2 || !strings.Contains(r.stderr, "history -o json") {
+		t.Errorf("%+v", r)
+	}
+}
+
 func TestHistoryPointsOnlyToLastLinesThatWereSaved(t *testing.T) {
 	const line = `{"v":2,"ts":"2026-01-01T00:00:00Z","msg":"pod ended","node":"n","bootID":"b","pod":"p","uid":"u","seen":"node-back",` +
 		`"phase":"Failed","outcome":"failed","container":"app","containers":[{"name":"app","exitCode":139%s}]}`

@@ -13,7 +13,7 @@ import (
 )
 
 func identityOf(p *policy.Pod, in *corev1.Pod) Identity {
-	id := Identity{Namespace: p.Namespace, Pod: p.Name, UID: p.UID, OwnerKind: p.Owner.Kind, OwnerName: p.OwnerName}
+	id := Identity{Namespace: p.Namespace, Pod: p.Name, UID: p.UID, OwnerKind: p.Owner.Kind, OwnerName: p.OwnerName, isMirror: p.Mirror}
 	if owner := metav1.GetControllerOfNoCopy(in); owner != nil {
 		id.OwnerUID = policy.Short(string(owner.UID))
 		id.OwnerAPIVersion = policy.Short(owner.APIVersion)

@@ -30,6 +30,8 @@ type Identity struct {
 	OwnerName       string `json:"ownerName"`
 	OwnerUID        string `json:"ownerUID,omitempty"`
 	OwnerAPIVersion string `json:"ownerAPIVersion,omitempty"`
+	// isMirror is never stored, since a static pod's mirror gets no notes.
+	isMirror bool
 }
 
 // Subject is the pod's workload. A bare pod is its own, and so is a static pod, since no other pod of its Node stands in for it.
@@ -40,8 +42,8 @@ func (i *Identity) Subject() string {
 	return i.Workload
 }
 
-// IsStatic is true of a pod whose controller is its Node.
-func (i *Identity) IsStatic() bool { return i.OwnerKind == "Node" }
+// IsStatic is true of a static pod's mirror. A record of an early format shows that only by its owner.
+func (i *Identity) IsStatic() bool { return i.isMirror || i.OwnerKind == "Node" }
 
 // OfNode is true of a DaemonSet's pod and of a static pod. No pod on another node can stand in for it, and a drain leaves it.
 func (i *Identity) OfNode() bool { return i.OwnerKind == "DaemonSet" || i.IsStatic() }

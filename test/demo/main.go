@@ -98,7 +98,7 @@ func demo(t cluster.T) {
 	history := cluster.Run(t, c.Command(t, binary, "history", "--last", "--from-file", journals))
 	fmt.Printf("\nnodesweep history --last, from the journals:\n\n%s", history)
 	fmt.Printf("\nnodesweep history --summary --last:\n\n%s", cluster.Run(t, c.Command(t, binary, "history", "--summary", "--last", "--from-file", journals)))
-	for _, want := range []string{"1 workload was down", "READY PODS", "while stopping", "node-1, drained and rebooted", "10 pods, all clean", "node-2, rebooted", " killed ", " failed ", "node-3, crashed", "10 pods lost"} {
+	for _, want := range []string{"1 workload was down", "READY PODS", "while stopping", "node-1, drained and rebooted", "10 pods ended, all clean", "node-2, rebooted", " killed ", " failed ", "node-3, crashed", "10 pods lost"} {
 		if !strings.Contains(history, want) {
 			t.Fatalf("the history lacks %q", want)
 		}

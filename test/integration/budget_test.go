@@ -92,7 +92,7 @@ func TestDryRunWaitsAndWarnsAndRunsNothing(t *testing.T) {
 	r = s.operate(nil, "follow", s.name, "--dry-run", "--timeout", "0s", "-o", "json")
 	expect(t, "exit status", r.Status, 1)
 	expectText(t, r.Stdout, `"safe": false`, name)
-	expectText(t, r.Stderr, "it would wait for a safe moment", "so drain first")
+	expectText(t, r.Stderr, " would wait for a safe moment", "so drain first")
 
 	expectText(t, s.operate(nil, "follow", s.name, "--dry-run", "--timeout", "0s", "-o", "yaml").Stdout, "safe: false\n")
 
@@ -103,7 +103,7 @@ func TestDryRunWaitsAndWarnsAndRunsNothing(t *testing.T) {
 			once.Do(func() { s.budget("db", "maxUnavailable: 2", 2, 2) })
 		}
 	}, "--dry-run", "--timeout", "1m")
-	expect(t, "its output", r.Stdout, s.name+" is safe to reboot, with no drain.\n")
+	expect(t, "its output", r.Stdout, s.name+" is safe to reboot as it is.\n")
 	expectText(t, r.Stderr, "waiting for a safe moment")
 }
 

@@ -70,6 +70,15 @@ func TestDeployKeepsAnEditThatWasMadeInTheCluster(t *testing.T) {
 	expect(t, "beside an edit that has been applied", c.config(), "settleTime: 2m")
 }
 
+func TestDeploySaysWhatItsListLeavesOut(t *testing.T) {
+	c := newCheckout(t)
+	c.make("deploy", "COMPONENTS=journal,quiet-reboot,report")
+	said := c.make("deploy", "COMPONENTS=journal")
+	expectText(t, said, "Turning off quiet-reboot", "COMPONENTS leaves out report. Its objects stay")
+	expectNoText(t, said, "Turning off journal")
+	expectText(t, c.make("deploy"), "Keeping what is installed: COMPONENTS=journal,report\n")
+}
+
 func TestDeployAndUndeployLeaveAnothersNamespaceAlone(t *testing.T) {
 	c := newCheckout(t)
 	c.c.CreateNamespace(t, cluster.Namespace)

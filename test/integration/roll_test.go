@@ -166,7 +166,7 @@ func TestFollowWaitsForWhatIsNotBack(t *testing.T) {
 	expectText(t, last, "DaemonSet/logs, 0 of 1 Ready (no pod has been made)", "Deployment/flaky to stay Ready for 10s", "Deployment/patient to stay Ready for 10m",
 		"Pod/etcd, 0 of 1 Ready (CrashLoopBackOff)", "Rollout/shop, 0 of 1 Ready (CrashLoopBackOff)", "Run/vm, 0 of 1 Ready", "--ignore "+s.name+"/DaemonSet/logs")
 	expect(t, "a wait for a pod that runs once", strings.Contains(last, "Run/build"), false)
-	expectText(t, strings.Join(lines[:len(lines)-1], "\n"), "waiting for "+s.name+" to boot", "Rollout/shop")
+	expectText(t, strings.Join(lines[:len(lines)-1], "\n"), "waiting for "+s.name+" to reboot", "Rollout/shop")
 	expectText(t, r.Stdout, "Rollout/shop", "not yet", "Not replaced, as their pods run once: "+s.name+"/Run/build.")
 }
 

@@ -215,7 +215,7 @@ func endsOfAWait(s installed) {
 	s.c.SetNode(s, s.name, cluster.LongReady())
 	s.leftovers(2)
 	wait := func(limit string) cluster.Result { return s.operate(nil, "status", "--node", s.name, "--wait", limit) }
-	expect(s.T, "a timeout", wait("20s"), cluster.Result{Status: 1, Stderr: "nodesweep: timed out after 20s, still waiting for 2 pods on " + s.name + " to be swept\n"})
+	expect(s.T, "a timeout", wait("20s"), cluster.Result{Status: 1, Stderr: "nodesweep: timed out after 20s, still waiting for " + s.name + " to be swept\n"})
 	s.setInstalledConfig("dryRun: true")
 	expectText(s.T, wait("1m").Stdout, "in a dry run")
 	s.c.Kubectl(s, "annotate", "node", s.name, "nodesweep/keep=true")

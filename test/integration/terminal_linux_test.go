@@ -53,5 +53,5 @@ func TestFollowedCommandCanPromptAndCtrlCStillWorksAfterIt(t *testing.T) {
 	}
 	_ = cmd.Wait()
 	expect(t, "exit status", cmd.ProcessState.ExitCode(), 1)
-	expectText(t, shown, "you said yes", "interrupt signal received, still waiting for "+s.name+" to boot")
+	expectText(t, shown, "you said yes", "interrupt signal received, still waiting for "+s.name+" to reboot")
 }

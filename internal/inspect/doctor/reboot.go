@@ -78,7 +78,8 @@ func ExamineReboot(s *RebootState, o Options) *Report {
 	} {
 		c.run(r, s, s.errs, o)
 	}
-	r.NotRun = slices.Concat(r.NotRun, s.leasesUnread(), s.controllersUnread(o), s.kubeletsUnread("no-graceful-shutdown"), s.kubeletsUnread("grace-cut-short"))
+	partlyRun := slices.Concat(s.leasesUnread(), s.controllersUnread(o), s.kubeletsUnread("no-graceful-shutdown"), s.kubeletsUnread("grace-cut-short"))
+	r.NotRun = append(r.NotRun, partlyRun...)
 	r.SingleReplicas = singleReplicas(s, o)
 	return r
 }

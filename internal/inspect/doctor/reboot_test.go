@@ -86,6 +86,13 @@ func (s rebootScene) examine(o Options) *Report {
 	return ExamineReboot(state, o)
 }
 
+func TestEmptyListsAreNotNull(t *testing.T) {
+	var out strings.Builder
+	if err := newRebootScene(t).examine(Options{}).WriteJSON(&out); err != nil || strings.Contains(out.String(), "null") {
+		t.Error(err, out.String())
+	}
+}
+
 func TestWhatARebootWouldCutShortOrLose(t *testing.T) {
 	s := newRebootScene(t)
 	s.node("down", "Talos (v1.12.6)", talosDefaults)

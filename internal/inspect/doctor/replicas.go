@@ -12,7 +12,7 @@ import (
 // This file has the checks before a reboot that count pods. What has a pod on a node that is down belongs to that node's finding, and they pass it over.
 
 func followWaits(names ...string) string {
-	return fmt.Sprintf("nodesweep follow waits for it, unless it is given %s.", workload.IgnoreFlags(names...))
+	return fmt.Sprintf("While this holds, nodesweep follow waits, unless you give it %s.", workload.IgnoreFlags(names...))
 }
 
 // hazards are those that the reboot of a node which was asked about would make worse, each with only such nodes.

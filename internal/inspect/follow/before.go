@@ -34,7 +34,7 @@ func (f Follow) DryRun(ctx context.Context, client *kube.Reader, once bool) (*Ve
 	}
 	w.warn(last.verdict)
 	if err == nil && !last.verdict.Safe {
-		err = errors.New("it would wait for " + last.verdict.awaited())
+		err = fmt.Errorf("a reboot of %s would wait for %s", f.Node, last.verdict.awaited())
 	}
 	return &last.verdict, err
 }

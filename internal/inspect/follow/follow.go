@@ -150,7 +150,7 @@ func (w *watching) track(ctx context.Context, t *tracker) (awaited string, _ err
 		return awaited, err
 	}
 	if !t.node.booted { // The sweep's watch on the node has outrun this one.
-		return w.Node + " to boot", nil
+		return w.Node + " to reboot", nil
 	}
 	t.swept = &report.Nodes[0]
 	for _, short := range t.dueToBeAsked(now) {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodesweep/nodesweep/internal/inspect/downtime"
 	"github.com/nodesweep/nodesweep/internal/inspect/report"
 	"github.com/nodesweep/nodesweep/internal/inspect/status"
 	"github.com/nodesweep/nodesweep/internal/inspect/workload"
@@ -97,6 +98,16 @@ func TestStatusThatIsPostedLateChangesNoFigure(t *testing.T) {
 	p.expect(t, 70, "31s uncertain=false short=false")
 	if got := report.WhyDown(p.result(at(70)).Workloads[0].outage); got != "waited 31s for its node; got requests for 15s while stopping" {
 		t.Error(got)
+	}
+}
+
+func TestDashIsOnlyForAnOutageWithNoFigure(t *testing.T) {
+	const outageColumn = 3
+	dipped := downtime.Outage{Steps: []downtime.Step{{At: at(0), Ready: 1, Possibly: 1}, {At: at(9), Ready: 3, Possibly: 3}}}
+	for want, w := range map[string]Workload{"0s": {outage: dipped}, "-": {}} {
+		if got := w.cells()[outageColumn]; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 

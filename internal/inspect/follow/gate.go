@@ -144,7 +144,7 @@ func (v *Verdict) summary() string {
 	budgets := strings.Join(v.DrainFor, ", ")
 	switch {
 	case v.Safe && budgets == "":
-		return v.Node + " is safe to reboot, with no drain."
+		return v.Node + " is safe to reboot as it is."
 	case v.Safe:
 		return fmt.Sprintf("%s is safe to drain and reboot. The drain is for %s.", v.Node, budgets)
 	case budgets == "":

@@ -289,7 +289,7 @@ func TestGateSaysWhatWillHappen(t *testing.T) {
 
 func TestDryRunSaysWhetherItWouldWaitAndDrain(t *testing.T) {
 	for want, play := range map[string]func(*scene){
-		"a is safe to reboot, with no drain.":                                                     func(*scene) {},
+		"a is safe to reboot as it is.":                                                           func(*scene) {},
 		"a is safe to drain and reboot. The drain is for x/PodDisruptionBudget/db.":               func(s *scene) { s.needsADrain() },
 		"a is not safe to reboot now.":                                                            func(s *scene) { s.notReady("c") },
 		"a is not safe to reboot now. Once it is, it needs a drain for x/PodDisruptionBudget/db.": func(s *scene) { s.needsADrain(); s.notReady("c") },

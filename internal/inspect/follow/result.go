@@ -157,9 +157,11 @@ func (w *Workload) mayHaveBeenShort() bool {
 
 func (w *Workload) cells() []string {
 	fewest := fmt.Sprint(w.FewestReady, " of ", w.ReadyBefore)
-	outage := "-"
 	if w.outage.Down().Most > 0 {
 		fewest = report.Fewest(w.outage)
+	}
+	outage := "-"
+	if w.outage.HasFigure() {
 		outage = report.Figure(w.outage.Down())
 	}
 	return []string{w.Namespace, w.Workload.Workload, fewest, outage, w.back(), report.WhyDown(w.outage)}

@@ -10,6 +10,7 @@ import (
 	"github.com/nodesweep/nodesweep/internal/history/record"
 	"github.com/nodesweep/nodesweep/internal/inspect/downtime"
 	"github.com/nodesweep/nodesweep/internal/inspect/group"
+	"github.com/nodesweep/nodesweep/internal/inspect/workload"
 	"github.com/nodesweep/nodesweep/internal/printable"
 )
 
@@ -49,10 +50,17 @@ func (h *History) rowForEachPeriod() block {
 		if len(rows) == 0 { // Its pods are not on record, and its outage is.
 			rows = []row{{likeness: likeness{Key: keyOfOutage(p.Outages[0]), outcome: record.Unknown}}}
 		}
+		outageShown := map[workload.Key]bool{} // A reader would add up an outage that stood in two rows.
 		for _, r := range rows {
-			outage, _ := p.OutageOf(r.Namespace, r.Workload)
-			why := joined("; ", outside[p.When], r.why, WhyDown(outage))
-			table = append(table, []string{clock(p.At), p.Node, strconv.Itoa(r.pods), string(r.outcome), seconds(r.took), downCell(outage), why})
+			var down, whyDown string
+			if !outageShown[r.Key] {
+				outage, _ := p.OutageOf(r.Namespace, r.Workload)
+				down = downCell(outage)
+				whyDown = WhyDown(outage)
+				outageShown[r.Key] = true
+			}
+			why := joined("; ", outside[p.When], r.why, whyDown)
+			table = append(table, []string{clock(p.At), p.Node, strconv.Itoa(r.pods), string(r.outcome), seconds(r.took), down, why})
 		}
 	}
 	if slices.ContainsFunc(h.Periods, func(p *group.Period) bool { return p.Measured }) {

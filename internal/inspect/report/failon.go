@@ -1,7 +1,7 @@
 package report
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -62,7 +62,9 @@ func (f *FailOn) add(item string) (err error) {
 	if word == OnOutage && (!f.Has(OnOutage) || tolerated < f.tolerated) {
 		f.tolerated = tolerated
 	}
-	f.Words = append(f.Words, word)
+	if !f.Has(word) {
+		f.Words = append(f.Words, word)
+	}
 	return err
 }
 
@@ -77,7 +79,7 @@ type Outages interface {
 	WhyOutagesAreNotKnown() error
 }
 
-// Check says why the command fails, or is nil. It fails too where the history cannot tell, since silence is no success.
+// Check gives every reason why the command fails, or is nil. It fails too where the history cannot tell, since silence is no success.
 func (f *FailOn) Check(h *History, o Outages) error {
 	findings := map[string]struct {
 		text     string // empty if it is not shown
@@ -88,16 +90,22 @@ func (f *FailOn) Check(h *History, o Outages) error {
 		OnOutage:   {f.tooLong(o.LongestOutage()), o.WhyOutagesAreNotKnown()},
 		OnNotReady: {ifTrue(len(h.notReady) > 0, "a workload is short of Ready pods now"), nil},
 	}
+	if unknown := h.whyNothingIsKnown(); unknown != nil && len(f.Words) > 0 {
+		return fmt.Errorf("--fail-on %s cannot be judged: %w", f, unknown)
+	}
+	var reasons []string
 	for _, word := range f.Words {
-		found := findings[word]
-		if found.text != "" {
-			return fmt.Errorf("--fail-on %s: %s", word, found.text)
-		}
-		if notKnown := cmp.Or(h.whyNothingIsKnown(), found.notKnown); notKnown != nil {
-			return fmt.Errorf("--fail-on %s cannot be judged: %w", word, notKnown)
+		switch found := findings[word]; {
+		case found.text != "":
+			reasons = append(reasons, fmt.Sprintf("--fail-on %s: %s", word, found.text))
+		case found.notKnown != nil:
+			reasons = append(reasons, fmt.Sprintf("--fail-on %s cannot be judged: %v", word, found.notKnown))
 		}
 	}
-	return nil
+	if len(reasons) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(reasons, "; "))
 }
 
 func ifTrue(holds bool, text string) string {

@@ -112,7 +112,7 @@ func (f *Files) readText(name string, in io.Reader, named bool) error {
 	ofAnotherKind := read.lines == 0 && read.newer == 0 && unparsed > 0
 	switch {
 	case ofAnotherKind && named:
-		return fmt.Errorf("%s: %w; %s did not parse, so give the file as it was written", name, errNoRecords, printable.Count(unparsed, "line"))
+		return fmt.Errorf("%s: %w; %s did not parse. Give a journal or a log as it was written, or the output of history -o json", name, errNoRecords, printable.Count(unparsed, "line"))
 	case read.problem() != nil:
 		f.Into.failed(name, read.problem())
 	case ofAnotherKind:

@@ -15,7 +15,7 @@ import (
 
 func TestJournalOfFormat1OpensWhole(t *testing.T) {
 	h := readPaths(t, "testdata/format-1", "testdata/format-1") // Each pod counts once however often it is read.
-	const want = `node-2, rebooted, back at 2026-01-03 09:01 UTC: 41 pods, 3 unclean, 27 never started` + noJournal + `
+	const want = `node-2, rebooted, back at 2026-01-03 09:01 UTC: 41 pods ended, 3 unclean, 27 never started` + noJournal + `
   NAMESPACE   WORKLOAD            PODS   OUTCOME         TOOK   WHY
   shop        StatefulSet/db      1      killed          -      exit 137 (SIGKILL): "checkpoint starting"
   shop        Deployment/orders   2      failed          -      exit 1: "could not flush 42 orders"
@@ -44,16 +44,16 @@ func TestPodsOfFormat1AreGroupedByTheirReboot(t *testing.T) {
 	down, back := ended("02:00", "a", record.NodeDown, "1", ""), ended("02:11", "b", record.NodeBack, "2", "")
 	first := ready("01:00", "01:00", "a")
 	for want, lines := range map[string][]string{
-		"n, rebooted, back at 02:10: 2 pods, none unclean…": {
+		"n, rebooted, back at 02:10: 2 pods ended, none unclean…": {
 			first, down, ready("02:11", "02:10", "b"), back, ended("02:12", "b", record.NodeBack, "1", ""), ready("05:00", "02:10", "b"),
 		},
-		"n, down since 02:00: 1 pod, none unclean": {first, down},
-		"n, while up, from 02:00: 1 pod, none unclean|n, rebooted or crashed, back at 03:00: no pod on record…": { // cancelled
+		"n, down since 02:00: 1 pod ended, none unclean": {first, down},
+		"n, while up, from 02:00: 1 pod ended, none unclean|n, rebooted or crashed, back at 03:00: no pod on record…": { // cancelled
 			first, down, ready("02:05", "02:05", "a"), ready("03:00", "03:00", "b"),
 		},
-		"n, rebooted, back at 02:11: 2 pods, none unclean…":    {first, down, ready("02:11", "00:01", "b"), back},                                          // The node's clock is behind.
-		"n, rebooted, back at 02:20: 2 pods, none unclean…":    {first, ended("23:00", "a", record.NodeDown, "1", ""), ready("02:20", "02:20", "b"), back}, // The cluster's stepped back.
-		"n, rebooted, back before 02:11: 1 pod, none unclean…": {back},
+		"n, rebooted, back at 02:11: 2 pods ended, none unclean…":    {first, down, ready("02:11", "00:01", "b"), back},                                          // The node's clock is behind.
+		"n, rebooted, back at 02:20: 2 pods ended, none unclean…":    {first, ended("23:00", "a", record.NodeDown, "1", ""), ready("02:20", "02:20", "b"), back}, // The cluster's stepped back.
+		"n, rebooted, back before 02:11: 1 pod ended, none unclean…": {back},
 	} {
 		got := strings.NewReplacer("2026-01-01 ", "", " UTC", "", noJournal, "…", "\n", "|").Replace(strings.TrimSpace(table(t, Filter{}, lines...)))
 		if got != want {
@@ -64,7 +64,7 @@ func TestPodsOfFormat1AreGroupedByTheirReboot(t *testing.T) {
 
 func TestJournalOfFormat2OpensWhole(t *testing.T) {
 	h := readPaths(t, "testdata/format-2")
-	const want = `node-2, rebooted, back at 2026-01-03 09:01 UTC after 1m32s: 12 pods, 4 unclean, 1 never started
+	const want = `node-2, rebooted, back at 2026-01-03 09:01 UTC after 1m32s: 12 pods ended, 4 unclean, 1 never started
   NAMESPACE   WORKLOAD            PODS   OUTCOME         TOOK   WHY
   shop        StatefulSet/db      1      killed          20s    asks for 120s; the node gave 20s
 `
@@ -76,7 +76,7 @@ func TestJournalOfFormat2OpensWhole(t *testing.T) {
 func TestJournalOfFormat3OpensWhole(t *testing.T) {
 	h := readPaths(t, "testdata/format-3")
 	got := strings.Join(strings.Fields(text(t, h)), " ")
-	for _, want := range []string{"after 1m32s: 11 pods, 4 unclean; 4 workloads were down", "asks for 120s; the node gave 20s", "0 of 1 1m24s"} {
+	for _, want := range []string{"after 1m32s: 11 pods ended, 4 unclean; 4 workloads were down", "asks for 120s; the node gave 20s", "0 of 1 1m24s"} {
 		if !strings.Contains(got, want) || !h.Complete() {
 			t.Errorf("no %q in %s", want, got)
 		}
@@ -88,8 +88,12 @@ func TestJournalThatAReleasedAgentWroteReadsAsItDidThen(t *testing.T) {
 		"pods may be missing, as no journal followed them", "pods may be missing or wrongly listed, as the node had no journal",
 		"pods may be missing, as no agent could watch and write to the end", "pods may be missing or wrongly listed, as no agent watched the whole shutdown",
 		"pods may be missing, as", "pods may be missing or wrongly listed, as",
+		"pods, all clean", "pods ended, all clean",
 		// Nobody saw this pod's end.
-		"5 unclean; 1 workload was down", "5 unclean",
+		"pods, 5 unclean; 1 workload was down", "pods ended, 5 unclean",
+		"pods, 5 unclean", "pods ended, 5 unclean",
+		"used up its own", "used up its grace period of",
+		"stopping for 3s before", "got requests for 3s while stopping",
 		"███░░█████████████████████   0 of 1   3s?", "██···█████████████████████   -        up to 6s",
 	)
 	for _, dir := range []string{"testdata/written-by-af7a998", "testdata/format-4"} {

@@ -81,9 +81,9 @@ func TestFiltersAndLateNewsOfAPod(t *testing.T) {
 	}
 	const second, rows = "n, rebooted, back at 2026-01-01 02:10 UTC: ", "WHEN NODE PODS OUTCOME TOOK WHY "
 	for filter, want := range map[Filter]string{
-		{}: "n, rebooted, back at 2026-01-01 01:00 UTC: 1 pod, none unclean" + noJournal + " " + second + "2 pods, 1 unclean",
-		{Since: time.Date(2026, 1, 1, 2, 5, 0, 0, time.UTC)}: second + "2 pods, 1 unclean",
-		{Last: true}:     second + "2 pods, 1 unclean",
+		{}: "n, rebooted, back at 2026-01-01 01:00 UTC: 1 pod ended, none unclean" + noJournal + " " + second + "2 pods ended, 1 unclean",
+		{Since: time.Date(2026, 1, 1, 2, 5, 0, 0, time.UTC)}: second + "2 pods ended, 1 unclean",
+		{Last: true}:     second + "2 pods ended, 1 unclean",
 		{Unclean: true}:  second + "1 unclean pod",
 		{Namespace: "b"}: "No pod is on record.",
 		{Node: "other"}:  "No reboot or pod is on record.",
@@ -120,7 +120,7 @@ func TestLastWordsCarryTheError(t *testing.T) {
 func TestEachEndingGetsItsOwnReasonAndAdvice(t *testing.T) {
 	const killed = `,"outcome":"killed","container":"app","containers":[{"name":"app","exitCode":137%s}]`
 	for more, want := range map[string][2]string{
-		`,"graceSeconds":5,"stopSeconds":5,"limit":"pod"` + fmt.Sprintf(killed, ""):                   {"used up its own 5s", "Raise its terminationGracePeriodSeconds"},
+		`,"graceSeconds":5,"stopSeconds":5,"limit":"pod"` + fmt.Sprintf(killed, ""):                   {"used up its grace period of 5s", "Raise its terminationGracePeriodSeconds"},
 		`,"graceSeconds":120,"stopSeconds":20,"limit":"node"` + fmt.Sprintf(killed, ""):               {"asks for 120s; the node gave 20s", "raise the kubelet's shutdownGracePeriod. nodesweep doctor --reboot"},
 		`,"graceSeconds":60,"stopSeconds":22,"limit":"node"` + fmt.Sprintf(killed, `,"preStop":true`): {"with a preStop hook", "a shorter hook"},
 		`,"statusReason":"Evicted"` + fmt.Sprintf(killed, ""):                                         {"evicted by the kubelet", "resources.requests"},
@@ -172,7 +172,7 @@ func TestSinceDoesNotCutOffAPodsFirstRecord(t *testing.T) {
 		ready("02:00", "02:00", "b"), ready("03:00", "03:00", "c"), ready("04:00", "04:00", "d"), ready("05:00", "05:00", "e"),
 		ended("05:01", "e", record.NodeBack, "kept", killed), ended("05:01", "e", record.NodeBack, "2", ""),
 	}
-	if got := table(t, Filter{Since: time.Date(2026, 1, 1, 4, 30, 0, 0, time.UTC)}, lines...); !strings.Contains(got, "1 pod, none unclean") {
+	if got := table(t, Filter{Since: time.Date(2026, 1, 1, 4, 30, 0, 0, time.UTC)}, lines...); !strings.Contains(got, "1 pod ended, none unclean") {
 		t.Error(got)
 	}
 }
@@ -193,7 +193,7 @@ func TestLateNewsOfAnOldBootDoesNotChangeTheRebootsSince(t *testing.T) {
 	}
 	since := Filter{Since: time.Date(2026, 1, 1, 4, 30, 0, 0, time.UTC)}
 	want := table(t, since, slices.Concat(old, wanted)...)
-	if !strings.Contains(want, "1 pod, 1 unclean") {
+	if !strings.Contains(want, "1 pod ended, 1 unclean") {
 		t.Fatal(want)
 	}
 	for name, late := range map[string][]string{

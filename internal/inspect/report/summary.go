@@ -114,7 +114,7 @@ func (s Summary) lastTime(t *tally) string {
 	sentences := []string{"Last time: " + how}
 	nothingElseShowsIt := !t.down().WasDown() && !t.outage.FellBelowHalf()
 	if at := slices.IndexFunc(t.outages, downtime.Outage.FellBelowHalf); at >= 0 && nothingElseShowsIt {
-		sentences = append(sentences, "Before that it fell to "+Fewest(t.outages[at]))
+		sentences = append(sentences, "In an earlier reboot it fell to "+Fewest(t.outages[at]))
 	}
 	isForAnEarlierStop := isUnclean(&t.lastStop) && !isUnclean(t.worst)
 	switch change := s.change(t); {

@@ -128,10 +128,10 @@ func (h *History) unrecordedLines() (lines block) {
 	}
 	times := slices.Sorted(maps.Keys(nodes))
 	for _, when := range times[:min(len(times), mostLines)] {
-		lines = append(lines, []string{fmt.Sprintf("No deletes are on record for %s%s.", printable.FewAnd(nodes[when]), when)})
+		lines = append(lines, []string{fmt.Sprintf("For %s, %s.", printable.FewAnd(nodes[when]), when)})
 	}
 	if more := len(times) - mostLines; more > 0 {
-		lines = append(lines, []string{fmt.Sprintf("Nor for %s, which -o json lists.", printable.Count(more, "more time"))})
+		lines = append(lines, []string{fmt.Sprintf("The record lacks %s, which -o json lists.", printable.Count(more, "more time"))})
 	}
 	return lines
 }
@@ -139,9 +139,9 @@ func (h *History) unrecordedLines() (lines block) {
 func unrecordedTime(u group.Unrecorded) string {
 	switch {
 	case u.To.IsZero():
-		return ""
+		return "there is no record of deletes"
 	case u.From.IsZero():
-		return " before " + clock(u.To)
+		return "the record of deletes begins at " + clock(u.To)
 	}
-	return " from " + clock(u.From) + " to " + clock(u.To)
+	return "there is no record of deletes from " + clock(u.From) + " to " + clock(u.To)
 }

@@ -59,7 +59,7 @@ func TestSweptListsOnlyWhatMayHaveGoneByOurHand(t *testing.T) {
 		"02:10 n a/retried Deployment/retried other clean",
 		"02:20 n a/lost Deployment/lost other clean; unconfirmed",
 		"03:00 n a/old Deployment/old unmarked clean",
-		unconfirmed, "No deletes are on record for n before 01:00 UTC.")
+		unconfirmed, "For n, the record of deletes begins at 01:00 UTC.")
 	d.expect(t, "02:30:00", "03:00 n a/old Deployment/old unmarked clean")
 	d.expect(t, "04:00:00", "No swept pod is on record.")
 
@@ -91,8 +91,8 @@ func TestSweptSaysForWhenNoDeletesAreOnRecord(t *testing.T) {
 	d.number += 2
 	d.sweep("07:00:00", "b")
 	d.expect(t, "01:00:00", "05:00 n a/a Deployment/a unmarked clean", "07:00 n a/b Deployment/b unmarked clean",
-		"No deletes are on record for n before 05:00 UTC.", "No deletes are on record for n from 05:00 UTC to 07:00 UTC.")
+		"For n, the record of deletes begins at 05:00 UTC.", "For n, there is no record of deletes from 05:00 UTC to 07:00 UTC.")
 
 	ofFormat3 := &deletes{lines: []string{strings.Replace(begins, `"v":4`, `"v":3`, 1)}}
-	ofFormat3.expect(t, "01:00:00", "No swept pod is on record.", "No deletes are on record for n.")
+	ofFormat3.expect(t, "01:00:00", "No swept pod is on record.", "For n, there is no record of deletes.")
 }

@@ -95,7 +95,7 @@ func totals(p *group.Period, onlyUnclean bool) string {
 			unclean += l.Pods()
 		}
 	}
-	text := printable.Count(pods, "pod")
+	text := printable.Count(pods, "pod") + " ended"
 	switch {
 	case pods == 0:
 		return "no pod on record"
@@ -104,7 +104,7 @@ func totals(p *group.Period, onlyUnclean bool) string {
 	case p.AllClean():
 		return text + ", all clean"
 	case counts[record.Lost] == pods:
-		return text + " lost"
+		return printable.Count(pods, "pod") + " lost"
 	case unclean > 0:
 		text += fmt.Sprintf(", %d unclean", unclean)
 	case counts[record.Lost]+counts[record.Unknown] == 0:
@@ -206,7 +206,7 @@ func whoseTime(r *record.Pod) string {
 	case r.Culprit().ExitCode == nil:
 		return asks + "; it was still stopping when the node went down"
 	case r.Limit == record.PodLimit:
-		return "used up its own " + seconds(r.GraceSeconds)
+		return "used up its grace period of " + seconds(r.GraceSeconds)
 	case r.Limit == record.DrainLimit:
 		return asks + "; the drain gave " + seconds(&r.DrainSeconds)
 	case r.Limit == record.NodeLimit && r.StopSeconds != nil:

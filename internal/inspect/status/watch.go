@@ -103,7 +103,7 @@ func (w *Watch) Look(afterBoot string) (_ *Report, awaited string, _ error) {
 		row := s.row(node, agentsOf[node.Name], podsOf[node.Name], w.now())
 		if afterBoot != "" && node.Status.NodeInfo.BootID == afterBoot {
 			w.noteOldAgent(&row)
-			return nil, name + " to boot", nil
+			return nil, name + " to reboot", nil
 		}
 		report.setup = s
 		report.Nodes = append(report.Nodes, row)
@@ -179,7 +179,7 @@ func (w *Watch) awaited(row *Node) string {
 	case row.settling > 0:
 		return fmt.Sprintf("%s on %s to wait out the settle time", printable.Count(row.settling, "pod"), row.Name)
 	case row.Due > 0:
-		return fmt.Sprintf("%s on %s to be swept", printable.Count(row.Due, "pod"), row.Name)
+		return row.Name + " to be swept" // With a count, a log would get a line for every few pods.
 	}
 	return ""
 }

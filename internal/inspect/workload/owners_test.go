@@ -54,7 +54,7 @@ func TestWorkloadOfAPod(t *testing.T) {
 func TestStaticPodIsAWorkloadOfItsOwn(t *testing.T) {
 	pod := &podOf("v1", "Node/n").State.Identity
 	want := Key{"x", "Pod/p"}
-	if Of(pod, nil).Key != want || KeyOf(pod) != want {
+	if Of(pod, nil).Key != want || Of(pod, Lineage{ControllerOf(pod).Key: nil}).Key != want || KeyOf(pod) != want {
 		t.Error(Of(pod, nil), KeyOf(pod))
 	}
 }

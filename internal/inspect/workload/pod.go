@@ -89,8 +89,8 @@ func (p *Pod) Live() bool { return !p.Terminated() && !p.Deleting }
 // Ready is false once a process of it has ended or its node is down, whatever its condition says.
 func (p *Pod) Ready() bool { return p.State.IsReady() && !p.nodeIsDown }
 
-// OfNode is also true of a static pod's mirror that has no controller.
-func (p *Pod) OfNode() bool { return p.Mirror || p.State.OfNode() }
+// OfNode is true of a DaemonSet's pod and of a static pod.
+func (p *Pod) OfNode() bool { return p.State.OfNode() }
 
 // OfJob is true of a Job's pod.
 func (p *Pod) OfJob() bool { return p.State.OfJob() }

@@ -37,13 +37,15 @@ type Ref struct {
 // Lineage has what controls each of the ReplicaSets and Jobs that have been read, or nil where nothing does.
 type Lineage map[Key]*metav1.OwnerReference
 
-// Of is a pod's workload: what made its controller, or else that controller, or else the pod itself.
+// Of is a pod's workload: what made its controller, or else that controller, or else the pod itself. A static pod is its own.
 // For a controller that the lineage lacks, it goes by what the pod shows. That is all that an agent knows, and so all that a record has.
 func Of(pod *nodewatch.Identity, lineage Lineage) Ref {
 	shown := KeyOf(pod)
 	controller := ControllerOf(pod)
 	above, wasRead := lineage[controller.Key]
 	switch {
+	case pod.IsStatic():
+		return Ref{shown, "v1"}
 	case above != nil:
 		return Ref{Key{pod.Namespace, above.Kind + "/" + above.Name}, above.APIVersion}
 	case wasRead || shown == controller.Key:
