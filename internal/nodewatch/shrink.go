@@ -18,9 +18,10 @@ const (
 	// DefaultGrace is the seconds that a pod has to stop, if it asks for none.
 	DefaultGrace = corev1.DefaultTerminationGracePeriodSeconds
 
-	// Every object of an install has the label NameLabel, with the value OurName.
+	// NameLabel is on every object of an install.
 	NameLabel = "app.kubernetes.io/name"
-	OurName   = "nodesweep"
+	// OurName is the value of NameLabel there.
+	OurName = "nodesweep"
 
 	// A pod's author chooses how much it holds, so its small form has bounds of its own.
 	maxContainers = 64
