@@ -63,7 +63,7 @@ func boundsOfReady(was, node *Node, now time.Time) (early, late time.Time) {
 		return now, now // After a crash and a quick boot, Ready keeps its old transition time.
 	case !policy.Credible(reported, now) || reported.After(now.Add(maxSkew)):
 		return time.Time{}, now
-	case was.Read || reported.After(now):
+	case was.Read:
 		return reported, now // We saw it become Ready, so it settles from now even if its clock is behind.
 	}
 	return reported, policy.Earlier(reported.Add(node.Behind), now)

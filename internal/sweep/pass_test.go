@@ -99,3 +99,17 @@ func TestPassTakesNoReturnToReadyForABoot(t *testing.T) {
 		r.expectPass(1, Counts{})
 	})
 }
+
+// The rig ignores a query's node and namespace, as a faulty proxy might.
+func TestPassKeepsToItsScopeWhateverTheServerSends(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.add("ours", 1, func(p *corev1.Pod) { p.Namespace = "shop" })
+		r.add("edge", 1, func(p *corev1.Pod) { p.Namespace = "edge" })
+		r.add("elsewhere", 1, func(p *corev1.Pod) { p.Namespace, p.Spec.NodeName = "shop", "m" })
+		got, err := RunPass(r.Context(), PassOptions{Options: r.options(), Lister: r, Wall: r.wall, Node: "n", Namespace: "shop", Progress: func(int, int) {}})
+		if err != nil || got.Swept != 1 || got.Counts != (Counts{}) {
+			r.Errorf("got %+v and %v", got, err)
+		}
+		r.expectAfter(0, "ours", 0)
+	})
+}

@@ -113,3 +113,15 @@ func TestFailingLogDoesNotFillTheJournal(t *testing.T) {
 		}
 	})
 }
+
+func TestThrottlingWithNoRetryAfterHoldsEveryDeleteToo(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		r.answer = cursed(kube.Throttled, 0, 0)
+		r.add("cursed", 1)
+		r.run()
+		time.Sleep(firstBackoff / 4)
+		r.add("b", 1)
+		r.expectAfter(firstBackoff/2, "b", 1)
+		r.expectAfter(firstBackoff/2, "b", 0)
+	})
+}
