@@ -39,7 +39,7 @@ Exits 1 if there is a finding or a check could not run.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
-	f.RegisterCluster(cmd.Flags(), "check only the node with this `name`; without --reboot, also say what keeps the autoscaler from removing it")
+	f.RegisterCluster(cmd.Flags(), "say what keeps the autoscaler from removing the node with this `name`; with --reboot, check only that node's reboot")
 	f.RegisterPolicy(cmd.Flags())
 	f.output.register(cmd)
 	f.RegisterNamespace(cmd.Flags())

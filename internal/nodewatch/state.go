@@ -43,7 +43,10 @@ func (i *Identity) Subject() string {
 }
 
 // IsStatic is true of a static pod's mirror. A record of an early format shows that only by its owner.
-func (i *Identity) IsStatic() bool { return i.isMirror || i.OwnerKind == "Node" }
+func (i *Identity) IsStatic() bool {
+	isOfTheCore := i.OwnerAPIVersion == "" || i.OwnerAPIVersion == "v1"
+	return i.isMirror || (i.OwnerKind == "Node" && isOfTheCore)
+}
 
 // OfNode is true of a DaemonSet's pod and of a static pod. No pod on another node can stand in for it, and a drain leaves it.
 func (i *Identity) OfNode() bool { return i.OwnerKind == "DaemonSet" || i.IsStatic() }

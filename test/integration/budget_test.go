@@ -66,7 +66,7 @@ func TestFollowKeepsEveryBudget(t *testing.T) {
 	s.expectWait(s.tryFollow(nil), name+" has 2 Ready pods on "+s.name+", and allows 1 disruption, so drain first", "add --ignore "+name+"\n")
 	r := s.tryFollow(nil, "--drains")
 	expectText(t, r.Stdout, "drain=true.")
-	expectText(t, r.Stderr, "If it was the drain that failed", "--ignore "+name, "Deployment/api has every Ready replica on "+s.name, "give them a PodDisruptionBudget")
+	expectText(t, r.Stderr, "If the drain failed", "--ignore "+name, "Deployment/api has every Ready replica on "+s.name, "give them a PodDisruptionBudget")
 	expectText(t, s.tryFollow(nil, "--drains", "--ignore", name).Stdout, "drain=.")
 
 	s.c.Kubectl(t, "cordon", "other")

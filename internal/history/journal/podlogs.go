@@ -155,7 +155,7 @@ func (p *PodLogs) report(err error) {
 	}
 }
 
-// open returns the files of the container's last run, or of the run that only names.
+// open returns the files of one run of a container: the run with the given number, or else the last.
 func (p *PodLogs) open(pod nodewatch.Identity, container string, only *int32) (files runLogs) {
 	// A pod's log is its author's to fill, and its names come from the API server. Root keeps each path inside.
 	root, err := os.OpenRoot(p.Dir)

@@ -12,7 +12,7 @@ const talosTotal, talosCritical, talosMost = 30, 10, 20 * 60
 // CostOfTime goes with the advice to give a shutdown more.
 const CostOfTime = "That has a cost: a pod that ignores SIGTERM uses all of the time, and whatever waits for this node is down for that much longer."
 
-// setting names the kubelet's for a pod's time in a shutdown.
+// setting names the kubelet's setting for a pod's time in a shutdown.
 func setting(critical bool) string {
 	if critical {
 		return "shutdownGracePeriodCriticalPods"

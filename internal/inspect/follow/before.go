@@ -144,5 +144,5 @@ func (w *watching) reboot(ctx context.Context, drainFor []string) error {
 	if err == nil || len(drainFor) == 0 {
 		return err
 	}
-	return fmt.Errorf("%w. If it was the drain that failed: to reboot with no drain, which breaks the budget, add %s", err, workload.IgnoreFlags(drainFor...))
+	return fmt.Errorf("%w. If the drain failed, you can reboot without it. That breaks the budget, and takes %s", err, workload.IgnoreFlags(drainFor...))
 }

@@ -96,7 +96,7 @@ func TestStatusThatIsPostedLateChangesNoFigure(t *testing.T) {
 	p.start(47, end)
 	p.look(50)
 	p.expect(t, 70, "31s uncertain=false short=false")
-	if got := report.WhyDown(p.result(at(70)).Workloads[0].outage); got != "waited 31s for its node; got requests for 15s while stopping" {
+	if got := report.WhyDown(p.result(at(70)).Workloads[0].outage); got != "waited 31s for its node; stayed Ready for 15s while stopping" {
 		t.Error(got)
 	}
 }

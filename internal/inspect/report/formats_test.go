@@ -93,7 +93,7 @@ func TestJournalThatAReleasedAgentWroteReadsAsItDidThen(t *testing.T) {
 		"pods, 5 unclean; 1 workload was down", "pods ended, 5 unclean",
 		"pods, 5 unclean", "pods ended, 5 unclean",
 		"used up its own", "used up its grace period of",
-		"stopping for 3s before", "got requests for 3s while stopping",
+		"stopping for 3s before", "stayed Ready for 3s while stopping",
 		"███░░█████████████████████   0 of 1   3s?", "██···█████████████████████   -        up to 6s",
 	)
 	for _, dir := range []string{"testdata/written-by-af7a998", "testdata/format-4"} {

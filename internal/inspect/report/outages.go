@@ -109,7 +109,7 @@ func stopping(o downtime.Outage) string {
 	if o.Stopping == nil || *o.Stopping < worthSaying {
 		return ""
 	}
-	return "got requests for " + duration(*o.Stopping) + " while stopping"
+	return "stayed Ready for " + duration(*o.Stopping) + " while stopping"
 }
 
 func stoppingSince(o downtime.Outage) time.Time {

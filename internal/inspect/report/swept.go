@@ -131,7 +131,7 @@ func (h *History) unrecordedLines() (lines block) {
 		lines = append(lines, []string{fmt.Sprintf("For %s, %s.", printable.FewAnd(nodes[when]), when)})
 	}
 	if more := len(times) - mostLines; more > 0 {
-		lines = append(lines, []string{fmt.Sprintf("The record lacks %s, which -o json lists.", printable.Count(more, "more time"))})
+		lines = append(lines, []string{fmt.Sprintf("-o json lists %s in the record.", printable.Count(more, "more gap"))})
 	}
 	return lines
 }

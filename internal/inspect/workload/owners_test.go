@@ -37,6 +37,7 @@ func TestWorkloadOfAPod(t *testing.T) {
 	}
 	for want, p := range map[string]*Pod{
 		"v1 Pod/p":                         podOf("", ""),
+		"longhorn.io/v1beta2 Node/n":       podOf("longhorn.io/v1beta2", "Node/n"),
 		"apps/v1 StatefulSet/db":           podOf("apps/v1", "StatefulSet/db"),
 		"kruise.io/v1 StatefulSet/db":      podOf("kruise.io/v1", "StatefulSet/db"),
 		"apps/v1 Deployment/web":           podOf("apps/v1", "ReplicaSet/web-1", "pod-template-hash"),
