@@ -70,7 +70,11 @@ func (l *lab) expectParts(got outage, t trip, waiting, stopping float64) {
 		return
 	}
 	l.Logf("  waiting %v s for a true %v, and stopping %v s for a true %v", *got.WaitingSeconds, waiting, *got.StoppingSeconds, stopping)
-	addsUp := *got.WaitingSeconds+*got.StartingSeconds == got.OutageSeconds
+	whole := got.OutageSeconds
+	if got.Uncertain { // As when the shutdown follows hard on an agent's start.
+		whole = got.LeastOutageSeconds
+	}
+	addsUp := *got.WaitingSeconds+*got.StartingSeconds == whole
 	if math.Abs(*got.WaitingSeconds-waiting) > 2 || math.Abs(*got.StoppingSeconds-stopping) > 2 || !addsUp || !*got.WaitedForNode {
 		l.Error("those differ")
 	}
