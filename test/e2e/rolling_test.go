@@ -97,7 +97,10 @@ func statusNamesCauses(l *lab) {
 	says("node-1: config rejected: ConfigMap nodesweep/nodesweep: config.yaml:1: selecter: unknown key")
 	l.kubectl("delete", "pods", "-n", cluster.Namespace, "--all")
 	says("node-1: bad config: /etc/nodesweep/config.yaml:1: selecter: unknown key")
-	expectText(l.T, l.try("exec", binary, "doctor").Stdout, "It has no ready agent on 1 node (node-1): bad config")
+	// The cause stands through the crash loop, in which the agent runs for a moment at each restart.
+	for until := time.Now().Add(35 * time.Second); time.Now().Before(until) && !l.Failed(); {
+		expectText(l.T, l.try("exec", binary, "doctor").Stdout, "It has no ready agent on 1 node (node-1): bad config")
+	}
 	change("image", "daemonset/nodesweep", "*="+repository+":missing")
 	says("node-1: cannot pull image")
 	change("resources", "daemonset/nodesweep", "--requests=cpu=1000")

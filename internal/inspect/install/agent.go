@@ -141,7 +141,8 @@ func podState(p *corev1.Pod, node *corev1.Node, now time.Time) State {
 	case scheduled.Status == corev1.ConditionFalse:
 		return unscheduled(scheduled.Message)
 	}
-	for _, c := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+	containers := slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses)
+	for _, c := range containers {
 		if state, inTrouble := containerState(&c); inTrouble {
 			return state
 		}
@@ -149,7 +150,26 @@ func podState(p *corev1.Pod, node *corev1.Node, now time.Time) State {
 	if isRunning(p) && now.Sub(StartedAt(p)) > listTime {
 		return State{Word: Unready, Detail: "see why", Command: printable.Command("kubectl", "logs", "-n", p.Namespace, p.Name)}
 	}
+	for _, c := range containers {
+		if restartsAfterACrash(&c, node) {
+			return exitState(c.LastTerminationState.Terminated)
+		}
+	}
 	return State{Word: Starting}
+}
+
+// restartsAfterACrash is true of a container in a crash loop, in the moments for which it runs. An end before the node was Ready may be a reboot's doing.
+func restartsAfterACrash(c *corev1.ContainerStatus, node *corev1.Node) bool {
+	last := c.LastTerminationState.Terminated
+	if c.Ready || !exitedWithError(last) {
+		return false
+	}
+	return last.FinishedAt.After(policy.NewNode(node).ReadySince)
+}
+
+// exitedWithError takes nil for no end.
+func exitedWithError(end *corev1.ContainerStateTerminated) bool {
+	return end != nil && end.ExitCode != 0 && end.Reason != nodewatch.StatusUnknown
 }
 
 // EndBackoff is the command for a DaemonSet's pod that has Failed.
@@ -210,11 +230,10 @@ func containerState(c *corev1.ContainerStatus) (_ State, inTrouble bool) {
 	if waiting.Reason == "CrashLoopBackOff" {
 		end = c.LastTerminationState.Terminated
 	}
-	exitedWithError := end != nil && end.ExitCode != 0 && end.Reason != nodewatch.StatusUnknown
 	switch {
 	case strings.Contains(waiting.Reason, "Image"):
 		return State{Word: "cannot pull image", Detail: cmp.Or(waiting.Message, c.Image)}, true
-	case exitedWithError:
+	case exitedWithError(end):
 		return exitState(end), true
 	case nodewatch.CannotStart(waiting.Reason):
 		return State{Word: "cannot start", Detail: waiting.Reason + ": " + waiting.Message}, true

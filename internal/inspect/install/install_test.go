@@ -1,6 +1,7 @@
 package install
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -53,6 +54,32 @@ func TestAgentThatIsNotReadyComesWithItsCause(t *testing.T) {
 		}
 		if got := in.AgentState(decode[*corev1.Node](t, "{"+c[0]+"}"), pods, "", time.Date(2026, 1, 3, 0, 0, 0, 0, time.UTC)).String(); !strings.HasPrefix(got, c[2]) {
 			t.Errorf("got %q, want %q", got, c[2])
+		}
+	}
+}
+
+// A kubelet takes a container that keeps crashing through each of these states, again and again.
+func TestAgentInACrashLoopHasOneCauseThroughout(t *testing.T) {
+	const (
+		node      = "{status: {conditions: [{type: Ready, status: 'True', lastTransitionTime: '2026-01-02T23:00:00Z'}]}}"
+		badConfig = "{terminated: {exitCode: 2, message: 'nodesweep: no such key', finishedAt: '2026-01-02T23:55:00Z'}}"
+		restarted = "{running: {startedAt: '2026-01-02T23:59:59Z'}}"
+	)
+	for name, c := range map[string]struct{ state, last, sidecar, want string }{
+		"exited":                      {badConfig, "{}", "", "bad config"},
+		"backing off":                 {"{waiting: {reason: CrashLoopBackOff}}", badConfig, "", "bad config"},
+		"created again":               {"{waiting: {}}", badConfig, "", "bad config"},
+		"running again":               {restarted, badConfig, "", "bad config"},
+		"has outlived its last crash": {"{running: {startedAt: '2026-01-02T23:56:00Z'}}", badConfig, "", Unready},
+		"killed by a reboot":          {restarted, "{terminated: {exitCode: 137, finishedAt: '2026-01-02T22:59:00Z'}}", "", Starting},
+		"stopped cleanly":             {restarted, "{terminated: {exitCode: 0, finishedAt: '2026-01-02T23:55:00Z'}}", "", Starting},
+		"beside one that recovered":   {restarted, "{}", "{ready: true, lastState: " + badConfig + "}", Starting},
+	} {
+		pod := decode[*corev1.Pod](t, fmt.Sprintf(`{spec: {containers: [{name: nodesweep}]},
+			status: {phase: Running, initContainerStatuses: [%s], containerStatuses: [{name: nodesweep, state: %s, lastState: %s}]}}`, c.sidecar, c.state, c.last))
+		got := new(Install).AgentState(decode[*corev1.Node](t, node), []*corev1.Pod{pod}, "", time.Date(2026, 1, 3, 0, 0, 0, 0, time.UTC))
+		if got.Word != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
 }
