@@ -147,6 +147,27 @@ func TestStaleBudgets(t *testing.T) {
 	}.run(t, staleBudgets)
 }
 
+func TestYoungPodInACrashLoopIsFailingThroughout(t *testing.T) {
+	const (
+		failed  = "{terminated: {exitCode: 1, startedAt: '2026-01-02T23:59:30Z'}}"
+		running = "{running: {startedAt: '2026-01-02T23:59:59Z'}}"
+	)
+	pod := func(restarts int, state, last string) func(*scene) {
+		return func(s *scene) {
+			status := fmt.Sprintf("phase: Running, containerStatuses: [{restartCount: %d, state: %s, lastState: %s}]", restarts, state, last)
+			s.budget("", "", "").pod("creationTimestamp: "+lately, "", status)
+		}
+	}
+	cases{
+		"exited: describe: failing":        pod(2, failed, failed),
+		"running again: describe: failing": pod(2, running, failed),
+		"on its second try":                pod(1, running, failed),
+		"done at its third":                pod(2, "{terminated: {exitCode: 0}}", failed),
+		"stopped cleanly":                  pod(2, running, "{terminated: {exitCode: 0, startedAt: '2026-01-02T23:59:30Z'}}"),
+		"failed before it was last Ready":  pod(2, running, "{terminated: {exitCode: 1, startedAt: "+longAgo+"}}"),
+	}.run(t, staleBudgets)
+}
+
 func TestFinishedJobs(t *testing.T) {
 	job := func(metadata, spec, at string) func(*scene) {
 		return func(s *scene) {

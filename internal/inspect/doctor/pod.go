@@ -18,7 +18,19 @@ func isFailing(p *workload.Pod, now time.Time) bool {
 	if !p.Live() || p.Ready() {
 		return false
 	}
-	isBroken := slices.ContainsFunc(p.State.Containers, func(c nodewatch.Container) bool { return nodewatch.CannotStart(c.Waiting) })
-	unreadySince := time.Unix(max(p.State.CreatedAt, p.State.ReadySince), 0)
-	return isBroken || now.Sub(unreadySince) > startTime+p.ProbeTime
+	unreadySince := max(p.State.CreatedAt, p.State.ReadySince)
+	isBroken := slices.ContainsFunc(p.State.Containers, func(c nodewatch.Container) bool {
+		return nodewatch.CannotStart(c.Waiting) || keepsCrashing(c, unreadySince)
+	})
+	return isBroken || now.Sub(time.Unix(unreadySince, 0)) > startTime+p.ProbeTime
+}
+
+// keepsCrashing knows a crash loop by its runs, since a kubelet shows CrashLoopBackOff for only a part of each round.
+func keepsCrashing(c nodewatch.Container, unreadySince int64) bool {
+	isDone := c.Now.HasEnd() && c.Now.Code == 0
+	if isDone || c.Restarts < 2 {
+		return false
+	}
+	lastFailed := c.Last.HasEnd() && c.Last.Code != 0
+	return lastFailed && c.Last.Start >= unreadySince
 }
