@@ -51,6 +51,9 @@ func TestDefaultInstall(t *testing.T) {
 
 func undeploy(l *lab) {
 	expectText(l.T, l.do("exec", "make", "undeploy"), `context "lab"`)
+	if left := l.kubectl("get", "namespace", cluster.Namespace, "--ignore-not-found", "-o", "name"); left != "" {
+		l.Error("its namespace is still there, so an install would fail")
+	}
 	l.expectNothingLeft("namespaces,daemonsets,events")
 }
 

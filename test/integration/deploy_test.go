@@ -101,6 +101,6 @@ func TestUndeployRemovesItsOwnNamespaceOnlyIfThatHoldsNothingElse(t *testing.T) 
 	expectText(t, c.namespace(), "deleted:.")
 
 	c.c.Kubectl(t, "delete", "-n", cluster.Namespace, "secret", "theirs")
-	c.make("undeploy")
+	expectText(t, c.make("undeploy", "TIMEOUT=1s"), "is still terminating")
 	expectText(t, c.namespace(), "deleted:2")
 }
